@@ -1,0 +1,3 @@
+from persona_tasks.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Everything that a persona, an owner or a script can ask for."""

@@ -1,0 +1,71 @@
+"""Builds a task's card from its row and its pack's notes, without reading any document."""
+
+from msgspec import UNSET
+
+from persona_tasks.archive.layout import Notes, Totals
+from persona_tasks.archive.pack import damaged
+from persona_tasks.archive.store import Archive
+from persona_tasks.contract import ids
+from persona_tasks.contract.errors import TaskError, storage_error
+from persona_tasks.contract.replies import Capture, Card, Summary
+from persona_tasks.contract.terms import CaptureState, Status
+from persona_tasks.delegation.states import is_ready
+
+
+def card(archive: Archive, task_id: str) -> Card:
+    # The row is read first: whatever it says is finished is then in the pack too.
+    row = archive.row(task_id)
+    notes, totals, fault = _pack_facts(archive, task_id)
+    ending = notes.ending if is_ready(row.status, row.capture) else None
+    report = notes.report if row.status is Status.COMPLETED else None
+
+    def document(ordinal: int | None) -> str | None:
+        return None if ordinal is None else ids.document_id(task_id, ordinal)
+
+    summary = None
+    if report:
+        summary = Summary(
+            report.summary, report.truncated, ids.document_id(task_id, report.ordinal)
+        )
+    return Card(
+        task_id=task_id,
+        session_id=row.session_id,
+        parent_session_id=row.parent_session_id,
+        origin=row.origin,
+        provenance=row.provenance,
+        title=notes.receipt.title if notes.receipt else None,
+        worker=row.worker,
+        status=row.status,
+        stop_reason=row.stop_reason,
+        error_code=row.error_code,
+        error_message=(fault.message if fault else ending and ending.message) or UNSET,
+        created_at=row.created_at,
+        updated_at=row.updated_at,
+        document_count=max(totals.documents, row.document_count),
+        result_document_id=summary.document_id if summary else None,
+        structured_result_document_id=document(notes.ending_ordinal),
+        transcript_document_id=document(notes.transcript_ordinal),
+        capture=Capture(
+            after_seq=max(totals.events, row.event_count),
+            complete=row.capture is CaptureState.COMPLETE and fault is None,
+            prompt_document_id=document(0),
+            error_code=fault.code if fault else row.capture_error,
+        ),
+        summary=summary,
+        usage=ending.usage if ending else None,
+    )
+
+
+def cards(archive: Archive, task_ids: list[str]) -> list[Card]:
+    return [card(archive, task_id) for task_id in task_ids]
+
+
+def _pack_facts(archive: Archive, task_id: str) -> tuple[Notes, Totals, TaskError | None]:
+    """A task with a damaged pack still has a card, which names the damage."""
+    try:
+        pack = archive.task(task_id).pack
+    except TaskError as error:
+        return Notes(), Totals(), error
+    except OSError as error:
+        return Notes(), Totals(), storage_error(error)
+    return pack.notes, pack.totals, damaged(task_id, pack.damage) if pack.damage else None

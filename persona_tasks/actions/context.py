@@ -1,0 +1,18 @@
+"""What a handler may use."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from persona_tasks.archive.store import Archive
+from persona_tasks.contract.caller import Caller
+from persona_tasks.delegation.scheduler import Scheduler
+from persona_tasks.settings import Settings
+
+
+@dataclass(frozen=True)
+class Context:
+    settings: Settings
+    archive: Archive
+    scheduler: Scheduler
+    shut_down: Callable[[bool], None]  # its argument: leave the workers running
+    caller: Caller = field(default_factory=Caller)

@@ -1,0 +1,88 @@
+"""The one table of actions. It drives dispatch, routes, roles and the generated schemas."""
+
+import inspect
+import sqlite3
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from anyio.to_thread import run_sync
+from msgspec import Struct
+
+from persona_tasks.actions import browse, documents, operate, work
+from persona_tasks.actions.context import Context
+from persona_tasks.contract.errors import storage_error
+from persona_tasks.contract.wire import Json, convert, refuse_unknown
+
+
+class Access(StrEnum):
+    TOOL = "tool"  # the persona, through a tool only
+    OWNER = "owner"
+    SOCKET = "socket"  # the owner, on this machine only
+
+
+@dataclass(frozen=True)
+class Action:
+    """A handler's annotations give its request and reply. One that is not async gets a thread."""
+
+    name: str
+    access: Access
+    handler: Callable[[Context, Any], Any]
+    summary: str
+
+    @property
+    def request(self) -> type[Struct]:
+        shape: type[Struct] = list(self.handler.__annotations__.values())[1]
+        return shape
+
+    @property
+    def reply(self) -> type[Struct]:
+        shape: type[Struct] = self.handler.__annotations__["return"]
+        return shape
+
+    def parse(self, arguments: Json) -> Struct:
+        refuse_unknown(arguments, self.request.__struct_encode_fields__)
+        return convert(arguments, self.request, "Wrong arguments")
+
+    async def perform(self, context: Context, request: Struct) -> Struct:
+        try:
+            if inspect.iscoroutinefunction(self.handler):
+                reply: Struct = await self.handler(context, request)
+            else:
+                reply = await run_sync(self.handler, context, request)
+        except (OSError, sqlite3.OperationalError) as error:
+            raise storage_error(error) from error
+        return reply
+
+
+_TOOL, _OWNER, _SOCKET = Access.TOOL, Access.OWNER, Access.SOCKET
+
+ACTIONS = {
+    action.name: action
+    for action in (
+        Action("persona_task.inspect", _TOOL, operate.inspect, "Limits, usage and workers."),
+        Action("persona_task.create", _TOOL, work.create, "Delegate a task."),
+        Action("persona_task.list", _TOOL, browse.list_page, "Cards, newest first."),
+        Action("persona_task.status", _TOOL, browse.status, "A card, and its documents if asked."),
+        Action("persona_task.read", _TOOL, documents.read, "A page of a document's text."),
+        Action("persona_task.cancel", _TOOL, work.cancel, "Ask a task to stop."),
+        Action("persona_task.archive_file", _TOOL, documents.archive_file, "Snapshot a file."),
+        Action("persona_task.wait", _TOOL, work.wait, "Wait until any of some tasks is ready."),
+        Action("tasks.inspect", _OWNER, operate.inspect, "Limits, usage and workers."),
+        Action("tasks.list", _OWNER, browse.owner_list_page, "Cards, newest first."),
+        Action("tasks.get", _OWNER, browse.get, "A card with documents, sizes and sources."),
+        Action("tasks.events", _OWNER, documents.events, "The events after a seq."),
+        Action("tasks.read", _OWNER, documents.read, "A page of a document's text."),
+        Action("tasks.readChunk", _OWNER, documents.read_chunk, "Up to 64 KiB of a document."),
+        Action("tasks.wait", _OWNER, work.wait, "Wait until any of some tasks is ready."),
+        Action("tasks.cancel", _OWNER, work.cancel, "Ask a task to stop."),
+        Action("tasks.collect", _OWNER, work.collect, "Resume a halted capture."),
+        Action("tasks.archiveFile", _OWNER, documents.archive_file, "Snapshot a file."),
+        Action("tasks.configureLimits", _OWNER, operate.configure_limits, "Change the budgets."),
+        Action("tasks.run", _SOCKET, work.run, "Start a task."),
+        Action("tasks.replay", _SOCKET, work.replay, "Archive a recorded transcript as a task."),
+        Action("daemon.info", _SOCKET, operate.info, "The daemon's pid, socket and version."),
+        Action("daemon.stop", _SOCKET, operate.stop, "Begin to shut down."),
+    )
+}

@@ -1,0 +1,73 @@
+"""Actions that start, await and stop work."""
+
+import os
+
+from anyio.to_thread import run_sync
+from msgspec import structs
+
+from persona_tasks.actions.cards import card, cards
+from persona_tasks.actions.context import Context
+from persona_tasks.contract import replies, requests
+from persona_tasks.contract.caller import Caller
+from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.replies import extend
+from persona_tasks.contract.terms import Origin, Status
+from persona_tasks.delegation.intake import Order
+
+_CONFIRM_CANCEL_SECONDS = 8
+
+
+async def create(context: Context, request: requests.Run) -> replies.Created:
+    return await _place(context, Order(request, context.caller, Origin.ASSISTANT))
+
+
+async def run(context: Context, request: requests.Run) -> replies.Created:
+    # The owner is the caller here, so whichever folder they name is their own.
+    caller = Caller(workspace=request.workspace)
+    own_request = structs.replace(request, workspace=None)
+    return await _place(context, Order(own_request, caller, Origin.COMMAND_LINE))
+
+
+async def replay(context: Context, request: requests.Replay) -> replies.Created:
+    if not os.path.isabs(request.path):
+        raise TaskError(Code.INVALID, "Give the recording's absolute path.")
+    name = os.path.basename(request.path)
+    title = request.title or name[:128]
+    run_request = requests.Run(f"Replay {name}", title, wait_seconds=request.wait_seconds)
+    return await _place(context, Order(run_request, Caller(), Origin.REPLAY, request.path))
+
+
+async def wait(context: Context, request: requests.Wait) -> replies.Waited:
+    board, task_ids = context.scheduler.board, list(dict.fromkeys(request.task_ids))
+
+    def ready() -> list[str]:
+        return [task_id for task_id in task_ids if board.is_ready(task_id)]
+
+    await board.wait(lambda: bool(ready()), request.wait_seconds)
+    ready_ids = ready()
+    items = await run_sync(cards, context.archive, ready_ids)
+    pending = [task_id for task_id in task_ids if task_id not in ready_ids]
+    return replies.Waited(items, pending, timed_out=not items)
+
+
+async def cancel(context: Context, request: requests.OneTask) -> replies.Cancelled:
+    task_id = request.task_id
+    requested = await context.scheduler.cancel(task_id)
+    await context.scheduler.board.wait_until_ready(task_id, _CONFIRM_CANCEL_SECONDS)
+    current = await run_sync(card, context.archive, task_id)
+    cancellation = replies.Cancellation(
+        context.archive.row(task_id).cancel_requested_at, current.status is Status.CANCELLED
+    )
+    return extend(current, replies.Cancelled, duplicate=not requested, cancellation=cancellation)
+
+
+async def collect(context: Context, request: requests.OneTask) -> replies.Card:
+    await context.scheduler.collect(request.task_id)
+    return await run_sync(card, context.archive, request.task_id)
+
+
+async def _place(context: Context, order: Order) -> replies.Created:
+    task_id, duplicate = await context.scheduler.create(order)
+    await context.scheduler.board.wait_until_ready(task_id, order.request.wait_seconds)
+    current = await run_sync(card, context.archive, task_id)
+    return extend(current, replies.Created, duplicate=duplicate)

@@ -1,0 +1,1 @@
+"""Packs, the catalogue and the budgets. Synchronous and thread-safe."""

@@ -1,0 +1,74 @@
+"""Decides whether new data fits the byte budgets. Nothing is ever evicted to make room."""
+
+import threading
+from collections.abc import Sequence
+
+from persona_tasks.archive.layout import Totals
+from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.limits import MIB, Limits
+
+ENTRY_BYTES = 64
+
+_TASK_REPORT_ROOM = MIB
+_ARCHIVE_REPORT_ROOM = 8 * MIB
+
+
+def used_bytes(totals: Totals) -> int:
+    return totals.content_bytes + ENTRY_BYTES * totals.documents
+
+
+class Budget:
+    def __init__(self, limits: Limits, used: int) -> None:
+        self.limits = limits
+        self.used = used
+        self._lock = threading.Lock()
+
+    def adjust(self, change: int) -> None:
+        with self._lock:
+            self.used += change
+
+    def take(
+        self,
+        sizes: Sequence[int],
+        task_used: int,
+        *,
+        is_report: bool = False,
+        report_due: bool = True,
+    ) -> int:
+        """Charge for as many of the documents as fit, in order, and return how many.
+
+        Raises if not even the first fits. Only a report may use the last eighth of a budget
+        (up to a fixed size), so a flood of events cannot crowd it out.
+        """
+        with self._lock:
+            limits = self.limits
+            task_room = limits.max_task_bytes - task_used
+            archive_room = limits.max_archive_bytes - self.used
+            if not is_report:
+                archive_room -= min(limits.max_archive_bytes // 8, _ARCHIVE_REPORT_ROOM)
+                if report_due:
+                    task_room -= min(limits.max_task_bytes // 8, _TASK_REPORT_ROOM)
+            room, cost, count = min(task_room, archive_room), 0, 0
+            for size in sizes:
+                if size > limits.max_document_bytes or cost + size + ENTRY_BYTES > room:
+                    break
+                cost += size + ENTRY_BYTES
+                count += 1
+            if count == 0:
+                raise self._refusal(sizes[0], task_room)
+            self.used += cost
+            return count
+
+    def _refusal(self, size: int, task_room: int) -> TaskError:
+        limits = self.limits
+        if size > limits.max_document_bytes:
+            code, name = Code.DOCUMENT_CAPACITY, f"maxDocumentBytes ({limits.max_document_bytes:,})"
+        elif size + ENTRY_BYTES > task_room:
+            code, name = Code.CAPACITY, f"maxTaskBytes ({limits.max_task_bytes:,})"
+        else:
+            code, name = Code.ARCHIVE_CAPACITY, f"maxArchiveBytes ({limits.max_archive_bytes:,})"
+        return TaskError(
+            code,
+            f"{size:,} more bytes do not fit within {name}. "
+            "The owner can raise it with `persona-tasks limits`.",
+        )

@@ -1,0 +1,82 @@
+"""The SQLite file: one connection that writes, one that reads, and numbered migrations."""
+
+import sqlite3
+import threading
+from collections.abc import Callable
+from importlib.resources import files
+from pathlib import Path
+from typing import Concatenate, ParamSpec, TypeVar
+
+from persona_tasks.contract.errors import Code, TaskError
+
+Db = sqlite3.Connection
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_MIGRATIONS = sorted(files("persona_tasks.archive").joinpath("migrations").iterdir(), key=str)
+VERSION = len(_MIGRATIONS)
+
+
+class Catalogue:
+    def __init__(self, path: Path) -> None:
+        path.touch(mode=0o600)
+        try:
+            self._writer = _connect(path)
+            self._migrate(path)
+            self._reader = _connect(path)
+            self._reader.execute("PRAGMA query_only = ON")
+        except sqlite3.DatabaseError as error:
+            raise TaskError(
+                Code.STORAGE, f"Cannot open {path} ({error}). Restore it from a backup."
+            ) from None
+        self._write_lock = threading.Lock()
+        self._read_lock = threading.Lock()
+
+    def write(
+        self, change: Callable[Concatenate[Db, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Run `change` as one durable transaction. It may block, so call it from a thread."""
+        with self._write_lock, self._writer:
+            self._writer.execute("BEGIN IMMEDIATE")
+            return change(self._writer, *args, **kwargs)
+
+    def read(self, query: Callable[Concatenate[Db, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Run `query` on committed data. It never waits for a write."""
+        with self._read_lock:
+            return query(self._reader, *args, **kwargs)
+
+    def close(self) -> None:
+        with self._write_lock, self._read_lock:
+            self._reader.close()
+            self._writer.close()
+
+    def _migrate(self, path: Path) -> None:
+        (version,) = self._writer.execute("PRAGMA user_version").fetchone()
+        if version > VERSION:
+            raise TaskError(
+                Code.STORAGE,
+                f"{path} has format {version}, and this release reads {VERSION}. "
+                "Upgrade persona-tasks.",
+            )
+        self._writer.execute("PRAGMA journal_mode = WAL")
+        for number, script in enumerate(_MIGRATIONS[version:], start=version + 1):
+            self._writer.executescript(
+                f"BEGIN; {script.read_text('utf-8')}; PRAGMA user_version = {number}; COMMIT;"
+            )
+
+
+def _connect(path: Path) -> Db:
+    db = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+    db.row_factory = sqlite3.Row
+    for pragma in ("synchronous = FULL", "fullfsync = ON", "foreign_keys = ON"):
+        db.execute(f"PRAGMA {pragma}")
+    return db
+
+
+def get_property(db: Db, name: str) -> str | None:
+    row = db.execute("SELECT value FROM properties WHERE name = ?", (name,)).fetchone()
+    return row["value"] if row else None
+
+
+def set_property(db: Db, name: str, value: str) -> None:
+    db.execute("INSERT OR REPLACE INTO properties VALUES (?, ?)", (name, value))

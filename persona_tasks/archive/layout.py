@@ -1,0 +1,124 @@
+"""The bytes of a pack. docs/storage.md describes the same for other readers."""
+
+import struct
+import threading
+
+import msgspec
+import zstandard
+from msgspec import Struct
+from xxhash import xxh3_64_intdigest
+
+from persona_tasks.contract.records import Ending, Fingerprint, Receipt
+from persona_tasks.contract.terms import Channel, Kind
+from persona_tasks.contract.wire import Shape
+
+VERSION = 1
+CHUNK_BYTES = 64 * 1024
+PACK_MAGIC = b"PTASKPAK"
+COMMIT_MAGIC = b"PTCM"
+
+HEADER = struct.Struct("<8sI16sQ")  # magic, version, task, footer offset (0 until sealed)
+HEAD = struct.Struct("<4sIQIQ")  # magic, number, data bytes, index bytes, data checksum
+CHECKSUM = struct.Struct("<Q")
+HEADER_BYTES = HEADER.size + CHECKSUM.size
+HEAD_BYTES = HEAD.size + CHECKSUM.size
+
+
+class Chunk(Struct, frozen=True, array_like=True, gc=False):
+    stored_bytes: int
+    size: int
+    sha256: bytes
+
+
+class Entry(Struct, frozen=True, array_like=True, gc=False):
+    """One document. Its bytes follow the previous entry's in the commit's content."""
+
+    kind: Kind
+    channel: Channel | None  # only events have one
+    created_at: int
+    size: int
+    chars: int | None  # None: binary
+    sha256: bytes | None = None  # None: a small event, hashed from its checked chunk
+    marks: list[int] = []  # code points begun before each further 64 KiB of the document
+    path: str | None = None
+    fingerprint: Fingerprint | None = None
+
+    @property
+    def is_event(self) -> bool:
+        return self.kind is Kind.EVENT
+
+
+class Totals(Struct, frozen=True, array_like=True):
+    documents: int = 0
+    events: int = 0
+    content_bytes: int = 0
+    largest_bytes: int = 0
+
+
+class ReportNote(Shape, frozen=True):
+    ordinal: int
+    summary: str
+    truncated: bool
+
+
+class Notes(Shape, frozen=True, omit_defaults=True):
+    """Facts about the task. A commit's notes replace those of the same name before it."""
+
+    receipt: Receipt | None = None
+    started_at: int | None = None
+    cursor: int | None = None
+    ending: Ending | None = None
+    ended_at: int | None = None
+    ending_ordinal: int | None = None
+    report: ReportNote | None = None
+    transcript_ordinal: int | None = None
+
+    def updated(self, newer: "Notes") -> "Notes":
+        pairs = zip(msgspec.structs.astuple(self), msgspec.structs.astuple(newer), strict=True)
+        return Notes(*(old if new is None else new for old, new in pairs))
+
+
+class Directory(Shape, frozen=True):
+    """Where each commit starts, and the running totals after it."""
+
+    offsets: list[int] = []
+    documents: list[int] = []
+    events: list[int] = []
+
+    def add(self, offset: int, totals: Totals) -> None:
+        self.offsets.append(offset)
+        self.documents.append(totals.documents)
+        self.events.append(totals.events)
+
+
+class Index(Shape, frozen=True, omit_defaults=True):
+    totals: Totals  # of the whole pack, this commit included
+    notes: Notes
+    chunks: list[Chunk] = []
+    entries: list[Entry] = []
+    directory: Directory | None = None  # only in the footer
+
+
+class _Codecs(threading.local):
+    """zstd contexts are slow to make and cannot be shared between threads."""
+
+    def __init__(self) -> None:
+        self.compress = zstandard.ZstdCompressor(level=3).compress
+        self.decompress = zstandard.ZstdDecompressor().decompress
+
+
+codecs = _Codecs()
+
+
+def task_bytes(task_id: str) -> bytes:
+    return bytes.fromhex(task_id.removeprefix("task-"))
+
+
+def encode_header(task_id: str, footer_offset: int) -> bytes:
+    fields = HEADER.pack(PACK_MAGIC, VERSION, task_bytes(task_id), footer_offset)
+    return fields + CHECKSUM.pack(xxh3_64_intdigest(fields))
+
+
+def commit_checksum(task_id: str, offset: int, head: bytes, index: bytes) -> bytes:
+    """Tied to task and place, so that a pack inside a snapshot never passes for a commit."""
+    return CHECKSUM.pack(xxh3_64_intdigest(task_bytes(task_id) + head + index, seed=offset))

@@ -1,0 +1,1 @@
+"""Moves material into the archive: spooled events, the report, the transcript and files."""

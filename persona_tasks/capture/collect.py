@@ -1,0 +1,112 @@
+"""From a run's spool to its pack. Every step can be repeated after a crash."""
+
+import contextlib
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from anyio.to_thread import run_sync
+
+from persona_tasks.archive.layout import CHUNK_BYTES, Notes
+from persona_tasks.archive.reader import Reader
+from persona_tasks.archive.task import TaskArchive
+from persona_tasks.contract import ids
+from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.limits import MIB
+from persona_tasks.contract.records import Ending
+from persona_tasks.contract.terms import Channel, Status
+from persona_tasks.events import transcript
+from persona_tasks.events.interpret import Interpreter
+from persona_tasks.events.steps import Role, Step
+from persona_tasks.hosts.local import LocalHost
+
+# Parsed JSON can take 20 times its size in memory, and the daemon serves other tasks too.
+MAX_INTERPRETED_BYTES = 8 * MIB
+
+_OVER_BUDGET = (Code.CAPACITY, Code.ARCHIVE_CAPACITY, Code.DOCUMENT_CAPACITY)
+
+
+async def collect_page(task: TaskArchive, host: LocalHost) -> bool:
+    """Archive the next spooled events. False if there were none."""
+    pack = await run_sync(lambda: task.pack)
+    events = await host.events(task.task_id, pack.notes.cursor)
+    if events:
+        await run_sync(task.append_events, events)
+    return bool(events)
+
+
+async def collect_rest(
+    task: TaskArchive, host: LocalHost, ending: Ending, temp: Path
+) -> Code | None:
+    """Archive all that an ended run left, and seal the task.
+
+    Returns why something is missing for good, if it is. Raises if more is waiting in the spool.
+    """
+    if not (await run_sync(lambda: task.pack)).sealed:
+        # A full budget must not keep the report and the ending out, so the first try may fail.
+        with contextlib.suppress(TaskError):
+            await _collect_events(task, host)
+        with contextlib.suppress(TaskError):
+            await run_sync(_collect_report, task, host, ending)
+        await run_sync(_note_ending, task, ending)
+        await _collect_events(task, host)
+        await run_sync(_collect_report, task, host, ending)
+        if task.pack.totals.events < ending.event_count and host.has_spool(task.task_id):
+            raise TaskError(Code.SOURCE_CHANGED, "The spool is damaged.")
+        await run_sync(_note_ending, task, ending)
+        await run_sync(_add_transcript, task, temp)
+        await run_sync(task.seal)
+    notes, totals = task.pack.notes, task.pack.totals
+    lost = totals.events < ending.event_count or (ending.has_report and notes.report is None)
+    return Code.HOST_UNAVAILABLE if lost or ending.status is Status.UNKNOWN else ending.gap
+
+
+async def _collect_events(task: TaskArchive, host: LocalHost) -> None:
+    while await collect_page(task, host):
+        pass
+
+
+def _collect_report(task: TaskArchive, host: LocalHost, ending: Ending) -> None:
+    is_due = ending.has_report and task.pack.notes.report is None
+    if is_due and (report := host.report(task.task_id)):
+        task.add_report(report)
+
+
+def _note_ending(task: TaskArchive, ending: Ending) -> None:
+    pack, seq = task.pack, ending.ending_seq
+    notes = Notes(
+        ending=ending,
+        ended_at=pack.notes.ended_at or ids.now(),
+        ending_ordinal=pack.ordinal_of_event(seq) if seq and seq <= pack.totals.events else None,
+    )
+    if pack.notes.updated(notes) != pack.notes:
+        task.note(notes)
+
+
+def _add_transcript(task: TaskArchive, temp: Path) -> None:
+    if task.pack.notes.transcript_ordinal is not None:
+        return
+    with tempfile.SpooledTemporaryFile(4 * MIB, dir=str(temp)) as draft:
+        for block in transcript.render(_steps(task.reader())):
+            draft.write(block.encode())
+        if size := draft.tell():
+            draft.seek(0)
+            try:
+                task.add_transcript(size, iter(lambda: draft.read(CHUNK_BYTES), b""))
+            except TaskError as error:
+                if error.code not in _OVER_BUDGET:  # it says nothing that the events do not
+                    raise
+
+
+def _steps(reader: Reader) -> Iterator[tuple[Step, str]]:
+    interpreter = Interpreter()
+    for event in reader.events():
+        if event.entry.size > MAX_INTERPRETED_BYTES:
+            opening = reader.read(event, 0, CHUNK_BYTES).decode(errors="replace")
+            steps = [Step(Role.OUTPUT, opening)]
+        elif event.entry.channel is Channel.STDERR:
+            steps = [Step(Role.OUTPUT, reader.read(event).decode(errors="replace"))]
+        else:
+            steps = interpreter.steps(reader.read(event))
+        for step in steps:
+            yield step, reader.id_of(event)

@@ -1,0 +1,1 @@
+"""The command line: arguments and printing. Heavy imports wait until a command needs them."""

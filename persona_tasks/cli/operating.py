@@ -1,0 +1,152 @@
+"""Commands for the daemon and its budgets."""
+
+import contextlib
+import os
+import re
+import sys
+import time
+from importlib.metadata import version
+
+import click
+import psutil
+
+from persona_tasks.cli.output import as_json_option, print_fields, print_json, print_table, size
+from persona_tasks.client import Client
+from persona_tasks.connection import Connection
+from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.replies import DaemonInfo
+from persona_tasks.contract.wire import Json, decode_body, to_json
+from persona_tasks.home import Home
+from persona_tasks.processes import is_alive
+from persona_tasks.settings import load_settings
+
+_STOP_SECONDS = 120
+
+
+@click.command()
+@click.pass_obj
+def serve(home: Home) -> None:
+    """Run the daemon in the foreground."""
+    from persona_tasks import daemon
+
+    daemon.serve(home)
+
+
+@click.command()
+@click.pass_obj
+def stop(home: Home) -> None:
+    """Cancel the workers, archive what they left, and stop the daemon."""
+    from persona_tasks.hosts.local import has_live_runner
+
+    connection = Connection(home)
+    if connection.running_daemon() or has_live_runner(home):
+        _stop_daemon(connection, keep_workers=False)
+        click.echo("Stopped.")
+    else:
+        click.echo("The daemon is not running.")
+
+
+@click.command()
+@click.pass_obj
+def restart(home: Home) -> None:
+    """Restart the daemon, to read new settings. Workers go on."""
+    load_settings(home.config)  # a mistake should not cost the daemon that is running
+    connection = Connection(home)
+    if connection.running_daemon():
+        _stop_daemon(connection, keep_workers=True)
+    click.echo(f"Running as process {connection.call('daemon.info', {})['pid']}.")
+
+
+@click.command()
+@as_json_option
+@click.pass_obj
+def info(home: Home, as_json: bool) -> None:
+    """Say whether the daemon is running. Starts nothing."""
+    stopped = DaemonInfo(False, None, None, str(home.socket()), version("persona-tasks"))
+    found = Connection(home).running_daemon() or to_json(stopped)
+    if as_json:
+        print_json(found)
+    else:
+        fields = {name.capitalize(): value for name, value in found.items()}
+        print_fields(fields | {"Running": "yes" if found["running"] else "no", "Home": home.path})
+
+
+@click.command()
+@click.pass_obj
+def mcp(home: Home) -> None:
+    """Serve the persona's tools over MCP on stdio."""
+    import anyio
+
+    from persona_tasks.tools.proxy import serve_stdio
+
+    anyio.run(serve_stdio, home)
+
+
+@click.command()
+@click.argument("action")
+@click.argument("arguments", metavar="[JSON]", default="{}")
+@click.option("--json", is_flag=True, hidden=True, expose_value=False)
+@click.pass_obj
+def call(home: Home, action: str, arguments: str) -> None:
+    """Perform any owner action and print its JSON. With - the arguments come from stdin."""
+    body = sys.stdin.buffer.read() if arguments == "-" else os.fsencode(arguments)
+    try:
+        print_json(Client(home.path).call(action, decode_body(body)))
+    except TaskError as error:
+        print_json(to_json(error.failure()))
+        sys.exit(1)
+
+
+def _byte_count(text: str) -> int:
+    found = re.fullmatch(r"(\d+(?:\.\d+)?) *(?:([KMGT])(?:iB)?|B)?", text.strip(), re.IGNORECASE)
+    if found is None:
+        raise ValueError("write bytes, or a size such as 512KiB, 64MiB or 2GiB")
+    return int(float(found[1]) * 1024 ** " KMGT".index((found[2] or " ").upper()))
+
+
+@click.command()
+@click.option("--max-tasks", "maxTasks", type=int)
+@click.option("--max-archive-bytes", "maxArchiveBytes", type=_byte_count, metavar="SIZE")
+@click.option("--max-task-bytes", "maxTaskBytes", type=_byte_count, metavar="SIZE")
+@click.option("--max-document-bytes", "maxDocumentBytes", type=_byte_count, metavar="SIZE")
+@as_json_option
+@click.pass_obj
+def limits(home: Home, /, as_json: bool, **changes: int | None) -> None:
+    """Show the four budgets and the workers, or change budgets. A SIZE is like 64MiB."""
+    client = Client(home.path)
+    if any(value is not None for value in changes.values()):
+        client.call("tasks.configureLimits", changes)
+    found = client.call("tasks.inspect")
+    if as_json:
+        print_json(found)
+    else:
+        _print_limits(found)
+
+
+def _print_limits(found: Json) -> None:
+    allowed, used = found["limits"], found["usage"]
+    archive_use = f"{size(used['bytes'])} ({size(found['storedBytes'])} on disk)"
+    rows = [
+        ("maxTasks", f"{allowed['maxTasks']:,}", f"{used['tasks']:,}"),
+        ("maxArchiveBytes", size(allowed["maxArchiveBytes"]), archive_use),
+        ("maxTaskBytes", size(allowed["maxTaskBytes"]), ""),
+        ("maxDocumentBytes", size(allowed["maxDocumentBytes"]), ""),
+    ]
+    print_table(("Limit", "Value", "Used"), rows)
+    click.echo()
+    workers = [(worker["name"], worker.get("reason", "yes")) for worker in found["workers"]]
+    print_table(("Worker", "Available"), workers)
+
+
+def _stop_daemon(connection: Connection, *, keep_workers: bool) -> None:
+    pid = connection.call("daemon.stop", {"keepWorkers": keep_workers})["pid"]
+    give_up_at = time.monotonic() + _STOP_SECONDS
+    with contextlib.suppress(psutil.NoSuchProcess):
+        daemon = psutil.Process(pid)
+        while is_alive(daemon):
+            if time.monotonic() > give_up_at:
+                raise TaskError(
+                    Code.WRITER_LOCKED,
+                    f"Process {pid} is still stopping. Read {connection.home.log}.",
+                )
+            time.sleep(0.02)

@@ -1,0 +1,120 @@
+"""Printing. Task text is untrusted, so nothing in it may reach a terminal as a control code."""
+
+import codecs
+import json
+import re
+import sys
+from collections.abc import Iterable, Sequence
+
+import click
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from persona_tasks.contract import ids
+from persona_tasks.contract.wire import Json
+
+# C0 but tab and LF, DEL, C1, the overrides that reorder text, and lone surrogates.
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_COLOURS = {"completed": "green", "failed": "red", "unknown": "yellow", "running": "cyan"}
+_UNWRAPPED_COLUMNS = 10_000
+
+as_json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+
+
+def harmless(text: str) -> str:
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def print_json(value: object, *, indent: int | None = 2) -> None:
+    text = json.dumps(value, ensure_ascii=False, indent=indent)
+    click.echo(_CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text))
+
+
+def print_text(pieces: Iterable[bytes]) -> None:
+    text = "\n"
+    for text in codecs.iterdecode(pieces, "utf-8", errors="replace"):
+        click.echo(harmless(text), nl=False)
+    if not text.endswith("\n"):
+        click.echo()
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """The last column takes what room is left. Without headings, the first holds labels."""
+    table = Table(box=None, pad_edge=False, show_header=any(headings))
+    for heading in headings[:-1]:
+        table.add_column(heading, no_wrap=True, style=None if heading else "bold")
+    table.add_column(headings[-1], overflow="fold", min_width=12)
+    for row in rows:
+        table.add_row(*map(_cell, row))
+    console = Console(width=None if sys.stdout.isatty() else _UNWRAPPED_COLUMNS)
+    with console.capture() as captured:
+        console.print(table, crop=False)
+    for line in captured.get().splitlines():
+        click.echo(line.rstrip())
+
+
+def print_fields(fields: dict[str, object]) -> None:
+    print_table(("", ""), [(name, value) for name, value in fields.items() if value is not None])
+
+
+def print_cards(cards: Iterable[Json]) -> None:
+    rows = [
+        (card["taskId"], status_of(card), age(card["createdAt"]), card["worker"], card["title"])
+        for card in cards
+    ]
+    print_table(("Task", "Status", "Age", "Worker", "Title"), rows)
+
+
+def print_card(card: Json) -> None:
+    capture, usage = card["capture"], card["usage"]
+    completeness = "complete" if capture["complete"] else capture["errorCode"] or "in progress"
+    problem = " ".join(filter(None, (card["errorCode"], card.get("errorMessage"))))
+    print_fields(
+        {
+            "Task": card["taskId"],
+            "Title": card["title"],
+            "Status": status_of(card),
+            "Problem": problem or None,
+            "Worker": card["worker"],
+            "Created": f"{age(card['createdAt'])} ago",
+            "Workspace": card.get("workspace"),
+            "Capture": f"{capture['afterSeq']:,} events, {completeness}",
+            "Size": size(card["usedBytes"]) if "usedBytes" in card else None,
+            "Tokens": usage and f"{usage['inputTokens']:,} in, {usage['outputTokens']:,} out",
+            "Summary": card["summary"] and _summary(card["summary"]),
+        }
+    )
+
+
+def status_of(card: Json) -> Text:
+    status, reason = card["status"], card["stopReason"]
+    label = f"{status} ({reason})" if status == "failed" and reason else status
+    return Text(label, style=_COLOURS.get(status, ""))
+
+
+def size(count: float) -> str:
+    for unit in ("B", "KiB", "MiB", "GiB"):
+        if count < 1024:
+            return f"{round(count, 1):g} {unit}"
+        count /= 1024
+    return f"{round(count, 1):g} TiB"
+
+
+def age(since: int) -> str:
+    seconds = max(0, ids.now() - since) // 1000
+    for unit, length in (("d", 86_400), ("h", 3600), ("min", 60)):
+        if seconds >= length:
+            return f"{seconds // length} {unit}"
+    return f"{seconds} s"
+
+
+def _summary(summary: Json) -> str:
+    return str(summary["text"]) + ("…" if summary["truncated"] else "")
+
+
+def _cell(value: object) -> Text:
+    """One line of plain text: a title can neither forge a row nor use rich's markup."""
+    if isinstance(value, Text):
+        return value
+    return Text(" ".join(harmless("" if value is None else str(value)).split()))

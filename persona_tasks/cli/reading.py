@@ -1,0 +1,157 @@
+"""Commands that show tasks and their documents."""
+
+import sys
+from collections.abc import Iterator
+
+import click
+
+from persona_tasks.cli import output
+from persona_tasks.cli.output import as_json_option, harmless, print_json
+from persona_tasks.client import Client
+from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.limits import MIB
+from persona_tasks.contract.terms import Status
+from persona_tasks.contract.wire import Json
+from persona_tasks.events.interpret import Interpreter
+from persona_tasks.events.steps import Role, Step
+from persona_tasks.home import Home
+
+_WATCH_SECONDS = 0.25
+_WATCHED_CHARS = 500
+
+
+@click.command("list")
+@click.option("--status", type=click.Choice([status.value for status in Status], False))
+@click.option("--limit", type=int, default=20, show_default=True)
+@click.option("--cursor", help="Go on from an earlier page.")
+@as_json_option
+@click.pass_obj
+def list_tasks(
+    home: Home, status: str | None, limit: int, cursor: str | None, as_json: bool
+) -> None:
+    """List tasks, newest first."""
+    page = Client(home.path).call("tasks.list", status=status, limit=limit, cursor=cursor)
+    if as_json:
+        print_json(page)
+    elif not page["items"]:
+        click.echo("No tasks.")
+    else:
+        output.print_cards(page["items"])
+        if not page["complete"]:
+            click.echo(f"\n{page['total']:,} in all. For more, add --cursor {page['nextCursor']}")
+
+
+@click.command()
+@click.argument("task_id", metavar="TASK")
+@click.option("--offset", type=int, default=0, help="Documents to skip.")
+@click.option("--limit", type=int, default=20, show_default=True, help="Documents to list.")
+@as_json_option
+@click.pass_obj
+def show(home: Home, task_id: str, offset: int, limit: int, as_json: bool) -> None:
+    """Show a task's card and its documents."""
+    client = Client(home.path)
+    task = client.call("tasks.get", taskId=task_id, documentOffset=offset, documentLimit=limit)
+    if as_json:
+        print_json(task)
+        return
+    output.print_card(task)
+    click.echo()
+    rows = [
+        (each["documentId"], each["kind"], output.size(each["bytes"]), each["name"])
+        for each in task["documents"]
+    ]
+    output.print_table(("Document", "Kind", "Size", "Name"), rows)
+    if not task["documentsComplete"]:
+        more = f"--offset {task['nextDocumentOffset']}"
+        click.echo(f"\n{task['documentCount']:,} in all. For more, add {more}")
+
+
+@click.command()
+@click.argument("task_id", metavar="TASK")
+@click.argument("document", default="report")
+@click.pass_obj
+def cat(home: Home, task_id: str, document: str) -> None:
+    """Print a document: report (the default), prompt, transcript, or one by its id.
+
+    A file or pipe gets the exact bytes. A terminal gets control codes spelt out.
+    """
+    client = Client(home.path)
+    pieces = client.stream(task_id, _document_id(client, task_id, document))
+    if sys.stdout.isatty():
+        output.print_text(pieces)
+    else:
+        sys.stdout.buffer.writelines(pieces)
+        sys.stdout.buffer.flush()
+
+
+@click.command()
+@click.argument("task_id", metavar="TASK")
+@click.option("--json", "as_json", is_flag=True, help="Print each event as a line, then the card.")
+@click.pass_obj
+def watch(home: Home, task_id: str, as_json: bool) -> None:
+    """Follow a task from its first event to its end. Ctrl-C leaves it running."""
+    client, interpreter = Client(home.path), Interpreter()
+    previous = None
+    for event in _follow(client, task_id):
+        if as_json:
+            print_json(event, indent=None)
+            continue
+        for step in interpreter.steps(_line_of(client, task_id, event)):
+            if step.role is not Role.USAGE:
+                _print_step(step, previous)
+                previous = step
+    card = client.wait(task_id)
+    if as_json:
+        print_json(card, indent=None)
+    else:
+        click.echo("\n\n" if previous else "", nl=False)
+        output.print_card(card)
+
+
+def _document_id(client: Client, task_id: str, name: str) -> str:
+    if name not in ("report", "prompt", "transcript"):
+        return name
+    card = client.call("tasks.get", taskId=task_id, documentLimit=1)
+    document_id: str | None = {
+        "report": card["resultDocumentId"],
+        "prompt": card["capture"]["promptDocumentId"],
+        "transcript": card["transcriptDocumentId"],
+    }[name]
+    if document_id is None:
+        raise TaskError(
+            Code.DOCUMENT_NOT_FOUND,
+            f"The task is {card['status']} and has no {name}. "
+            f"See what it did with `persona-tasks watch {task_id}`.",
+        )
+    return document_id
+
+
+def _follow(client: Client, task_id: str) -> Iterator[Json]:
+    after_seq, is_ready = 0, False
+    while True:
+        page = client.call("tasks.events", taskId=task_id, afterSeq=after_seq, limit=500)
+        yield from page["items"]
+        after_seq = page["afterSeq"]
+        if page["complete"]:
+            if is_ready:
+                return
+            waited = client.call("tasks.wait", taskIds=[task_id], waitSeconds=_WATCH_SECONDS)
+            is_ready = not waited["timedOut"]
+
+
+def _line_of(client: Client, task_id: str, event: Json) -> bytes:
+    """An event's bytes; of a huge one, only its start."""
+    text: str | None = event["text"]
+    if event["bytes"] <= MIB and (text is None or len(text) < event["chars"]):
+        return b"".join(client.stream(task_id, event["documentId"]))
+    return (text or "[binary]").encode()
+
+
+def _print_step(step: Step, previous: Step | None) -> None:
+    text = step.text
+    if step.role is not Role.MESSAGE and len(text) > _WATCHED_CHARS:
+        text = text[:_WATCHED_CHARS] + "…"
+    if not (previous and step.continues(previous)):
+        label = " ".join(f"{step.role.replace('_', ' ')} {step.name[:80]}".split())
+        click.secho(("\n" if previous else "") + f"[{harmless(label)}] ", dim=True, nl=False)
+    click.echo(harmless(text if step.fragment else text.rstrip()), nl=False)

@@ -1,0 +1,55 @@
+"""The owner's actions, for scripts."""
+
+import base64
+import os
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
+
+from persona_tasks.connection import Connection
+from persona_tasks.home import Home
+
+_WAIT_SECONDS = 50
+
+
+class Client:
+    """Talks to the daemon of one home folder, and starts it if need be. Threads may share one.
+
+    Replies are the JSON objects of the action reference. A failure raises `TaskError`.
+    """
+
+    def __init__(self, home: str | os.PathLike[str] | None = None) -> None:
+        self._connection = Connection(Home(home))
+
+    def call(
+        self, action: str, arguments: Mapping[str, Any] | None = None, /, **more: Any
+    ) -> dict[str, Any]:
+        """Perform an owner action, such as `call("tasks.get", taskId=...)`."""
+        return self._connection.call(action, {**(arguments or {}), **more})
+
+    def wait(self, task_id: str) -> dict[str, Any]:
+        """Block until the task is ready, however long that takes, and return its card."""
+        while True:
+            for card in self.call("tasks.wait", taskIds=[task_id], waitSeconds=_WAIT_SECONDS)[
+                "items"
+            ]:
+                return dict(card)
+
+    def stream(self, task_id: str, document_id: str) -> Iterator[bytes]:
+        """A document's exact bytes, at most 64 KiB at a time."""
+        offset = 0
+        while offset is not None:
+            page = self.call(
+                "tasks.readChunk", taskId=task_id, documentId=document_id, offset=offset
+            )
+            yield base64.b64decode(page["dataBase64"])
+            offset = page["nextOffset"]
+
+    def close(self) -> None:
+        """Close the connection. The daemon goes on."""
+        self._connection.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

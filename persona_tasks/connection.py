@@ -1,0 +1,113 @@
+"""HTTP over the daemon's Unix socket, starting the daemon when it is not there."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from urllib.parse import quote
+
+import httpx2
+import msgspec
+from filelock import FileLock, Timeout
+
+from persona_tasks.contract.errors import Code, Failure, TaskError
+from persona_tasks.contract.wire import MAX_REQUEST_BYTES, Json, too_large
+from persona_tasks.home import Home
+from persona_tasks.processes import PYTHON_VARIABLES, refuse_inside_worker
+from persona_tasks.settings import BASIC_VARIABLES, load_settings
+
+_START_SECONDS = 90  # a daemon that is stopping may keep its lock while it drains
+_ATTEMPTS = 4
+# These have no request key, so a repeat could be a second task, or stop a second daemon.
+_NEVER_REPEATED = ("tasks.run", "tasks.replay", "daemon.stop")
+
+
+class Connection:
+    def __init__(self, home: Home) -> None:
+        self.home = home
+        transport = httpx2.HTTPTransport(
+            uds=str(home.socket()), verify=False, limits=httpx2.Limits(max_connections=None)
+        )
+        self._http = httpx2.Client(
+            transport=transport, base_url="http://localhost/api/v1/", timeout=None, trust_env=False
+        )
+
+    def close(self) -> None:
+        self._http.close()
+
+    def call(self, action: str, arguments: Json) -> Json:
+        return _reply(self._post(quote(action, safe=""), arguments))
+
+    def call_tool(self, tool: str, arguments: Json, caller: Json) -> Json:
+        body = {"arguments": arguments, "caller": caller}
+        return _reply(self._post(f"tools/{quote(tool, safe='')}", body))
+
+    def running_daemon(self) -> Json | None:
+        """The daemon's info, if one answers. Starts nothing."""
+        try:
+            return _reply(self._http.post("daemon.info"))
+        except httpx2.TransportError:
+            return None
+
+    def _post(self, path: str, body: Json) -> httpx2.Response:
+        content = json.dumps(body).encode()
+        if len(content) > MAX_REQUEST_BYTES:
+            raise too_large()
+        for _ in range(_ATTEMPTS):
+            try:
+                return self._http.post(path, content=content)
+            except httpx2.ConnectError:
+                self._start_daemon()
+            except httpx2.TransportError:
+                if path in _NEVER_REPEATED:
+                    break
+        raise TaskError(
+            Code.HOST_UNAVAILABLE,
+            "The daemon stopped before it answered, so the call may or may not have taken effect. "
+            f"List the tasks to see, and read {self.home.log}.",
+        )
+
+    def _start_daemon(self) -> None:
+        refuse_inside_worker()
+        self.home.create()
+        give_up_at = time.monotonic() + _START_SECONDS
+        try:
+            with FileLock(self.home.start_lock, timeout=_START_SECONDS, mode=0o600):
+                while self.running_daemon() is None:
+                    failure = self._spawn()
+                    if failure is None:
+                        return
+                    if failure.code is not Code.WRITER_LOCKED or time.monotonic() > give_up_at:
+                        raise TaskError(failure.code, failure.message)
+                    time.sleep(0.2)
+        except Timeout:
+            raise TaskError(
+                Code.WRITER_LOCKED,
+                f"Another command is still starting the daemon. Read {self.home.log}.",
+            ) from None
+
+    def _spawn(self) -> Failure | None:
+        """Start a detached daemon. It closes its stdout once it serves, or has said why not."""
+        workers = load_settings(self.home.config).workers.values()
+        passed = [name for worker in workers for name in worker.pass_env]
+        names = (*BASIC_VARIABLES, *PYTHON_VARIABLES, *passed)
+        self.home.log.touch(0o600)
+        with self.home.log.open("ab") as log:
+            started = subprocess.run(
+                [sys.executable, "-P", "-m", "persona_tasks.daemon", self.home.path],
+                cwd="/",
+                env={name: os.environ[name] for name in names if name in os.environ},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                start_new_session=True,
+            )
+        return msgspec.json.decode(started.stdout, type=Failure) if started.stdout else None
+
+
+def _reply(response: httpx2.Response) -> Json:
+    if response.is_error:
+        failure = msgspec.json.decode(response.content, type=Failure)
+        raise TaskError(failure.code, failure.message)
+    return msgspec.json.decode(response.content, type=Json)

@@ -1,0 +1,1 @@
+"""The names and shapes that every other part shares. No I/O."""

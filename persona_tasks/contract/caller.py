@@ -1,0 +1,24 @@
+"""Who called, and why. This comes from the persona's host, never from a model's arguments."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from persona_tasks.contract.wire import HostId, PathText, Shape
+
+
+class SourceRef(Shape, frozen=True):
+    """One message in one of the host's conversations."""
+
+    source_session_id: HostId
+    source_event_id: HostId
+
+
+class Caller(Shape, frozen=True, omit_defaults=True):
+    session_id: HostId | None = None
+    call_id: HostId | None = None
+    workspace: PathText | None = None
+    source_refs: Annotated[tuple[SourceRef, ...], Meta(max_length=10_000)] = ()
+    source_record_ids: Annotated[tuple[HostId, ...], Meta(max_length=10_000)] = ()
+    turn_id: HostId | None = None  # for hosts that name the turn but not its messages
+    retry_key: HostId | None = None  # minted by the proxy where the host has no call id

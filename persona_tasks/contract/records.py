@@ -1,0 +1,66 @@
+"""Facts that pass from intake and runner to the archive, and are stored as they stand."""
+
+from msgspec import Struct
+
+from persona_tasks.contract.caller import SourceRef
+from persona_tasks.contract.errors import Code
+from persona_tasks.contract.terms import Channel, Origin, Provenance, Status, StopReason
+from persona_tasks.contract.wire import Shape
+
+
+class Receipt(Shape, frozen=True, kw_only=True, omit_defaults=True):
+    """What was asked, by whom and why. Written once, before any worker starts."""
+
+    task_id: str
+    session_id: str
+    request_key: str
+    request_digest: str
+    created_at: int
+    origin: Origin
+    provenance: Provenance
+    title: str
+    worker: str
+    workspace: str | None = None  # None: the task's scratch folder
+    timeout_seconds: float | None = None
+    recording: str | None = None  # the file that a replay plays
+    parent_session_id: str | None = None
+    parent_task_id: str | None = None
+    source_refs: tuple[SourceRef, ...] = ()
+    source_record_ids: tuple[str, ...] = ()
+
+
+class Event(Struct, gc=False):
+    """One spooled line."""
+
+    channel: Channel
+    at: int
+    line: bytes
+    cursor: int  # where the spool continues after this event
+
+
+class TokenUsage(Shape, frozen=True):
+    input_tokens: int
+    output_tokens: int
+
+
+class Ending(Shape, frozen=True, omit_defaults=True):
+    """How a run ended. `message` is in our words, never the worker's."""
+
+    status: Status
+    stop_reason: StopReason | None = None
+    error_code: Code | None = None
+    message: str | None = None
+    usage: TokenUsage | None = None
+    ending_seq: int | None = None  # the event that holds the worker's own ending
+    event_count: int = 0  # how many events the runner spooled
+    has_report: bool = False
+    gap: Code | None = None  # why some output never reached the spool
+
+
+class Fingerprint(Shape, frozen=True):
+    """A snapshot's source file, as it was when copied."""
+
+    bytes: int
+    modified_at: int
+    device: int
+    inode: int

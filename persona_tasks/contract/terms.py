@@ -1,0 +1,60 @@
+"""The closed vocabularies."""
+
+from enum import StrEnum
+
+
+class Status(StrEnum):
+    QUEUED = "queued"
+    PREPARED = "prepared"
+    STARTING = "starting"
+    RUNNING = "running"
+    COMPLETED = "completed"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+    UNKNOWN = "unknown"
+    REVOKED = "revoked"
+
+
+class StopReason(StrEnum):
+    END_TURN = "end_turn"
+    MAX_TOKENS = "max_tokens"
+    MAX_TURN_REQUESTS = "max_turn_requests"
+    REFUSAL = "refusal"
+    TIMEOUT = "timeout"
+    ERROR = "error"
+    CANCELLED = "cancelled"
+
+
+class CaptureState(StrEnum):
+    OPEN = "open"  # more may come
+    HALTED = "halted"  # the spool holds more, and a collect can fetch it
+    COMPLETE = "complete"
+    INCOMPLETE = "incomplete"  # something is missing for good
+
+
+class Kind(StrEnum):
+    PROMPT = "delegation_instruction"
+    EVENT = "session_event"
+    REPORT = "final_report"
+    TRANSCRIPT = "transcript"
+    SNAPSHOT = "artifact_snapshot"
+
+
+class Channel(StrEnum):
+    STDOUT = "stdout"
+    STDERR = "stderr"
+    STDIN = "stdin"
+    NATIVE = "native"
+    RUNNER = "runner"
+
+
+class Origin(StrEnum):
+    ASSISTANT = "assistant_delegation"
+    COMMAND_LINE = "command_line"
+    REPLAY = "replay"
+
+
+class Provenance(StrEnum):
+    MESSAGE = "message"
+    SESSION = "session"
+    NONE = "none"

@@ -1,0 +1,77 @@
+"""The base of every JSON shape, and the one place where outside values become Structs."""
+
+import re
+from collections.abc import Iterable
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct
+
+from persona_tasks.contract import ids
+from persona_tasks.contract.errors import Code, TaskError
+
+MAX_REQUEST_BYTES = 4 * 1024 * 1024
+
+T = TypeVar("T")
+Json = dict[str, Any]
+
+
+def _exactly(pattern: str, length: int) -> Meta:
+    # The length matters too: in Python, `$` also matches before a final line feed.
+    return Meta(pattern=f"^{pattern}$", max_length=length)
+
+
+TaskId = Annotated[str, _exactly(ids.TASK_ID, 37)]
+DocumentId = Annotated[str, _exactly(ids.DOCUMENT_ID, 36)]
+Sha256 = Annotated[str, _exactly(ids.SHA256, 64)]
+HostId = Annotated[str, Meta(min_length=1, max_length=256)]
+PathText = Annotated[str, Meta(min_length=1, max_length=4096, pattern=r"^[^\x00]*$")]
+Count = Annotated[int, Meta(ge=0, le=2**53)]
+
+
+class Shape(Struct, frozen=True, rename="camel"):
+    pass
+
+
+class Request(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
+    pass
+
+
+def to_json(value: Struct) -> Json:
+    result: Json = msgspec.to_builtins(value)
+    return result
+
+
+def too_large() -> TaskError:
+    return TaskError(
+        Code.INVALID, f"The request is larger than {MAX_REQUEST_BYTES:,} bytes. Send less."
+    )
+
+
+def decode_body(body: bytes) -> Json:
+    """Parse a request body. An empty one means no arguments."""
+    try:
+        return msgspec.json.decode(body or b"{}", type=Json)
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise TaskError(Code.INVALID, f"Send one JSON object in valid Unicode ({error}).") from None
+    except RecursionError:
+        raise TaskError(Code.INVALID, "The JSON is nested too deeply. Flatten it.") from None
+
+
+def refuse_unknown(given: Iterable[str], valid: Iterable[str]) -> None:
+    names = list(valid)
+    for name in given:
+        if name not in names:
+            raise TaskError(
+                Code.INVALID,
+                f"There is no argument {name[:40]!r}. Valid: {', '.join(names) or 'none'}.",
+            )
+
+
+def convert(value: object, shape: type[T], what: str) -> T:
+    """Check an outside value against a shape. Numbers and booleans may arrive as strings."""
+    try:
+        return msgspec.convert(value, shape, strict=False)
+    except msgspec.ValidationError as error:
+        problem = re.sub(r"`\$\.?", "`", str(error))[:300]
+        raise TaskError(Code.INVALID, f"{what}: {problem}. Correct it and try again.") from None

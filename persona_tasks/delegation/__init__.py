@@ -1,0 +1,1 @@
+"""Tasks from receipt to ending: intake, the queue, and one supervisor each."""

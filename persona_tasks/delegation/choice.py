@@ -1,0 +1,70 @@
+"""Which worker runs a task, and in which folder."""
+
+import os
+from pathlib import Path
+
+from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.records import Receipt
+from persona_tasks.home import Home
+from persona_tasks.hosts import workers
+from persona_tasks.settings import FixtureWorker, Settings, Worker
+
+
+def choose_worker(wanted: str | None, settings: Settings) -> str:
+    names = list(settings.workers)
+    name = wanted or settings.default_worker or (names[0] if len(names) == 1 else None)
+    if name is None or name not in names:
+        problem = "Name a worker" if name is None else "There is no such worker"
+        raise TaskError(Code.INVALID, f"{problem}. Choose one of: {', '.join(names)[:1000]}.")
+    return name
+
+
+def worker_for(receipt: Receipt, settings: Settings, home: Home) -> Worker:
+    """The task's worker, ready to run. Raises if it cannot."""
+    if receipt.recording:
+        return workers.resolve(FixtureWorker(path=receipt.recording), home)
+    if receipt.worker not in settings.workers:
+        raise TaskError(
+            Code.HOST_UNAVAILABLE, "The task's worker is no longer in config.toml. Choose another."
+        )
+    return workers.resolve(settings.workers[receipt.worker], home)
+
+
+def choose_workspace(
+    wanted: str | None, callers: str | None, settings: Settings, home: Home
+) -> str | None:
+    """The folder to work in, or None for a scratch folder."""
+    own = _callers_folder(callers, home)
+    if wanted is None:
+        if own and not os.path.isdir(own):
+            raise TaskError(Code.WORKSPACE, "The caller's workspace is not an existing folder.")
+        return str(own) if own else None
+    roots = [_real(home.path, root) for root in settings.allowed_workspaces]
+    chosen = _real(own or Path("/"), wanted)
+    allowed = any(chosen.is_relative_to(root) for root in (own, *roots) if root)
+    if not allowed or chosen.is_relative_to(home.path):
+        raise TaskError(
+            Code.WORKSPACE,
+            "That workspace is outside your own and outside allowed_workspaces. "
+            "Leave it out, or ask the owner to allow it in config.toml.",
+        )
+    if not os.path.isdir(chosen):
+        raise TaskError(
+            Code.WORKSPACE, "That workspace is not an existing folder. Create it first."
+        )
+    return str(chosen)
+
+
+def _callers_folder(path: str | None, home: Home) -> Path | None:
+    """Hosts start servers in `/` or the user's home by accident, which is no place for a worker."""
+    if path is None:
+        return None
+    if not os.path.isabs(path):
+        raise TaskError(Code.WORKSPACE, "The caller's workspace must be an absolute path.")
+    folder = _real(Path("/"), path)
+    too_wide = folder in (Path("/"), _real(Path("/"), "~"))
+    return None if too_wide or folder.is_relative_to(home.path) else folder
+
+
+def _real(base: Path, path: str) -> Path:
+    return Path(os.path.realpath(base / os.path.expanduser(path)))

@@ -1,0 +1,110 @@
+"""Turns a request into a receipt, or into the task that it already made."""
+
+from dataclasses import dataclass
+
+from persona_tasks.archive import rows
+from persona_tasks.archive.store import Archive
+from persona_tasks.contract import ids
+from persona_tasks.contract.caller import Caller, SourceRef
+from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.records import Receipt
+from persona_tasks.contract.requests import Run
+from persona_tasks.contract.terms import Origin, Provenance
+from persona_tasks.delegation.choice import choose_worker, choose_workspace
+from persona_tasks.settings import Settings
+
+REPLAY_WORKER = "replay"
+_DEFAULT_TITLE_CHARS = 60
+
+
+@dataclass(frozen=True)
+class Order:
+    request: Run
+    caller: Caller
+    origin: Origin
+    recording: str | None = None
+
+    @property
+    def request_key(self) -> str | None:
+        if self.caller.call_id:
+            return ids.digest("call", self.caller.session_id, self.caller.call_id)
+        return ids.digest("retry", self.caller.retry_key) if self.caller.retry_key else None
+
+    @property
+    def request_digest(self) -> str:
+        asked = self.request
+        return ids.digest(
+            asked.prompt,
+            asked.title,
+            asked.workspace,
+            asked.worker,
+            asked.timeout_seconds,
+            asked.after_task_id,
+        )
+
+    @property
+    def is_anonymous(self) -> bool:
+        """A persona's call whose repeats can be told only by their content."""
+        return self.origin is Origin.ASSISTANT and self.caller.call_id is None
+
+
+def earlier_task(order: Order, archive: Archive) -> str | None:
+    """The task that this request key already made, if any."""
+    key = order.request_key
+    row = archive.catalogue.read(rows.with_request_key, key) if key else None
+    if row is None:
+        return None
+    try:
+        # The digest stays in the pack: kept elsewhere, it could confirm a forgotten prompt.
+        digest = archive.task(row.task_id).receipt.request_digest
+    except TaskError:
+        return row.task_id
+    if digest != order.request_digest:
+        raise TaskError(
+            Code.REQUEST_CONFLICT,
+            f"This call id already created {row.task_id} with other arguments. Make a new call.",
+        )
+    return row.task_id
+
+
+def draft_receipt(order: Order, settings: Settings, archive: Archive) -> Receipt:
+    request, caller = order.request, order.caller
+    if not request.prompt.strip():
+        raise TaskError(Code.INVALID, "The prompt is blank. Say what the worker should do.")
+    if request.after_task_id:
+        archive.row(request.after_task_id)
+        raise TaskError(
+            Code.RESUME_UNAVAILABLE,
+            "No worker can continue a task. Leave out afterTaskId, and put what the worker "
+            "needs to know in the prompt.",
+        )
+    refs = caller.source_refs
+    if refs:
+        provenance = Provenance.MESSAGE
+    else:
+        provenance = Provenance.SESSION if caller.session_id else Provenance.NONE
+    if caller.session_id and caller.turn_id:
+        refs = (*refs, SourceRef(caller.session_id, caller.turn_id))
+    task_id = ids.mint("task")
+    return Receipt(
+        task_id=task_id,
+        session_id=ids.mint("session"),
+        request_key=order.request_key or task_id,
+        request_digest=order.request_digest,
+        created_at=ids.now(),
+        origin=order.origin,
+        provenance=provenance,
+        title=request.title or _opening(request.prompt),
+        worker=REPLAY_WORKER if order.recording else choose_worker(request.worker, settings),
+        workspace=choose_workspace(request.workspace, caller.workspace, settings, archive.home),
+        timeout_seconds=request.timeout_seconds,
+        recording=order.recording,
+        parent_session_id=caller.session_id,
+        source_refs=refs,
+        source_record_ids=caller.source_record_ids,
+    )
+
+
+def _opening(prompt: str) -> str:
+    line = prompt.strip().splitlines()[0]
+    return line if len(line) <= _DEFAULT_TITLE_CHARS else line[: _DEFAULT_TITLE_CHARS - 1] + "…"

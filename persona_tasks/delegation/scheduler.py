@@ -1,0 +1,200 @@
+"""Admits tasks, and keeps a supervisor on each one that is not settled."""
+
+import logging
+
+import anyio
+from anyio.abc import TaskGroup
+from anyio.to_thread import run_sync
+
+from persona_tasks.archive import rows
+from persona_tasks.archive.catalogue import Db
+from persona_tasks.archive.store import Archive
+from persona_tasks.contract import ids
+from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.records import Receipt
+from persona_tasks.contract.terms import CaptureState, Origin, Status
+from persona_tasks.delegation import states
+from persona_tasks.delegation.board import Board, change
+from persona_tasks.delegation.choice import worker_for
+from persona_tasks.delegation.intake import Order, draft_receipt, earlier_task
+from persona_tasks.delegation.slots import Slots
+from persona_tasks.delegation.supervisor import Supervisor, Surroundings
+from persona_tasks.hosts.local import LocalHost
+from persona_tasks.settings import Settings
+
+log = logging.getLogger(__name__)
+
+_REFRESH_SECONDS = 2
+_COLLECT_SECONDS = 50
+_DRAIN_SECONDS = 60
+_SWEEP_SECONDS = 3600
+_DAY_MS = 86_400_000
+
+
+class Scheduler:
+    def __init__(self, settings: Settings, archive: Archive, tasks: TaskGroup) -> None:
+        self.host = LocalHost(archive.home, settings.spool_bytes)
+        self.board = Board(archive)
+        self._settings = settings
+        self._archive = archive
+        self._tasks = tasks
+        self._slots = Slots(settings.max_running, settings.max_queued)
+        self._around = Surroundings(settings, archive, self.host, self._slots, self.board)
+        self._supervisors: dict[str, Supervisor] = {}
+        self._fingerprints: dict[str, tuple[str, str | None]] = {}
+        self._admitting = anyio.Lock()
+
+    @property
+    def active_task_ids(self) -> list[str]:
+        return list(self._supervisors)
+
+    async def reconcile(self) -> None:
+        """Pick up what the last daemon left. Nothing that may have started is started again."""
+        await run_sync(self._archive.catalogue.write, _mark_in_flight_unknown)
+        unsettled = self._archive.catalogue.read(rows.unsettled)
+        for row in unsettled:
+            await run_sync(self._remember_stored, row.task_id)
+        for row in unsettled:
+            self._supervise(row.task_id)
+        # Live runners take their slots back before the queue moves.
+        async with anyio.create_task_group() as refreshing:
+            for row in unsettled:
+                refreshing.start_soon(self.refresh, row.task_id)
+        self._slots.resume()
+        self._tasks.start_soon(self._expire_sessions)
+
+    async def create(self, order: Order) -> tuple[str, bool]:
+        """The task's id, and whether the request was a repeat."""
+        async with self._admitting:
+            with anyio.CancelScope(shield=True):  # a stored task must get its supervisor
+                created = await self._create(order)
+        return created
+
+    async def cancel(self, task_id: str) -> bool:
+        """Ask a task to stop. False if it had already ended."""
+        row, supervisor = self._archive.row(task_id), self._supervisors.get(task_id)
+        if row.status in states.TERMINAL or supervisor is None:
+            return False
+        try:
+            if row.cancel_requested_at is None:
+                await self.board.commit(task_id, cancel_requested_at=ids.now())
+        finally:  # even if the disk refuses the intent, the worker should stop
+            supervisor.cancel_requested = True
+            supervisor.wake()
+        return True
+
+    async def refresh(self, task_id: str) -> None:
+        if supervisor := self._supervisors.get(task_id):
+            with anyio.move_on_after(_REFRESH_SECONDS):
+                await supervisor.refresh()
+
+    async def collect(self, task_id: str) -> None:
+        """Resume a halted capture, and wait until it has caught up or halted again."""
+        async with self._admitting:
+            if self._archive.row(task_id).capture is not CaptureState.HALTED:
+                return
+            await self.board.commit(task_id, capture=CaptureState.OPEN, capture_error=None)
+            supervisor = self._supervisors.get(task_id) or self._supervise(task_id)
+            supervisor.resume_capture()
+        with anyio.move_on_after(_COLLECT_SECONDS):
+            while supervisor.is_behind and not supervisor.done.is_set():
+                await supervisor.refresh()
+
+    async def cancel_workers(self) -> None:
+        """Stop every worker and archive its tail. Queued tasks wait for the next daemon."""
+        self._slots.pause()
+        running = [
+            supervisor
+            for task_id, supervisor in self._supervisors.items()
+            if self._slots.holds(task_id) or self._archive.row(task_id).status is not Status.QUEUED
+        ]
+        for supervisor in running:
+            try:
+                await self.cancel(supervisor.task_id)
+            except Exception:
+                log.exception("cannot record the cancel of %s", supervisor.task_id)
+        with anyio.move_on_after(_DRAIN_SECONDS):
+            for supervisor in running:
+                await supervisor.done.wait()
+
+    async def leave_workers(self) -> None:
+        """Start nothing more, and let the starts in progress reach their runners."""
+        self._slots.pause()
+        unspawned = (Status.QUEUED, Status.PREPARED, Status.STARTING)
+
+        def all_spawned() -> bool:
+            holders = filter(self._slots.holds, self._supervisors)
+            return not any(self._archive.row(task_id).status in unspawned for task_id in holders)
+
+        await self.board.wait(all_spawned, _REFRESH_SECONDS * 5)
+
+    async def _create(self, order: Order) -> tuple[str, bool]:
+        if task_id := await run_sync(earlier_task, order, self._archive):
+            return task_id, True
+        receipt = await run_sync(draft_receipt, order, self._settings, self._archive)
+        if order.is_anonymous and (task_id := self._identical_in_flight(receipt)):
+            return task_id, True
+        await run_sync(worker_for, receipt, self._settings, self._archive.home)
+        if self._slots.is_full:
+            raise TaskError(
+                Code.QUEUE_CAPACITY,
+                "The queue is full (max_queued). Wait for a task to end, or cancel one.",
+            )
+        await run_sync(self._archive.create, receipt, order.request.prompt)
+        self._remember(receipt)
+        self._supervise(receipt.task_id)
+        self.board.announce()
+        return receipt.task_id, False
+
+    def _remember(self, receipt: Receipt) -> None:
+        if receipt.origin is Origin.ASSISTANT:
+            self._fingerprints[receipt.task_id] = (receipt.request_digest, receipt.workspace)
+
+    def _remember_stored(self, task_id: str) -> None:
+        try:
+            self._remember(self._archive.task(task_id).receipt)
+        except (TaskError, OSError):
+            log.exception("cannot read the receipt of %s", task_id)
+
+    def _identical_in_flight(self, receipt: Receipt) -> str | None:
+        for task_id, fingerprint in self._fingerprints.items():
+            if fingerprint == (receipt.request_digest, receipt.workspace):
+                row = self._archive.row(task_id)
+                if row.status not in states.TERMINAL and row.cancel_requested_at is None:
+                    return task_id
+        return None
+
+    def _supervise(self, task_id: str) -> Supervisor:
+        supervisor = self._supervisors[task_id] = Supervisor(task_id, self._around)
+        if self._archive.row(task_id).status is Status.QUEUED:
+            self._slots.request(task_id, supervisor.wake)
+
+        async def run() -> None:
+            try:
+                await supervisor.run()
+            finally:
+                del self._supervisors[task_id]
+                self._fingerprints.pop(task_id, None)
+
+        self._tasks.start_soon(run)
+        return supervisor
+
+    async def _expire_sessions(self) -> None:
+        catalogue = self._archive.catalogue
+        while True:
+            cutoff = ids.now() - int(self._settings.resume_days * _DAY_MS)
+            for row in catalogue.read(rows.with_run_folder, cutoff):
+                try:
+                    await run_sync(self.host.discard, row.task_id)
+                    await run_sync(
+                        lambda r: catalogue.write(rows.update, r, run_bytes=0), row.task_id
+                    )
+                except Exception:
+                    log.exception("cannot remove the run folder of %s", row.task_id)
+            await anyio.sleep(_SWEEP_SECONDS)
+
+
+def _mark_in_flight_unknown(db: Db) -> None:
+    for row in rows.unsettled(db):
+        if row.status in states.IN_FLIGHT:
+            change(db, row.task_id, states.Move.LOSE, capture=CaptureState.OPEN, capture_error=None)

@@ -1,0 +1,198 @@
+"""Takes one task from the queue to its final status.
+
+It always starts from what is on disk, so a restart, a retry and a collect are the same as a
+first run.
+"""
+
+import contextlib
+import logging
+import sqlite3
+from dataclasses import dataclass
+
+import anyio
+from anyio.to_thread import run_sync
+
+from persona_tasks.archive.layout import Notes
+from persona_tasks.archive.store import Archive
+from persona_tasks.archive.task import TaskArchive
+from persona_tasks.capture.collect import collect_page, collect_rest
+from persona_tasks.contract import ids
+from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.records import Ending
+from persona_tasks.contract.terms import CaptureState, Status
+from persona_tasks.delegation import states
+from persona_tasks.delegation.board import Board
+from persona_tasks.delegation.choice import worker_for
+from persona_tasks.delegation.slots import Slots
+from persona_tasks.delegation.states import Move
+from persona_tasks.hosts.local import LocalHost
+from persona_tasks.settings import Settings
+
+log = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.03
+_RETRY_SECONDS = (0.5, 1, 2, 5, 10)
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    settings: Settings
+    archive: Archive
+    host: LocalHost
+    slots: Slots
+    board: Board
+
+
+class Supervisor:
+    def __init__(self, task_id: str, around: Surroundings) -> None:
+        self.task_id = task_id
+        self.cancel_requested = False
+        self.is_behind = True
+        self.done = anyio.Event()
+        self._around = around
+        self._halted = False
+        self._wake = anyio.Event()
+        self._next_pass = anyio.Event()
+
+    def wake(self) -> None:
+        self._wake.set()
+
+    def resume_capture(self) -> None:
+        self._halted, self.is_behind = False, True
+
+    async def refresh(self) -> None:
+        """Return once the runner has been looked at again."""
+        next_pass = self._next_pass
+        self.wake()
+        await next_pass.wait()
+
+    async def run(self) -> None:
+        try:
+            failures = 0
+            while True:
+                try:
+                    return await self._supervise()
+                except Exception:
+                    if failures < len(_RETRY_SECONDS):  # a full disk must not get a flood of logs
+                        log.exception("supervising %s failed; trying again", self.task_id)
+                    await self._rest(_RETRY_SECONDS[min(failures, len(_RETRY_SECONDS) - 1)])
+                    failures += 1
+        finally:
+            self._around.slots.release(self.task_id)
+            self.is_behind = False
+            self._next_pass.set()
+            self.done.set()
+
+    @property
+    def _task(self) -> TaskArchive:
+        return self._around.archive.task(self.task_id)
+
+    async def _supervise(self) -> None:
+        row = self._around.archive.row(self.task_id)
+        self.cancel_requested |= row.cancel_requested_at is not None
+        notes = await run_sync(self._notes)
+        ending = notes.ending
+        if row.status is Status.QUEUED:
+            if notes.started_at is None and ending is None:
+                ending = await self._dispatch()
+            else:  # the pack knows more than the catalogue, which must be an older one
+                await self._around.board.commit(self.task_id, Move.LOSE)
+        ending = ending or await self._follow()
+        self._around.slots.release(self.task_id)
+        await self._conclude(ending)
+
+    def _notes(self) -> Notes:
+        try:
+            return self._task.pack.notes
+        except TaskError:  # the run can still be followed, and given its final status
+            return Notes()
+
+    async def _dispatch(self) -> Ending | None:
+        """Wait for a slot and spawn the runner. Returns an ending if it never comes to that."""
+        around = self._around
+        while not (around.slots.holds(self.task_id) or self.cancel_requested):
+            self._end_pass()
+            await self._rest(None)
+        if self.cancel_requested:
+            return states.CANCELLED_IN_QUEUE
+        task = self._task
+        try:
+            receipt, prompt = await run_sync(lambda: (task.receipt, task.prompt()))
+            worker = await run_sync(worker_for, receipt, around.settings, around.archive.home)
+            await run_sync(around.host.prepare, receipt)
+            await around.board.commit(self.task_id, Move.PREPARE)
+            await run_sync(task.note, Notes(started_at=ids.now()))
+        except TaskError as error:
+            return states.not_started(error.code, error.message)
+        await around.board.commit(self.task_id, Move.START)
+        await run_sync(around.host.start, receipt, prompt, worker)
+        return None
+
+    async def _follow(self) -> Ending:
+        """Capture events for as long as the runner lives."""
+        around, task = self._around, self._task
+        attached = stop_sent = False
+        while (evidence := around.host.probe(self.task_id)).alive:
+            around.slots.occupy(self.task_id)
+            if self.cancel_requested and not stop_sent:
+                around.host.stop(self.task_id)
+                stop_sent = True
+            if evidence.claimed and not attached:
+                if around.archive.row(self.task_id).status is not Status.RUNNING:
+                    await around.board.commit(self.task_id, Move.ATTACH)
+                attached = True
+            self.is_behind = not self._halted and await self._capture(task)
+            self._end_pass()
+            if not self.is_behind:
+                await self._rest(_POLL_SECONDS)
+        if evidence.claimed and evidence.ending is None:
+            await run_sync(around.host.kill_leftovers, self.task_id)
+        return states.ending_from(evidence)
+
+    async def _capture(self, task: TaskArchive) -> bool:
+        try:
+            return await collect_page(task, self._around.host)
+        except (TaskError, OSError) as error:
+            await self._around.board.commit(
+                self.task_id, capture=CaptureState.HALTED, capture_error=_code(error)
+            )
+            self._halted = True
+            return False
+
+    async def _conclude(self, ending: Ending) -> None:
+        around, task = self._around, self._task
+        try:
+            missing = await collect_rest(task, around.host, ending, around.archive.home.path)
+        except (TaskError, OSError, sqlite3.OperationalError) as error:
+            capture, missing = CaptureState.HALTED, _code(error)
+        else:
+            capture = CaptureState.INCOMPLETE if missing else CaptureState.COMPLETE
+            keeps_session = around.settings.resume_days > 0
+            # What cannot be removed now stays counted, and is tried again when it expires.
+            with contextlib.suppress(OSError, RecursionError):
+                await run_sync(
+                    around.host.release if keeps_session else around.host.discard, self.task_id
+                )
+        await run_sync(task.record)
+        await around.board.commit(
+            self.task_id,
+            states.ENDING_MOVES[ending.status],
+            stop_reason=ending.stop_reason,
+            error_code=ending.error_code,
+            capture=capture,
+            capture_error=missing,
+            run_bytes=await run_sync(around.host.stored_bytes, self.task_id),
+        )
+
+    def _end_pass(self) -> None:
+        self._next_pass.set()
+        self._next_pass = anyio.Event()
+
+    async def _rest(self, seconds: float | None) -> None:
+        with anyio.move_on_after(seconds):
+            await self._wake.wait()
+        self._wake = anyio.Event()
+
+
+def _code(error: Exception) -> Code:
+    return error.code if isinstance(error, TaskError) else Code.STORAGE

@@ -1,0 +1,1 @@
+"""A small scripted ACP agent, for trying persona-tasks without a key."""

@@ -1,0 +1,104 @@
+"""The neutral form, and the tolerant parsing that every format starts from."""
+
+import json
+from collections.abc import Iterator
+from enum import StrEnum
+from typing import Any
+
+from msgspec import Struct
+
+from persona_tasks.contract.records import TokenUsage
+
+MAX_DEPTH = 200
+
+
+class Role(StrEnum):
+    INPUT = "input"  # what the agent was told; in a delegation, an AI wrote it
+    MESSAGE = "message"
+    REASONING = "reasoning"
+    TOOL_CALL = "tool_call"
+    TOOL_RESULT = "tool_result"
+    ERROR = "error"
+    NOTICE = "notice"
+    ENDING = "ending"
+    USAGE = "usage"
+    OUTPUT = "output"  # a line in no known format
+
+
+class Step(Struct, frozen=True):
+    role: Role
+    text: str = ""
+    key: str | None = None  # the message or tool call that this belongs to
+    name: str = ""  # a tool's name
+    fragment: bool = False  # part of a streamed message
+    usage: TokenUsage | None = None
+
+    def continues(self, earlier: "Step") -> bool:
+        """Whether this is a further fragment of the same streamed message."""
+        is_same = (self.role, self.key) == (earlier.role, earlier.key)
+        return is_same and self.fragment and earlier.fragment
+
+
+def parse_object(line: bytes) -> dict[str, Any] | None:
+    """The JSON object on a line, or None. Unlike msgspec, `json` accepts lone surrogates."""
+    try:
+        value = json.loads(line.decode("utf-8-sig"))
+    except (ValueError, RecursionError):
+        return None
+    if not isinstance(value, dict):
+        return None
+    may_be_deep = line.count(b"{") + line.count(b"[") > MAX_DEPTH
+    return None if may_be_deep and _is_too_deep(value) else value
+
+
+def well_formed(text: str) -> str:
+    """Join surrogate pairs that were split between fragments; a lone one becomes U+FFFD."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def text_of(content: object) -> str:
+    """The readable part of the content blocks that most agents use."""
+    match content:
+        case str():
+            return content
+        case list():
+            return "\n".join(filter(None, map(text_of, content)))
+        case {"type": "diff", "path": str(path), "newText": str(new_text)}:
+            return f"{path}\n{new_text}"
+        case {"text": str(text)}:
+            return text
+        case {"content": inner}:
+            return text_of(inner)
+        case {"type": str(kind)}:
+            return f"[{kind}]"
+        case None:
+            return ""
+    return arguments_of(content)
+
+
+def arguments_of(value: object) -> str:
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def key_of(value: object) -> str | None:
+    return value if isinstance(value, str) else None
+
+
+def usage_steps(usage: object) -> Iterator[Step]:
+    match usage:
+        case {"inputTokens": int(read), "outputTokens": int(written)} if (
+            0 <= read < 2**40 and 0 <= written < 2**40
+        ):
+            yield Step(Role.USAGE, usage=TokenUsage(int(read), int(written)))
+
+
+def _is_too_deep(value: object) -> bool:
+    level: list[Any] = [value]
+    for _ in range(MAX_DEPTH):
+        children = (node.values() if isinstance(node, dict) else node for node in level)
+        level = [child for group in children for child in group if isinstance(child, dict | list)]
+        if not level:
+            return False
+    return True

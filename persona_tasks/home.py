@@ -1,0 +1,67 @@
+"""Where everything lives in one persona's home folder."""
+
+import os
+import stat
+from pathlib import Path
+
+import platformdirs
+
+from persona_tasks.contract import ids
+from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.system import sync_folder
+
+HOME_VARIABLE = "PERSONA_TASKS_HOME"
+_MAX_SOCKET_PATH_BYTES = 100
+
+
+class Home:
+    def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
+        chosen = (
+            path or os.environ.get(HOME_VARIABLE) or platformdirs.user_data_dir("persona-tasks")
+        )
+        self.path = Path(os.path.realpath(os.path.expanduser(chosen)))
+        self.config = self.path / "config.toml"
+        self.keys = self.path / "keys.env"
+        self.catalogue = self.path / "catalogue.sqlite"
+        self.packs = self.path / "packs"
+        self.runs = self.path / "runs"
+        self.scratch = self.path / "scratch"
+        self.lock = self.path / "daemon.lock"
+        self.start_lock = self.path / "start.lock"
+        self.log = self.path / "daemon.log"
+
+    def pack(self, task_id: str) -> Path:
+        return self.packs / f"{task_id}.pack"
+
+    def create(self) -> None:
+        try:
+            self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.path.chmod(0o700)
+            missing = [path for path in (self.packs, self.runs, self.scratch) if not path.is_dir()]
+            for folder in missing:
+                folder.mkdir(mode=0o700, exist_ok=True)
+            if missing:
+                sync_folder(self.path)
+                sync_folder(self.path.parent)
+        except OSError as error:
+            raise TaskError(
+                Code.STORAGE,
+                f"Cannot use {self.path} as the home folder ({error.strerror}). "
+                "Choose another with --home.",
+            ) from None
+
+    def socket(self) -> Path:
+        """The daemon's socket: in the home, unless that path is too long for a socket."""
+        inside = self.path / "daemon.sock"
+        if len(os.fsencode(inside)) <= _MAX_SOCKET_PATH_BYTES:
+            return inside
+        # Not TMPDIR: it differs between the programs that must agree on this path.
+        folder = Path(f"/tmp/persona-tasks-{os.getuid()}")
+        folder.mkdir(mode=0o700, exist_ok=True)
+        found = folder.lstat()
+        if found.st_uid != os.getuid() or found.st_mode != stat.S_IFDIR | 0o700:
+            raise TaskError(
+                Code.FORBIDDEN,
+                f"{folder} is not your private folder. Remove it, or use a shorter home path.",
+            )
+        return folder / f"{ids.digest(os.fsencode(self.path))[:32]}.sock"

@@ -1,0 +1,1 @@
+"""A driver turns one agent protocol into events, and does nothing else."""

@@ -1,0 +1,60 @@
+"""Opens a file of a task's workspace, and nothing else."""
+
+import contextlib
+import os
+import stat
+from pathlib import Path
+
+from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.home import Home
+
+_FLAGS = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
+
+
+def open_in_workspace(workspace: Path, path: str, home: Home) -> tuple[int, str]:
+    """A descriptor of the regular file at `path`, and its path relative to the workspace."""
+    target = Path(os.path.realpath(workspace / path))
+    if not target.is_relative_to(workspace):
+        raise _refusal("leads out of the task's workspace")
+    if target.is_relative_to(home.path) and not workspace.is_relative_to(home.scratch):
+        raise _refusal("is one of the archive's own files")
+    relative = target.relative_to(workspace)
+    try:
+        fd = _open_without_links(workspace, relative)
+    except OSError as error:
+        raise _refusal(f"cannot be opened ({error.strerror})") from None
+    found = os.fstat(fd)
+    if not stat.S_ISREG(found.st_mode):
+        problem = "is not a regular file"
+    elif found.st_nlink > 1 and _is_archive_file(found, home):
+        problem = "is one of the archive's own files"
+    else:
+        return fd, os.fsencode(relative).decode(errors="replace")
+    os.close(fd)
+    raise _refusal(problem)
+
+
+def _open_without_links(workspace: Path, relative: Path) -> int:
+    """Walk down step by step: a running worker could swap a folder for a link after the check."""
+    fd = os.open(workspace, _FLAGS)
+    for part in relative.parts:
+        try:
+            inner = os.open(part, _FLAGS, dir_fd=fd)
+        finally:
+            os.close(fd)
+        fd = inner
+    return fd
+
+
+def _is_archive_file(found: os.stat_result, home: Home) -> bool:
+    for path in (*home.path.iterdir(), *home.packs.iterdir(), *home.runs.glob("*/*")):
+        with contextlib.suppress(OSError):
+            if os.path.samestat(found, path.lstat()):
+                return True
+    return False
+
+
+def _refusal(problem: str) -> TaskError:
+    return TaskError(
+        Code.ARTIFACT_PATH, f"That path {problem}. Name a file inside the task's workspace."
+    )

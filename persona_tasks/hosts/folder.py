@@ -1,0 +1,38 @@
+"""A run's folder and start message: all that the daemon and a runner share."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+from persona_tasks.settings import Worker
+
+SPEC_VERSION = 1
+
+
+class Spec(Struct, frozen=True, kw_only=True):
+    """Sent on the runner's stdin, so that no prompt or key appears in a process's arguments."""
+
+    version: int = SPEC_VERSION
+    worker: Worker
+    prompt: str
+    workspace: str
+    environment: dict[str, str]
+    timeout_seconds: float
+    spool_bytes: int
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.lock = path / "lock"  # held for as long as the runner lives
+        self.claim = path / "claim"  # exists before the worker does
+        self.stop = path / "stop"  # the daemon's request to cancel
+        self.spool = path / "spool"
+        self.report = path / "report"
+        self.end = path / "end"  # the runner's last record
+        self.pids = path / "pids"
+        self.log = path / "runner.log"
+        self.session = path / "session"  # the agent's own session id, if it has one
+        self.home = path / "home"
+        self.temp = path / "tmp"
+        self.cache = path / "cache"

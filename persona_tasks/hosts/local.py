@@ -1,0 +1,183 @@
+"""The daemon's side of running work on this machine. Methods that are not async may block."""
+
+import contextlib
+import fcntl
+import os
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import aiofiles
+import anyio
+import msgspec
+import psutil
+from msgspec import Struct
+
+from persona_tasks import system
+from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.limits import MIB
+from persona_tasks.contract.records import Ending, Event, Receipt
+from persona_tasks.home import Home
+from persona_tasks.hosts import spool
+from persona_tasks.hosts.folder import RunFolder, Spec
+from persona_tasks.processes import PYTHON_VARIABLES, RUNNER_MODULE, end_all
+from persona_tasks.settings import Worker
+
+_PAGE_BYTES = MIB
+_PAGE_EVENTS = 2048
+
+
+class Evidence(Struct, frozen=True):
+    """What a run's folder shows. It is final once `alive` is false."""
+
+    has_folder: bool
+    alive: bool
+    claimed: bool
+    ending: Ending | None
+
+
+class LocalHost:
+    def __init__(self, home: Home, spool_bytes: int) -> None:
+        self._home = home
+        self._spool_bytes = spool_bytes
+
+    def workspace(self, receipt: Receipt) -> Path:
+        return Path(receipt.workspace or self._home.scratch / receipt.task_id)
+
+    def prepare(self, receipt: Receipt) -> None:
+        folder = self._folder(receipt.task_id)
+        for path in (folder.path, folder.home, folder.temp):
+            path.mkdir(mode=0o700, exist_ok=True)
+        system.sync_folder(self._home.runs)
+        if receipt.workspace is None:
+            self.workspace(receipt).mkdir(mode=0o700, exist_ok=True)
+
+    def start(self, receipt: Receipt, prompt: str, worker: Worker) -> None:
+        """Spawn the runner for a worker that `workers.resolve` returned."""
+        folder = self._folder(receipt.task_id)
+        limit = worker.timeout_seconds
+        spec = Spec(
+            worker=worker,
+            prompt=prompt,
+            workspace=str(self.workspace(receipt)),
+            environment={"HOME": str(folder.home), "TMPDIR": str(folder.temp)} | worker.env,
+            timeout_seconds=min(receipt.timeout_seconds or limit, limit),
+            spool_bytes=self._spool_bytes,
+        )
+        message = msgspec.json.encode(spec)
+        for path in (folder.lock, folder.log):
+            path.touch(0o600)
+        with folder.lock.open("rb") as lock, folder.log.open("ab") as log:
+            # The runner inherits this lock, so there is no instant when it lives without it.
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            runner = subprocess.Popen(
+                [sys.executable, "-P", "-m", RUNNER_MODULE, folder.path],
+                cwd=folder.path,
+                env={name: os.environ[name] for name in PYTHON_VARIABLES if name in os.environ},
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                pass_fds=[lock.fileno()],
+                start_new_session=True,
+            )
+        threading.Thread(target=runner.communicate, args=[message], daemon=True).start()
+
+    def probe(self, task_id: str) -> Evidence:
+        folder = self._folder(task_id)
+        # The lock comes first: once it is free, the other files can no longer change.
+        alive = _is_locked(folder.lock)
+        ending = None
+        if not alive:
+            with contextlib.suppress(OSError, msgspec.DecodeError):
+                ending = msgspec.json.decode(folder.end.read_bytes(), type=Ending)
+        return Evidence(folder.path.is_dir(), alive, folder.claim.exists(), ending)
+
+    def stop(self, task_id: str) -> None:
+        self._folder(task_id).stop.touch(0o600)
+
+    async def events(self, task_id: str, cursor: int | None) -> list[Event]:
+        """The next page of spooled events, which is empty when there are none yet."""
+        path, start = self._folder(task_id).spool, cursor or len(spool.HEADER)
+        if not path.is_file() or path.stat().st_size <= start:
+            return []
+        async with aiofiles.open(path, "rb", buffering=0) as file:
+            if cursor is None:
+                _check_header(await file.read(len(spool.HEADER)))
+            await file.seek(start)
+            data = await file.read(_PAGE_BYTES)
+            if (needed := spool.first_record_bytes(data)) > len(data):
+                await file.seek(start)
+                data = await file.read(needed)
+        return await anyio.to_thread.run_sync(spool.decode, data, start, _PAGE_EVENTS)
+
+    def has_spool(self, task_id: str) -> bool:
+        return self._folder(task_id).spool.exists()
+
+    def report(self, task_id: str) -> bytes | None:
+        path = self._folder(task_id).report
+        return path.read_bytes() if path.is_file() else None
+
+    def kill_leftovers(self, task_id: str) -> None:
+        """End what a dead runner left behind."""
+        folder = self._folder(task_id)
+        try:
+            recorded = dict(
+                msgspec.json.decode(folder.pids.read_bytes(), type=list[tuple[int, float]])
+            )
+        except (OSError, msgspec.DecodeError):
+            recorded = {}
+
+        def find() -> list[psutil.Process]:
+            found = []
+            for process in psutil.process_iter():
+                with contextlib.suppress(psutil.Error):
+                    # The private temp folder marks those that began after the last record.
+                    if recorded.get(process.pid) == process.create_time() or process.environ().get(
+                        "TMPDIR"
+                    ) == str(folder.temp):
+                        found += [process, *process.children(recursive=True)]
+            return found
+
+        end_all(find)
+
+    def release(self, task_id: str) -> None:
+        """Remove all of a sealed task's run but the worker's own session, if it has one."""
+        folder = self._folder(task_id)
+        if not folder.session.exists():
+            self.discard(task_id)
+            return
+        for path in (folder.spool, folder.report, folder.cache):
+            system.remove_tree(path)
+        system.sync_folder(folder.path)
+
+    def discard(self, task_id: str) -> None:
+        system.remove_tree(self._folder(task_id).path)
+        system.sync_folder(self._home.runs)
+
+    def stored_bytes(self, task_id: str) -> int:
+        return system.tree_bytes(self._folder(task_id).path)
+
+    def _folder(self, task_id: str) -> RunFolder:
+        return RunFolder(self._home.runs / task_id)
+
+
+def has_live_runner(home: Home) -> bool:
+    return any(_is_locked(RunFolder(path).lock) for path in home.runs.glob("task-*"))
+
+
+def _is_locked(path: Path) -> bool:
+    try:
+        with path.open("rb") as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except FileNotFoundError:
+        pass
+    return False
+
+
+def _check_header(header: bytes) -> None:
+    # Any other header is a torn one, and then no record passes its checksum either.
+    if header[:8] == spool.HEADER[:8] and header > spool.HEADER:
+        raise TaskError(Code.STORAGE, "The spool has a newer format. Upgrade persona-tasks.")

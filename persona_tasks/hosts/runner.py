@@ -1,0 +1,177 @@
+"""The small detached process that holds one worker's pipes, so that the daemon can come and go.
+
+It inherits the run's lock, reads its spec from stdin, and writes only inside the run's folder.
+"""
+
+import contextlib
+import logging
+import os
+import signal
+import sys
+from pathlib import Path
+
+import anyio
+import msgspec
+import psutil
+
+from persona_tasks import system
+from persona_tasks.contract.errors import Code
+from persona_tasks.contract.records import Ending
+from persona_tasks.contract.terms import Status, StopReason
+from persona_tasks.hosts.drivers.command import CommandDriver
+from persona_tasks.hosts.drivers.fixture import FixtureDriver
+from persona_tasks.hosts.folder import SPEC_VERSION, RunFolder, Spec
+from persona_tasks.hosts.process import descendants
+from persona_tasks.hosts.run import Driver, Run, failed
+from persona_tasks.hosts.spool import SpoolWriter
+from persona_tasks.processes import end_all
+from persona_tasks.settings import AcpWorker, CommandWorker, FixtureWorker
+
+_POLL_SECONDS = 0.05
+_PID_SCAN_SECONDS = 1
+_INTERRUPT_SECONDS = 2
+_CLOSE_SECONDS = 5
+_END_BYTES = 4096
+
+_CANCELLED = Ending(Status.CANCELLED, StopReason.CANCELLED)
+
+
+def main() -> None:
+    logging.disable()  # the SDK would log what the worker sent
+    folder = RunFolder(Path(sys.argv[1]))
+    spec = msgspec.json.decode(sys.stdin.buffer.read(), type=Spec)
+    if spec.version != SPEC_VERSION:
+        sys.exit(f"this runner reads spec {SPEC_VERSION}, not {spec.version}: restart the daemon")
+    if folder.claim.exists():
+        return
+    system.adopt_orphans()
+    # As the system shuts down, end the worker and say so instead of vanishing.
+    signal.signal(signal.SIGTERM, lambda *_: folder.stop.touch(0o600))
+    # The end record's space is taken now, so that a disk that fills cannot refuse it.
+    with system.replacing(folder.end) as end_fd:
+        system.write_at(end_fd, b" " * _END_BYTES, 0)
+        spool = SpoolWriter(folder.spool, spec.spool_bytes)
+        _claim(folder)
+        try:
+            ending = anyio.run(_run, spec, folder, spool)
+        finally:
+            end_all(descendants)
+        system.write_at(end_fd, msgspec.json.encode(ending), 0)
+
+
+def _claim(folder: RunFolder) -> None:
+    """Without a claim the daemon says that no worker started, so it must survive a power cut."""
+    os.close(os.open(folder.claim, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
+    system.sync_folder(folder.path)
+
+
+async def _run(spec: Spec, folder: RunFolder, spool: SpoolWriter) -> Ending:
+    # Leaving this group waits until the worker's pipes have been read to their end.
+    async with anyio.create_task_group() as tasks:
+        run = Run(spec, folder, spool, tasks)
+        if folder.stop.exists():
+            return _CANCELLED
+        try:
+            driver = _start(run)
+        except OSError as error:
+            return failed(
+                f"The worker could not be started ({error.strerror}). "
+                "Check its command and the workspace.",
+                code=Code.HOST_UNAVAILABLE,
+            )
+        stopped = await _work_until_stopped(run, driver)
+        with anyio.move_on_after(_INTERRUPT_SECONDS if stopped else _CLOSE_SECONDS):
+            await driver.close()
+        await anyio.to_thread.run_sync(end_all, descendants)
+    ending = driver.ending()
+    return _finish(run, stopped or ending)
+
+
+def _start(run: Run) -> Driver:
+    worker = run.spec.worker
+    if isinstance(worker, CommandWorker):
+        return CommandDriver(run, worker)
+    if isinstance(worker, FixtureWorker):
+        return FixtureDriver(run, worker)
+    # The ACP SDK takes most of a second to import.
+    from persona_tasks.hosts.drivers.acp import AcpDriver
+    from persona_tasks.hosts.drivers.dsh import DshDriver
+
+    if isinstance(worker, AcpWorker):
+        return AcpDriver(run, worker.command)
+    return DshDriver(run, worker)
+
+
+async def _work_until_stopped(run: Run, driver: Driver) -> Ending | None:
+    """Let the driver work. If it had to be stopped, return why.
+
+    Whichever comes first decides: what a worker says once it has been told to stop is no report.
+    """
+    stopped: Ending | None = None
+
+    async def watch() -> None:
+        nonlocal stopped
+        stopped = await _cancel_or_deadline(run)
+        tasks.cancel_scope.deadline = anyio.current_time() + _INTERRUPT_SECONDS
+        await driver.interrupt()
+
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(watch)
+        tasks.start_soon(_record_pids, run.folder)
+        await driver.work()
+        tasks.cancel_scope.cancel()
+    return stopped
+
+
+async def _cancel_or_deadline(run: Run) -> Ending:
+    with anyio.move_on_after(run.spec.timeout_seconds):
+        while not run.folder.stop.exists():
+            await anyio.sleep(_POLL_SECONDS)
+        return _CANCELLED
+    return failed(
+        f"The worker was stopped at its deadline of {run.spec.timeout_seconds:g} s.",
+        StopReason.TIMEOUT,
+    )
+
+
+async def _record_pids(folder: RunFolder) -> None:
+    """Leave the daemon a list of what to kill, should this runner be killed first."""
+    recorded: list[tuple[int, float]] = []
+    while True:
+        with contextlib.suppress(psutil.Error, OSError):
+            found = [(process.pid, process.create_time()) for process in descendants()]
+            if found != recorded:
+                draft = folder.pids.with_suffix(system.TEMPORARY_SUFFIX)
+                draft.touch(0o600)
+                draft.write_bytes(msgspec.json.encode(found))
+                draft.rename(folder.pids)
+                recorded = found
+        await anyio.sleep(_PID_SCAN_SECONDS)
+
+
+def _finish(run: Run, ending: Ending) -> Ending:
+    """Make events and report durable. Only then may the end record point at them."""
+    spool, account = run.spool, run.account
+    report = account.report() if ending.status is Status.COMPLETED else b""
+    if report and account.report_is_cut:
+        spool.note_gap(Code.SPOOL_CAPACITY, "The report was cut at its size limit.")
+    spool.close()
+    gap = spool.gap
+    if report:
+        try:
+            with system.replacing(run.folder.report) as fd:
+                system.write_at(fd, report, 0)
+        except OSError:
+            report, gap = b"", Code.STORAGE
+    return msgspec.structs.replace(
+        ending,
+        usage=account.usage,
+        ending_seq=account.ending_seq,
+        event_count=spool.event_count,
+        has_report=bool(report),
+        gap=gap,
+    )
+
+
+if __name__ == "__main__":
+    main()

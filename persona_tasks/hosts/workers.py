@@ -1,0 +1,99 @@
+"""Turns a worker's settings into something that can run here, or says why it cannot."""
+
+import codecs
+import os
+import shutil
+import subprocess
+import sysconfig
+from pathlib import Path
+
+import msgspec
+
+from persona_tasks import system
+from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.home import Home
+from persona_tasks.settings import (
+    BASIC_VARIABLES,
+    DSH_KEY,
+    DshWorker,
+    FixtureWorker,
+    Worker,
+    passed_variables,
+)
+
+_SANDBOX_PROBE = (
+    "--ro-bind",
+    "/",
+    "/",
+    "--dev",
+    "/dev",
+    "--unshare-pid",
+    "--proc",
+    "/proc",
+    "true",
+)
+
+
+def resolve(worker: Worker, home: Home) -> Worker:
+    """The worker with an absolute program or path, and its whole environment in `env`."""
+    if isinstance(worker, FixtureWorker):
+        return msgspec.structs.replace(worker, path=_recording(_beside_settings(worker.path, home)))
+    basics = {name: os.environ[name] for name in BASIC_VARIABLES if name in os.environ}
+    environment = basics | passed_variables(worker, home.keys) | worker.env
+    program = _program(worker.command[0], environment.get("PATH", os.defpath), home)
+    if isinstance(worker, DshWorker):
+        _check_dsh(environment, home)
+    return msgspec.structs.replace(worker, command=(program, *worker.command[1:]), env=environment)
+
+
+def _beside_settings(path: str, home: Home) -> Path:
+    return home.path / os.path.expanduser(path)
+
+
+def _recording(path: Path) -> str:
+    if not path.is_file() or not os.access(path, os.R_OK):
+        raise _unavailable("The recording is not a readable file. Check its path.")
+    with path.open("rb") as file:
+        if file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+            raise _unavailable("The recording is UTF-16. Save it as UTF-8.")
+    return str(path)
+
+
+def _program(name: str, search_path: str, home: Home) -> str:
+    if name == "dsh":  # the `dsh` extra installs it beside us, which need not be on PATH
+        search_path = os.pathsep.join([sysconfig.get_path("scripts"), search_path])
+    wanted = str(_beside_settings(name, home)) if os.sep in name else name
+    if found := shutil.which(wanted, path=search_path):
+        return os.path.abspath(found)
+    if name == "dsh":
+        raise _unavailable("DSH is not installed. Install persona-tasks with its `dsh` extra.")
+    raise _unavailable(
+        f"The program {name[-100:]!r} was not found or cannot be run. "
+        "Correct the worker's command in config.toml, then run `persona-tasks restart`."
+    )
+
+
+def _check_dsh(environment: dict[str, str], home: Home) -> None:
+    if not environment.get(DSH_KEY):
+        raise _unavailable(f"DSH has no key. Put {DSH_KEY}=... in {home.keys}.")
+    is_sandboxed = environment.get("DSH_PERMISSION_MODE") != "danger-full-access"
+    # Without a sandbox DSH refuses every shell call, and still ends its turn normally.
+    if system.NEEDS_BUBBLEWRAP and is_sandboxed and not _bubblewrap_works(environment):
+        raise _unavailable(
+            "DSH's sandbox does not work here, so it could run no command. "
+            "Install bubblewrap, and allow it to create namespaces."
+        )
+
+
+def _bubblewrap_works(environment: dict[str, str]) -> bool:
+    try:
+        subprocess.run(
+            ["bwrap", *_SANDBOX_PROBE], env=environment, capture_output=True, timeout=10, check=True
+        )
+    except (OSError, subprocess.SubprocessError):
+        return False
+    return True
+
+
+def _unavailable(reason: str) -> TaskError:
+    return TaskError(Code.HOST_UNAVAILABLE, reason)

@@ -1,0 +1,70 @@
+"""Finding and ending the processes that belong to a worker."""
+
+import contextlib
+import os
+import time
+from collections.abc import Callable
+
+import psutil
+
+from persona_tasks.contract.errors import Code, TaskError
+
+RUNNER_MODULE = "persona_tasks.hosts.runner"
+# What a child Python needs to find this package and the user's files.
+PYTHON_VARIABLES = ("PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "HOME", "LANG", "LC_ALL")
+
+_GRACE_SECONDS = 1.0
+_GIVE_UP_SECONDS = 10.0
+
+
+def inside_worker(pid: int) -> bool:
+    """Whether a process descends from a runner. One that has vanished gets no benefit of doubt."""
+    try:
+        process: psutil.Process | None = psutil.Process(pid)
+        while process is not None:
+            with contextlib.suppress(psutil.AccessDenied, psutil.ZombieProcess):
+                if RUNNER_MODULE in process.cmdline()[1:4]:
+                    return True
+            process = process.parent()
+    except psutil.NoSuchProcess as error:
+        # If only an ancestor went, the process has a new parent by now.
+        return error.pid == pid or inside_worker(pid)
+    return False
+
+
+def forbidden_to_workers() -> TaskError:
+    return TaskError(
+        Code.FORBIDDEN,
+        "A worker may not call persona-tasks. Do the work yourself and say so in your report.",
+    )
+
+
+def refuse_inside_worker() -> None:
+    if inside_worker(os.getpid()):
+        raise forbidden_to_workers()
+
+
+def is_alive(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def end_all(find: Callable[[], list[psutil.Process]]) -> None:
+    """Send SIGTERM, then SIGKILL, until `find` shows nothing alive. It may find new ones."""
+    started = time.monotonic()
+    seen: set[psutil.Process] = set()
+    while (elapsed := time.monotonic() - started) < _GIVE_UP_SECONDS:
+        # Those seen before stay on the list: without a subreaper, `find` loses an orphan.
+        alive = [process for process in seen.union(find()) if is_alive(process)]
+        if not alive:
+            return
+        for process in alive:
+            with contextlib.suppress(psutil.Error):
+                if elapsed > _GRACE_SECONDS:
+                    process.kill()
+                elif process not in seen:
+                    process.terminate()
+        seen.update(alive)
+        time.sleep(0.01)

@@ -1,0 +1,1 @@
+"""What the persona sees: tools over MCP, with bounded replies."""

@@ -1,0 +1,98 @@
+"""Makes a reply fit `reply_bytes`. A page or list gets shorter, and says where to go on."""
+
+from bisect import bisect_right
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.wire import Json
+
+# Cut only when even the shortest page does not fit with them whole.
+_LABELS = ("title", "name", "sourcePath", "errorMessage", "message", "description", "reason")
+_LABEL_CHARS = (None, 200, 40, 10)
+
+
+def fit(reply: Json, max_bytes: int, document_offset: int = 0) -> Json:
+    length, shorten = _shortener(reply, document_offset)
+    for chars in _LABEL_CHARS:
+        if fitting := _longest(_cut_labels(reply, chars), length, shorten, max_bytes):
+            return fitting
+    if "pendingTaskIds" in reply:
+        return _first_ready(reply, 0)
+    raise TaskError(
+        Code.PAGE,
+        f"The reply about {reply.get('taskId', 'the tasks')} does not fit in {max_bytes:,} bytes. "
+        "Ask the owner to raise reply_bytes.",
+    )
+
+
+def _size(reply: Json) -> int:
+    return len(msgspec.json.encode(reply))
+
+
+def _longest(
+    reply: Json, length: int, shorten: Callable[[Json, int], Json], max_bytes: int
+) -> Json | None:
+    if _size(reply) <= max_bytes:
+        return reply
+    count = bisect_right(range(1, length), max_bytes, key=lambda n: _size(shorten(reply, n)))
+    return shorten(reply, count) if count else None
+
+
+def _shortener(reply: Json, document_offset: int) -> tuple[int, Callable[[Json, int], Json]]:
+    """How many parts the reply has, and how to keep only the first of them."""
+
+    def first_documents(reply: Json, count: int) -> Json:
+        return reply | {
+            "documents": reply["documents"][:count],
+            "documentsComplete": False,
+            "nextDocumentOffset": document_offset + count,
+        }
+
+    if reply.get("text"):
+        return len(reply["text"]), _first_characters
+    if "documents" in reply:
+        return len(reply["documents"]), first_documents
+    if "workers" in reply:
+        return len(reply["workers"]), _first_workers
+    if "pendingTaskIds" in reply:
+        return len(reply["items"]), _first_ready
+    return len(reply.get("items", ())), _first_cards
+
+
+def _first_characters(reply: Json, count: int) -> Json:
+    text = reply["text"][:count]
+    return reply | {"text": text, "nextOffset": reply["offset"] + count, "complete": False}
+
+
+def _first_cards(reply: Json, count: int) -> Json:
+    items = reply["items"][:count]
+    return reply | {"items": items, "complete": False, "pageCursor": items[-1]["taskId"]}
+
+
+def _first_ready(reply: Json, count: int) -> Json:
+    left_out = [card["taskId"] for card in reply["items"][count:]]
+    pending = left_out + reply["pendingTaskIds"]
+    return reply | {"items": reply["items"][:count], "pendingTaskIds": pending}
+
+
+def _first_workers(reply: Json, count: int) -> Json:
+    return reply | {"workers": reply["workers"][:count], "workersComplete": False}
+
+
+def _cut_labels(value: Any, chars: int | None) -> Any:
+    if chars is None or not isinstance(value, dict | list):
+        return value
+    if isinstance(value, list):
+        return [_cut_labels(item, chars) for item in value]
+    cut = {name: _cut_labels(inner, chars) for name, inner in value.items()}
+    for name in _LABELS:
+        # A worker's name is an argument, so it must stay whole.
+        is_argument = name == "name" and "available" in cut
+        if len(cut.get(name) or "") > chars and not is_argument:
+            cut[name] = cut[name][:chars] + "…"
+    if (summary := cut.get("summary")) and len(summary["text"]) > chars:
+        cut["summary"] = summary | {"text": summary["text"][:chars], "truncated": True}
+    return cut

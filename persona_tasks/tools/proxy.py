@@ -1,0 +1,32 @@
+"""`persona-tasks mcp`: MCP on stdio, with each call passed to the daemon. It keeps no state."""
+
+import os
+
+import anyio
+from mcp.server.stdio import stdio_server
+
+from persona_tasks.connection import Connection
+from persona_tasks.contract.wire import Json
+from persona_tasks.home import Home
+from persona_tasks.processes import inside_worker
+from persona_tasks.tools.definitions import TOOLS
+from persona_tasks.tools.server import build_server
+
+_MAX_CALLS_AT_ONCE = 256
+
+
+async def serve_stdio(home: Home) -> None:
+    connection, threads = Connection(home), anyio.CapacityLimiter(_MAX_CALLS_AT_ONCE)
+
+    async def call(tool: str, arguments: Json, caller: Json) -> Json:
+        # A call that its host cancels is only abandoned: the task goes on.
+        reply = await anyio.to_thread.run_sync(
+            connection.call_tool, tool, arguments, caller, abandon_on_cancel=True, limiter=threads
+        )
+        result: Json = reply["result"]
+        return result
+
+    server = build_server([] if inside_worker(os.getpid()) else TOOLS, call, os.getcwd())
+    async with stdio_server() as (incoming, outgoing):
+        await server.run(incoming, outgoing, server.create_initialization_options())
+    os._exit(0)  # the host has gone, so do not wait for the threads of abandoned calls

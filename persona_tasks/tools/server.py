@@ -1,0 +1,46 @@
+"""The MCP server. It leaves the work to the function that it is given."""
+
+from collections.abc import Awaitable, Callable
+from importlib.metadata import version
+from typing import Any
+
+import msgspec
+from mcp import types
+from mcp.server import Server, ServerRequestContext
+
+from persona_tasks.contract.errors import TaskError
+from persona_tasks.contract.wire import Json, to_json
+from persona_tasks.tools.callers import caller_from
+from persona_tasks.tools.navigation import project_navigation
+
+NAVIGATION_KEY = "persona-tasks/navigation"
+
+CallTool = Callable[[str, Json, Json], Awaitable[Json]]  # tool, arguments, caller -> reply
+
+
+def build_server(tools: list[Json], call: CallTool, workspace: str | None) -> Server[Any]:
+    async def list_tools(*_: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=[types.Tool.model_validate(tool) for tool in tools])
+
+    async def call_tool(
+        context: ServerRequestContext[Any], params: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        arguments = params.arguments or {}
+        try:
+            reply = await call(params.name, arguments, caller_from(context.meta or {}, workspace))
+        except TaskError as error:
+            reply = to_json(error.failure())
+        navigation = project_navigation({"name": params.name, "arguments": arguments}, reply)
+        return types.CallToolResult(
+            content=[types.TextContent(type="text", text=msgspec.json.encode(reply).decode())],
+            structured_content=reply,
+            is_error=reply.get("status") == "error",
+            _meta={NAVIGATION_KEY: navigation},
+        )
+
+    return Server(
+        "persona-tasks",
+        version=version("persona-tasks"),
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+    )
