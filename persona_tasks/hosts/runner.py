@@ -56,7 +56,15 @@ def main() -> None:
             ending = anyio.run(_run, spec, folder, spool)
         finally:
             end_all(descendants)
+            _reap()
         system.write_at(end_fd, msgspec.json.encode(ending), 0)
+
+
+def _reap() -> None:
+    """Leave no zombie: in a container, process 1 may never collect one."""
+    with contextlib.suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
 
 
 def _claim(folder: RunFolder) -> None:

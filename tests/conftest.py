@@ -1,0 +1,45 @@
+import contextlib
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.archives import open_archive
+from tests.support.model import Model
+from tests.support.rig import Rig
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def rig(tmp_path):
+    """A daemon of this test's own. It starts at the first call."""
+    with contextlib.closing(Rig(tmp_path)) as made:
+        yield made
+
+
+@pytest.fixture(scope="module")
+def shared(tmp_path_factory):
+    """One daemon for a file's tests that leave it as they found it."""
+    with contextlib.closing(Rig(tmp_path_factory.mktemp("shared"))) as made:
+        yield made
+
+
+@pytest.fixture(scope="module")
+def model():
+    with Model() as server:
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def archive(tmp_path):
+    with contextlib.closing(open_archive(tmp_path / "home")) as opened:
+        yield opened

@@ -1,0 +1,124 @@
+"""A real MCP client, daemon and DeepSeek Harness. Only the language model is scripted."""
+
+import json
+import shutil
+
+import psutil
+import pytest
+
+from persona_tasks.processes import is_alive
+from tests.support.model import script, shell
+from tests.support.rig import dsh_worker, eventually, need_dsh, refused
+
+
+@pytest.fixture
+def rig(rig, model):
+    need_dsh()
+    rig.configure({"dsh": dsh_worker(model, rig.folder)}, default_worker="dsh")
+    return rig
+
+
+def test_a_delegation_reads_back_after_its_workspace_and_dsh_home_are_gone(rig):
+    report = "写好了 result.txt。" * 900
+    prompt = script(shell("echo answer-$((6*7)) | tee result.txt"), {"text": report})
+    with rig.persona() as persona:
+        card = persona.wait(persona("create", prompt=prompt)["taskId"])
+        task_id = card["taskId"]
+        assert (card["status"], card["capture"]["complete"]) == ("completed", True)
+        assert card["usage"] == {"inputTokens": 200, "outputTokens": 40}
+        file_id = persona("archive_file", taskId=task_id, path="result.txt")["document"][
+            "documentId"
+        ]
+
+        def read_everything():
+            documents, offset = [], 0
+            while offset is not None:
+                page = persona("status", taskId=task_id, documentOffset=offset, documentLimit=20)
+                documents, offset = documents + page["documents"], page["nextDocumentOffset"]
+            return {
+                each["documentId"]: (
+                    each.get("channel"),
+                    persona.read_all(task_id, each["documentId"]),
+                )
+                for each in documents
+            }
+
+        before = read_everything()
+        assert before[card["resultDocumentId"]][1] == report
+        assert before[file_id][1] == "answer-42\n"
+        assert {channel for channel, text in before.values() if "answer-42" in text} == {
+            "stdout",
+            "native",
+            None,
+        }
+        assert json.loads(before[card["structuredResultDocumentId"]][1])["type"] == "turn/end"
+
+        rig.stop()
+        shutil.rmtree(rig.home.runs / task_id / "home/dsh")
+        shutil.rmtree(rig.workspace)
+        assert read_everything() == before
+    rig.workspace.mkdir()
+
+
+def test_cancel_in_mid_command_leaves_no_process(rig):
+    with rig.persona() as persona:
+        task_id = persona("create", prompt=script(shell("touch began; sleep 600")))["taskId"]
+        eventually((rig.workspace / "began").exists)
+        runner = rig.runner(task_id)
+
+        def sleeping_tree():
+            tree = runner.children(recursive=True)
+            try:
+                return any(process.name() == "sleep" for process in tree) and tree
+            except psutil.NoSuchProcess:
+                return None
+
+        tree = eventually(sleeping_tree)
+        persona("cancel", taskId=task_id)
+        assert persona.wait(task_id)["status"] == "cancelled"
+    assert [process for process in (runner, *tree) if is_alive(process)] == []
+
+
+def test_a_background_job_and_the_turn_that_it_starts_are_waited_for(rig):
+    job = shell("sleep 3; echo late > late.txt", run_in_background=True)
+    card = rig.run(script(job, {"text": "Started it."}, {"text": "It has finished."}), "dsh")
+    assert (card["status"], rig.report(card)) == ("completed", "It has finished.")
+    assert (rig.workspace / "late.txt").read_text() == "late\n"
+
+
+@pytest.mark.parametrize(
+    ("step", "reason"),
+    [({"status": 400}, "error"), ({"text": "Cut", "stop": "max_tokens"}, "max_tokens")],
+)
+def test_a_model_failure_is_never_completed(rig, step, reason):
+    card = rig.run(script(step), "dsh")
+    assert (card["status"], card["stopReason"], card["resultDocumentId"]) == (
+        "failed",
+        reason,
+        None,
+    )
+
+
+def test_a_worker_is_contained_and_its_spills_stay_in_its_run_folder(rig, model):
+    escape = shell("touch escaped", sandbox_permissions="danger-full-access", justification="Why")
+    model.requests.clear()
+    card = rig.run(script(escape, shell("seq 100000"), {"text": "Done."}), "dsh")
+    assert card["status"] == "completed"
+    assert not (rig.workspace / "escaped").exists()
+    assert b"denied" in rig.lines(card, "runner")[0]
+    assert list((rig.home.runs / card["taskId"] / "tmp").glob("dsh-*/**/*"))
+    offered = {tool["name"] for request in model.requests for tool in request.get("tools", [])}
+    assert "bash" in offered and not any("agent" in name or "goal" in name for name in offered)
+    assert not any(key.startswith("dsh") for request in model.requests for key in request)
+
+
+def test_a_missing_key_or_sandbox_is_named_before_a_task_is_queued(rig, model):
+    worker = dsh_worker(model, rig.folder)
+    no_key = worker | {"env": {"DEEPSEEK_BASE_URL": model.url}}
+    no_sandbox = worker | {"env": worker["env"] | {"PATH": "/nowhere"}}
+    rig.configure({"no-key": no_key, "no-sandbox": no_sandbox})
+    with refused("TASK_HOST_UNAVAILABLE", "DEEPSEEK_API_KEY"):
+        rig.start("x", "no-key")
+    with refused("TASK_HOST_UNAVAILABLE", "bubblewrap"):
+        rig.start("x", "no-sandbox")
+    assert rig.call("tasks.list")["total"] == 0

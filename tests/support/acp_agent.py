@@ -1,0 +1,79 @@
+"""An ACP agent that runs its prompt as Python, so that a test can make it do anything."""
+
+import json
+import os
+import sys
+import time
+
+prompt_id = None
+
+
+def raw(data):
+    sys.stdout.buffer.write(data)
+    sys.stdout.buffer.flush()
+
+
+def send(**frame):
+    raw(json.dumps({"jsonrpc": "2.0", **frame}).encode() + b"\n")
+
+
+def update(kind, **fields):
+    params = {"sessionId": "s", "update": {"sessionUpdate": kind, **fields}}
+    send(method="session/update", params=params)
+
+
+def say(text):
+    update("agent_message_chunk", content={"type": "text", "text": text})
+
+
+def think(text):
+    update("agent_thought_chunk", content={"type": "text", "text": text})
+
+
+def tool(title, output=None):
+    update("tool_call", toolCallId=title, title=title, rawInput={"command": title})
+    if output is not None:
+        content = [{"type": "content", "content": {"type": "text", "text": output}}]
+        update("tool_call_update", toolCallId=title, status="completed", content=content)
+
+
+def ask(title):
+    kinds = ("allow_always", "allow_once", "reject_once")
+    params = {
+        "sessionId": "s",
+        "toolCall": {"toolCallId": title},
+        "options": [{"optionId": kind, "name": kind, "kind": kind} for kind in kinds],
+    }
+    send(id=f"ask-{title}", method="session/request_permission", params=params)
+    return json.loads(sys.stdin.readline())["result"]["outcome"].get("optionId")
+
+
+def wait_for(path):
+    while not os.path.exists(path):
+        time.sleep(0.02)
+
+
+def until_cancelled():
+    while json.loads(sys.stdin.readline()).get("method") != "session/cancel":
+        pass
+    end("cancelled")
+
+
+def end(reason="end_turn", **more):
+    global prompt_id
+    if prompt_id is not None:
+        send(id=prompt_id, result={"stopReason": reason, **more})
+        prompt_id = None
+
+
+if __name__ == "__main__":
+    while line := sys.stdin.readline():
+        request = json.loads(line)
+        if request.get("method") == "initialize":
+            send(id=request["id"], result={"protocolVersion": 1})
+        elif request.get("method") == "session/new":
+            send(id=request["id"], result={"sessionId": "s"})
+        elif request.get("method") == "session/prompt":
+            prompt_id = request["id"]
+            exec(request["params"]["prompt"][0]["text"])
+            end()

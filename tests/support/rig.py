@@ -1,0 +1,229 @@
+"""A home folder with a real daemon, and short ways to use it."""
+
+import contextlib
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import sysconfig
+import time
+from pathlib import Path
+
+import mcp
+import psutil
+import pytest
+from anyio.from_thread import start_blocking_portal
+
+from persona_tasks import Client, TaskError
+from persona_tasks.connection import Connection
+from persona_tasks.home import Home
+from persona_tasks.processes import is_alive
+
+SCRIPTS = Path(sysconfig.get_path("scripts"))
+PROGRAM = str(SCRIPTS / "persona-tasks")
+ACP_AGENT = [sys.executable, str(Path(__file__).with_name("acp_agent.py"))]
+
+# Each of these runs its prompt as a program.
+WORKERS = {
+    "sh": {"driver": "command", "command": ["sh"]},
+    "python": {"driver": "command", "command": [sys.executable, "-"]},
+    "jsonl": {"driver": "command", "command": [sys.executable, "-"], "output": "jsonl"},
+    "acp": {"driver": "acp", "command": ACP_AGENT},
+}
+
+
+def eventually(probe, seconds=60):
+    give_up_at = time.monotonic() + seconds
+    while not (found := probe()):
+        assert time.monotonic() < give_up_at, "it never happened"
+        time.sleep(0.02)
+    return found
+
+
+@contextlib.contextmanager
+def refused(code, *mentions):
+    with pytest.raises(TaskError) as caught:
+        yield
+    assert caught.value.code == code, caught.value
+    for mention in mentions:
+        assert mention in caught.value.message
+
+
+def kill(pid):
+    process = psutil.Process(pid)
+    process.send_signal(signal.SIGKILL)
+    eventually(lambda: not is_alive(process) and not has_threads(process))
+
+
+def has_threads(process):
+    """A killed process shows as a zombie while its other threads still hold its files."""
+    with contextlib.suppress(psutil.Error):
+        return process.num_threads() > 1
+    return False
+
+
+def toml(value):
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key} = {toml(inner)}" for key, inner in value.items()) + "}"
+    return json.dumps(value, ensure_ascii=False)
+
+
+def need_dsh():
+    """Skip where DSH cannot run. CI sets REQUIRE_DSH, so that there it fails instead."""
+    has_sandbox = sys.platform != "linux" or shutil.which("bwrap")
+    if not ((SCRIPTS / "dsh").exists() and has_sandbox) and not os.environ.get("REQUIRE_DSH"):
+        pytest.skip("needs the dsh extra and bubblewrap")
+
+
+def dsh_worker(model, folder, **more):
+    """The DSH that the `dsh` extra installed, with a dummy key and no way off this machine."""
+    patch = folder / "no-web.patch.yml"
+    patch.write_text("- {id: tool-web, disabled: true}\n")
+    return {
+        "driver": "dsh",
+        "command": [str(SCRIPTS / "dsh"), "--patch", str(patch)],
+        "pass_env": [],
+        "env": {"DEEPSEEK_API_KEY": "dummy", "DEEPSEEK_BASE_URL": model.url},
+        "startup_timeout_seconds": 90,
+        **more,
+    }
+
+
+class Rig:
+    def __init__(self, folder, home=None):
+        self.folder = folder
+        self.home = Home(home or folder / "home")
+        self.workspace = folder / "workspace"
+        self.workspace.mkdir(parents=True, exist_ok=True)
+        self.home.path.mkdir(parents=True, exist_ok=True)
+        self.client = Client(self.home.path)
+        self.call = self.client.call
+        self.connection = Connection(self.home)
+        self.configure()
+
+    def configure(self, workers=None, **settings):
+        settings = {"default_worker": "sh", **settings, "workers": WORKERS | (workers or {})}
+        lines = [f"{key} = {toml(value)}\n" for key, value in settings.items()]
+        self.home.config.write_text("".join(lines))
+
+    def start(self, prompt, worker="sh", **more):
+        arguments = {"prompt": prompt, "worker": worker, "workspace": str(self.workspace), **more}
+        return self.call("tasks.run", arguments)["taskId"]
+
+    def run(self, prompt, worker="sh", **more):
+        return self.client.wait(self.start(prompt, worker, **more))
+
+    def card(self, task_id):
+        return self.call("tasks.get", taskId=task_id, documentLimit=1)
+
+    def content(self, card, document_id):
+        return b"".join(self.client.stream(card["taskId"], document_id))
+
+    def report(self, card):
+        return self.content(card, card["resultDocumentId"]).decode()
+
+    def transcript(self, card):
+        return self.content(card, card["transcriptDocumentId"]).decode()
+
+    def events(self, task_id, channel=None):
+        found, page = [], {"afterSeq": 0, "complete": False}
+        while not page["complete"]:
+            page = self.call("tasks.events", taskId=task_id, afterSeq=page["afterSeq"], limit=1000)
+            found += [event for event in page["items"] if channel in (None, event["channel"])]
+        return found
+
+    def lines(self, card, channel="stdout"):
+        return [
+            event["text"].encode()
+            if event["text"] and len(event["text"]) == event["chars"]
+            else self.content(card, event["documentId"])
+            for event in self.events(card["taskId"], channel)
+        ]
+
+    def wait_for_event(self, task_id, text):
+        eventually(lambda: any(text in (event["text"] or "") for event in self.events(task_id)))
+
+    def tool(self, caller=None, **arguments):
+        caller = {"workspace": str(self.workspace), **(caller or {})}
+        return self.connection.call_tool("persona_task", arguments, caller)["result"]
+
+    def cli(self, *arguments, check=True, **more):
+        command = [PROGRAM, "--home", str(self.home.path), *map(str, arguments)]
+        more.setdefault("cwd", self.workspace)
+        done = subprocess.run(command, capture_output=True, encoding="utf-8", **more)
+        assert not check or done.returncode == 0, done.stderr
+        assert "Traceback" not in done.stderr
+        return done
+
+    @contextlib.contextmanager
+    def persona(self, cwd=None):
+        """A real MCP client of `persona-tasks mcp`, usable without async."""
+        server = mcp.StdioServerParameters(
+            command=PROGRAM, args=["--home", str(self.home.path), "mcp"], cwd=cwd or self.workspace
+        )
+        with (
+            start_blocking_portal() as portal,
+            portal.wrap_async_context_manager(mcp.Client(server)) as client,
+        ):
+            yield Persona(portal, client)
+
+    @property
+    def daemon_pid(self):
+        return self.call("daemon.info")["pid"]
+
+    def kill_daemon(self):
+        kill(self.daemon_pid)
+
+    def stop(self, *, keep_workers=False):
+        daemon = psutil.Process(self.call("daemon.stop", keepWorkers=keep_workers)["pid"])
+        eventually(lambda: not is_alive(daemon))
+
+    def processes(self, task_id):
+        """The task's runner and all that has its private temp folder, wherever its parent went."""
+        folder, found = str(self.home.runs / task_id), []
+        for process in psutil.process_iter():
+            with contextlib.suppress(psutil.Error):
+                marks = (*process.cmdline(), os.path.dirname(process.environ().get("TMPDIR", "")))
+                if folder in marks and is_alive(process):
+                    found.append(process)
+        return found
+
+    def runner(self, task_id):
+        (runner,) = [p for p in self.processes(task_id) if p.cmdline()[-1].endswith(task_id)]
+        return runner
+
+    def close(self):
+        self.cli("stop")
+        self.client.close()
+        self.connection.close()
+
+
+class Persona:
+    def __init__(self, portal, client):
+        self._portal = portal
+        self._client = client
+
+    def tools(self):
+        return self._portal.call(self._client.list_tools).tools
+
+    def result(self, arguments, meta=None, tool="persona_task"):
+        return self._portal.call(lambda: self._client.call_tool(tool, arguments, meta=meta))
+
+    def __call__(self, action, meta=None, **arguments):
+        result = self.result({"action": action, **arguments}, meta)
+        assert not result.is_error, result.structured_content
+        return result.structured_content
+
+    def wait(self, task_id):
+        return eventually(lambda: self("wait", taskIds=[task_id])["items"], 150)[0]
+
+    def read_all(self, task_id, document_id):
+        text, offset = "", 0
+        while offset is not None:
+            page = self(
+                "read", taskId=task_id, documentId=document_id, offset=offset, maxChars=8000
+            )
+            text, offset = text + page["text"], page["nextOffset"]
+        return text
