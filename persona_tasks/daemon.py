@@ -6,24 +6,23 @@ import os
 import resource
 import signal
 import socket
-import sqlite3
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 
 import anyio
 import msgspec
 import uvicorn
-from filelock import FileLock, Timeout
 
 from persona_tasks.actions.context import Context
 from persona_tasks.api import SocketProtocol, build_app
 from persona_tasks.archive.store import Archive
-from persona_tasks.contract.errors import Code, TaskError, storage_error
+from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.delegation.scheduler import Scheduler
+from persona_tasks.forget.forgetter import Forgetter
 from persona_tasks.home import Home
 from persona_tasks.logs import log_to
-from persona_tasks.processes import refuse_inside_worker
 from persona_tasks.settings import Settings, load_settings
+from persona_tasks.upkeep.opening import writer_lock
 
 log = logging.getLogger("persona_tasks.daemon")
 
@@ -42,36 +41,29 @@ class _Server(uvicorn.Server):
 
 def serve(home: Home, *, detached: bool = False) -> None:
     """Run the daemon until it is told to stop."""
-    refuse_inside_worker()
-    home.create()
-    with contextlib.ExitStack() as resources:
-        try:
-            resources.enter_context(_writer_lock(home))
-            log_to(home.log, also_stderr=not detached)
-            settings = load_settings(home.config)
-            _allow_open_files()
-            archive = resources.enter_context(contextlib.closing(Archive(home)))
-            listener = resources.enter_context(_listening(home))
-        except (OSError, sqlite3.OperationalError) as error:
-            raise storage_error(error) from error
-        anyio.run(_run, settings, archive, listener, _close_stdout if detached else lambda: None)
+    with writer_lock(home):
+        log_to(home.log, also_stderr=not detached)
+        settings = load_settings(home.config)
+        _allow_open_files()
+        with contextlib.closing(Archive(home)) as archive, _listening(home) as listener:
+            anyio.run(
+                _run, settings, archive, listener, _close_stdout if detached else lambda: None
+            )
         log.info("stopped")
 
 
-@contextlib.contextmanager
-def _writer_lock(home: Home) -> Iterator[None]:
-    lock = FileLock(home.lock, mode=0o600)
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        raise TaskError(
-            Code.WRITER_LOCKED,
-            f"Another daemon is using {home.path}. Use that one, or run `persona-tasks stop`.",
-        ) from None
-    try:
-        yield
-    finally:
-        lock.release()
+@contextlib.asynccontextmanager
+async def working(
+    settings: Settings, archive: Archive, shut_down: Callable[[bool], None]
+) -> AsyncIterator[Context]:
+    """All of the daemon but its routes: supervisors and cleanup run while this is open."""
+    async with anyio.create_task_group() as background:
+        scheduler = Scheduler(settings, archive, background)
+        forgetter = Forgetter(settings, archive, scheduler)
+        await scheduler.reconcile()
+        background.start_soon(forgetter.keep_cleaning)
+        yield Context(settings, archive, scheduler, forgetter, shut_down)
+        background.cancel_scope.cancel()
 
 
 @contextlib.contextmanager
@@ -106,12 +98,13 @@ async def _run(
             keep_workers = keep
             leaving.set()
 
-    async with anyio.create_task_group() as background:
-        background.start_soon(_take_signals, shut_down)
-        scheduler = Scheduler(settings, archive, background)
-        await scheduler.reconcile()
-        server = _server(Context(settings, archive, scheduler, shut_down))
-        async with anyio.create_task_group() as serving:
+    async with anyio.create_task_group() as signals:
+        signals.start_soon(_take_signals, shut_down)
+        async with (
+            working(settings, archive, shut_down) as context,
+            anyio.create_task_group() as serving,
+        ):
+            scheduler, server = context.scheduler, _server(context)
             serving.start_soon(server.serve, [listener])
             log.info("serving %s as process %d", archive.home.path, os.getpid())
             on_ready()
@@ -119,7 +112,7 @@ async def _run(
             await (scheduler.leave_workers() if keep_workers else scheduler.cancel_workers())
             scheduler.board.close()
             server.should_exit = True
-        background.cancel_scope.cancel()
+        signals.cancel_scope.cancel()
 
 
 def _server(context: Context) -> uvicorn.Server:

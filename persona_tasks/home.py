@@ -23,6 +23,11 @@ class Home:
         self.config = self.path / "config.toml"
         self.keys = self.path / "keys.env"
         self.catalogue = self.path / "catalogue.sqlite"
+        self.catalogue_files = [Path(f"{self.catalogue}{end}") for end in ("", "-wal", "-shm")]
+        self.ledger = self.path / "forgotten.ledger"
+        self.reserve = self.path / "reserve"
+        self.unpacking = self.path / "restore.unpacking"
+        self.restored = self.path / "restore.ready"
         self.packs = self.path / "packs"
         self.runs = self.path / "runs"
         self.scratch = self.path / "scratch"
@@ -32,6 +37,12 @@ class Home:
 
     def pack(self, task_id: str) -> Path:
         return self.packs / f"{task_id}.pack"
+
+    def pack_ids(self) -> list[str]:
+        names = (
+            name.removesuffix(".pack") for name in os.listdir(self.packs) if name.endswith(".pack")
+        )
+        return sorted(filter(ids.is_task_id, names))
 
     def create(self) -> None:
         try:

@@ -70,6 +70,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     reply_bytes: Annotated[int, Meta(ge=2000, le=MIB)] = 10_000
     spool_bytes: Annotated[int, Meta(ge=64 * KIB)] = 256 * MIB
     resume_days: Annotated[float, Meta(ge=0, le=36_500)] = 7
+    persona_may_forget: bool = True
     workers: dict[str, Worker] = {}
 
 

@@ -11,7 +11,7 @@ from persona_tasks.contract.caller import Caller
 from persona_tasks.contract.errors import Failure
 from persona_tasks.contract.wire import Json
 from persona_tasks.settings import Settings
-from persona_tasks.tools.definitions import TOOLS
+from persona_tasks.tools.definitions import offered_tools
 
 FOLDER = Path(__file__).parent.parent / "schema"
 DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
@@ -39,7 +39,7 @@ def main() -> None:
     files = {
         "actions.json": actions(),
         "settings.json": DIALECT | msgspec.json.schema(Settings),
-        "tools.json": {"tools": TOOLS},
+        "tools.json": {"tools": offered_tools(Settings())},
     }
     FOLDER.mkdir(exist_ok=True)
     for name, content in files.items():

@@ -4,9 +4,10 @@ from msgspec import UNSET
 
 from persona_tasks.archive.layout import Notes, Totals
 from persona_tasks.archive.pack import damaged
+from persona_tasks.archive.rows import TaskRow
 from persona_tasks.archive.store import Archive
 from persona_tasks.contract import ids
-from persona_tasks.contract.errors import TaskError, storage_error
+from persona_tasks.contract.errors import Code, TaskError, storage_error
 from persona_tasks.contract.replies import Capture, Card, Summary
 from persona_tasks.contract.terms import CaptureState, Status
 from persona_tasks.delegation.states import is_ready
@@ -16,6 +17,8 @@ def card(archive: Archive, task_id: str) -> Card:
     # The row is read first: whatever it says is finished is then in the pack too.
     row = archive.row(task_id)
     notes, totals, fault = _pack_facts(archive, task_id)
+    if task_id in archive.tombstones:
+        return _bare_card(row)
     ending = notes.ending if is_ready(row.status, row.capture) else None
     report = notes.report if row.status is Status.COMPLETED else None
 
@@ -53,11 +56,29 @@ def card(archive: Archive, task_id: str) -> Card:
         ),
         summary=summary,
         usage=ending.usage if ending else None,
+        forgotten_source_in_context=bool(
+            notes.receipt and notes.receipt.forgotten_source_in_context
+        )
+        or UNSET,
     )
 
 
 def cards(archive: Archive, task_ids: list[str]) -> list[Card]:
     return [card(archive, task_id) for task_id in task_ids]
+
+
+def _bare_card(row: TaskRow) -> Card:
+    kept = ("task_id", "session_id", "parent_session_id", "origin", "provenance", "worker")
+    return Card(
+        **{name: getattr(row, name) for name in kept},
+        status=Status.REVOKED,
+        stop_reason=None,
+        error_code=None,
+        created_at=row.created_at,
+        updated_at=row.updated_at,
+        document_count=0,
+        capture=Capture(0, False, None, Code.SOURCE_REVOKED),
+    )
 
 
 def _pack_facts(archive: Archive, task_id: str) -> tuple[Notes, Totals, TaskError | None]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from persona_tasks.archive.store import Archive
 from persona_tasks.contract.caller import Caller
 from persona_tasks.delegation.scheduler import Scheduler
+from persona_tasks.forget.forgetter import Forgetter
 from persona_tasks.settings import Settings
 
 
@@ -14,5 +15,6 @@ class Context:
     settings: Settings
     archive: Archive
     scheduler: Scheduler
+    forgetter: Forgetter
     shut_down: Callable[[bool], None]  # its argument: leave the workers running
     caller: Caller = field(default_factory=Caller)

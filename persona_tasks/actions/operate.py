@@ -3,15 +3,18 @@
 import contextlib
 import os
 from importlib.metadata import version
+from pathlib import Path
 
 from msgspec import UNSET, structs
 
 from persona_tasks.actions.context import Context
 from persona_tasks.archive import rows
-from persona_tasks.contract import replies, requests
+from persona_tasks.contract import replies, requests, upkeep
 from persona_tasks.contract.errors import TaskError
 from persona_tasks.hosts import workers
 from persona_tasks.settings import AcpWorker, CommandWorker, DshWorker, FixtureWorker
+from persona_tasks.upkeep.backup import write_backup
+from persona_tasks.upkeep.verify import verify_page
 
 _DESCRIPTIONS = {
     DshWorker: "DeepSeek Harness: a coding agent with shell and file tools",
@@ -45,6 +48,14 @@ def configure_limits(
 ) -> replies.ConfiguredLimits:
     changes = {name: value for name, value in structs.asdict(request).items() if value is not None}
     return replies.ConfiguredLimits(context.archive.configure_limits(**changes))
+
+
+def verify(context: Context, request: upkeep.VerifyPage) -> upkeep.Verified:
+    return verify_page(context.archive, request.cursor)
+
+
+def backup(context: Context, request: upkeep.MakeBackup) -> upkeep.Backup:
+    return write_backup(context.archive, Path(request.path))
 
 
 def info(context: Context, _: requests.Nothing) -> replies.DaemonInfo:

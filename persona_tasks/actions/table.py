@@ -10,9 +10,11 @@ from typing import Any
 from anyio.to_thread import run_sync
 from msgspec import Struct
 
-from persona_tasks.actions import browse, documents, operate, work
+from persona_tasks.actions import browse, documents, memory, operate, work
 from persona_tasks.actions.context import Context
+from persona_tasks.archive.catalogue import needs_salvage
 from persona_tasks.contract.errors import storage_error
+from persona_tasks.contract.requests import OneTask
 from persona_tasks.contract.wire import Json, convert, refuse_unknown
 
 
@@ -46,6 +48,9 @@ class Action:
         return convert(arguments, self.request, "Wrong arguments")
 
     async def perform(self, context: Context, request: Struct) -> Struct:
+        # Checked before and after, so that a forget also fails the calls that it overtakes.
+        task_id = request.task_id if isinstance(request, OneTask) else ""
+        context.archive.tombstones.refuse(task_id)
         try:
             if inspect.iscoroutinefunction(self.handler):
                 reply: Struct = await self.handler(context, request)
@@ -53,6 +58,10 @@ class Action:
                 reply = await run_sync(self.handler, context, request)
         except (OSError, sqlite3.OperationalError) as error:
             raise storage_error(error) from error
+        except sqlite3.DatabaseError as error:
+            raise needs_salvage(context.archive.home.catalogue, str(error)) from error
+        finally:
+            context.archive.tombstones.refuse(task_id)
         return reply
 
 
@@ -69,6 +78,8 @@ ACTIONS = {
         Action("persona_task.cancel", _TOOL, work.cancel, "Ask a task to stop."),
         Action("persona_task.archive_file", _TOOL, documents.archive_file, "Snapshot a file."),
         Action("persona_task.wait", _TOOL, work.wait, "Wait until any of some tasks is ready."),
+        Action("persona_task.retain", _TOOL, memory.retain, "Offer a range to the host's memory."),
+        Action("memory_forget", _TOOL, memory.persona_forget, "Forget one target for good."),
         Action("tasks.inspect", _OWNER, operate.inspect, "Limits, usage and workers."),
         Action("tasks.list", _OWNER, browse.owner_list_page, "Cards, newest first."),
         Action("tasks.get", _OWNER, browse.get, "A card with documents, sizes and sources."),
@@ -80,6 +91,12 @@ ACTIONS = {
         Action("tasks.collect", _OWNER, work.collect, "Resume a halted capture."),
         Action("tasks.archiveFile", _OWNER, documents.archive_file, "Snapshot a file."),
         Action("tasks.configureLimits", _OWNER, operate.configure_limits, "Change the budgets."),
+        Action("excerpts.list", _OWNER, memory.feed, "Retained and revoked excerpts, in order."),
+        Action("forget.preview", _OWNER, memory.preview, "What a forget would take."),
+        Action("forget.commit", _OWNER, memory.commit, "Forget for good."),
+        Action("forget.receipts", _OWNER, memory.receipts, "Past forgets, newest first."),
+        Action("archive.verify", _OWNER, operate.verify, "Check the next page of tasks."),
+        Action("archive.backup", _SOCKET, operate.backup, "Write the archive to one file."),
         Action("tasks.run", _SOCKET, work.run, "Start a task."),
         Action("tasks.replay", _SOCKET, work.replay, "Archive a recorded transcript as a task."),
         Action("daemon.info", _SOCKET, operate.info, "The daemon's pid, socket and version."),

@@ -41,6 +41,8 @@ async def wait(context: Context, request: requests.Wait) -> replies.Waited:
     board, task_ids = context.scheduler.board, list(dict.fromkeys(request.task_ids))
 
     def ready() -> list[str]:
+        for task_id in task_ids:
+            context.archive.tombstones.refuse(task_id)
         return [task_id for task_id in task_ids if board.is_ready(task_id)]
 
     await board.wait(lambda: bool(ready()), request.wait_seconds)

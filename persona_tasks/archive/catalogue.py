@@ -3,11 +3,13 @@
 import sqlite3
 import threading
 from collections.abc import Callable
+from contextlib import closing
 from importlib.resources import files
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
 from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.system import sync_folder
 
 Db = sqlite3.Connection
 P = ParamSpec("P")
@@ -17,18 +19,20 @@ _MIGRATIONS = sorted(files("persona_tasks.archive").joinpath("migrations").iterd
 VERSION = len(_MIGRATIONS)
 
 
+def needs_salvage(path: Path, cause: str) -> TaskError:
+    return TaskError(
+        Code.STORAGE, f"Cannot use {path} ({cause}). Run `persona-tasks verify --salvage`."
+    )
+
+
 class Catalogue:
     def __init__(self, path: Path) -> None:
         path.touch(mode=0o600)
-        try:
-            self._writer = _connect(path)
-            self._migrate(path)
-            self._reader = _connect(path)
-            self._reader.execute("PRAGMA query_only = ON")
-        except sqlite3.DatabaseError as error:
-            raise TaskError(
-                Code.STORAGE, f"Cannot open {path} ({error}). Restore it from a backup."
-            ) from None
+        self._writer = _connect(path)
+        self._migrate(path)
+        self._reader = _connect(path)
+        self._reader.execute("PRAGMA query_only = ON")
+        self._path = path
         self._write_lock = threading.Lock()
         self._read_lock = threading.Lock()
 
@@ -44,6 +48,12 @@ class Catalogue:
         """Run `query` on committed data. It never waits for a write."""
         with self._read_lock:
             return query(self._reader, *args, **kwargs)
+
+    def copy_to(self, path: Path) -> list[str]:
+        """Write a snapshot without holding up reads or writes, and return its tasks' ids."""
+        with closing(_connect(self._path)) as source, closing(sqlite3.connect(path)) as copy:
+            source.backup(copy)
+            return [task_id for (task_id,) in copy.execute("SELECT task_id FROM tasks")]
 
     def close(self) -> None:
         with self._write_lock, self._read_lock:
@@ -63,6 +73,7 @@ class Catalogue:
             self._writer.executescript(
                 f"BEGIN; {script.read_text('utf-8')}; PRAGMA user_version = {number}; COMMIT;"
             )
+        sync_folder(path.parent)
 
 
 def _connect(path: Path) -> Db:

@@ -61,6 +61,14 @@ class ReportNote(Shape, frozen=True):
     truncated: bool
 
 
+class Span(Struct, frozen=True, array_like=True, gc=False):
+    """Code points [start, end) of one document."""
+
+    ordinal: int
+    start: int
+    end: int
+
+
 class Notes(Shape, frozen=True, omit_defaults=True):
     """Facts about the task. A commit's notes replace those of the same name before it."""
 
@@ -72,8 +80,11 @@ class Notes(Shape, frozen=True, omit_defaults=True):
     ending_ordinal: int | None = None
     report: ReportNote | None = None
     transcript_ordinal: int | None = None
+    retained: dict[str, Span] | None = None  # by record id; these add up instead
 
     def updated(self, newer: "Notes") -> "Notes":
+        if self.retained and newer.retained:
+            newer = msgspec.structs.replace(newer, retained=self.retained | newer.retained)
         pairs = zip(msgspec.structs.astuple(self), msgspec.structs.astuple(newer), strict=True)
         return Notes(*(old if new is None else new for old, new in pairs))
 

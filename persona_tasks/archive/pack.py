@@ -21,6 +21,7 @@ from persona_tasks.archive.layout import (
     Totals,
     encode_header,
 )
+from persona_tasks.archive.rows import TaskRow
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.system import replacing, sync_file, write_at
 
@@ -34,7 +35,7 @@ _SEARCH_BYTES = 1024 * 1024
 def damaged(task_id: str, what: str) -> TaskError:
     return TaskError(
         Code.SOURCE_CHANGED,
-        f"The archive of {task_id} is damaged: {what}. Restore it from a backup.",
+        f"The archive of {task_id} is damaged: {what}. Run `persona-tasks verify`.",
     )
 
 
@@ -43,6 +44,17 @@ def create_pack(path: Path, task_id: str, fill: Fill) -> None:
         write_at(fd, encode_header(task_id, 0), 0)
         writer = CommitWriter(fd, task_id, HEADER_BYTES, 1, Totals())
         writer.finish(fill(writer))
+
+
+def load_pack(
+    path: Path, task_id: str, row: TaskRow | None = None, *, repair: bool = True
+) -> "Pack":
+    """Open a pack. What its row has counted is known to have been synced."""
+    pack = Pack(path, task_id)
+    if row and row.sealed and not pack.sealed:
+        pack.damage = pack.damage or "it is older than the catalogue"
+    pack.load(row.pack_bytes if row and row.sealed == pack.sealed else 0, repair=repair)
+    return pack
 
 
 class Pack:
@@ -67,7 +79,7 @@ class Pack:
         self._footer_offset = self._read_header()
         self.sealed = self._footer_offset > 0
 
-    def load(self, acknowledged_bytes: int) -> None:
+    def load(self, acknowledged_bytes: int, *, repair: bool = True) -> None:
         """Find the commits. A fault past `acknowledged_bytes` may be a torn write, and is cut."""
         if self.sealed:
             footer = read_commit(self.fd, self.task_id, self._footer_offset)
@@ -88,7 +100,7 @@ class Pack:
             commit = following
         if self.end < trusted_bytes or self.notes.receipt is None:
             self.damage = self.damage or f"it is unreadable from byte {self.end}"
-        if self._file_bytes > trusted_bytes and not self.damage:
+        if repair and self._file_bytes > trusted_bytes and not self.damage:
             # Also after a mere kill: what we found may be in the page cache only.
             self._cut_tail()
 

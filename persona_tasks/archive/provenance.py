@@ -1,5 +1,6 @@
 """The graph of what came from what. A host's ids are hashed, so every node is opaque."""
 
+import json
 from collections.abc import Iterable
 
 from persona_tasks.archive.catalogue import Db
@@ -34,3 +35,50 @@ def sources_of(receipt: Receipt) -> set[str]:
 def link(db: Db, sources: Iterable[str], derived: str) -> None:
     edges = [(source, derived) for source in sources]
     db.executemany("INSERT OR IGNORE INTO derived_from VALUES (?, ?)", edges)
+
+
+def is_linked(db: Db, sources: Iterable[str], derived: str) -> bool:
+    query = "SELECT 1 FROM derived_from WHERE source = ? AND derived = ?"
+    return all(db.execute(query, (source, derived)).fetchone() for source in sources)
+
+
+def sources_in(db: Db, derived: str) -> list[str]:
+    """This scans the whole graph, which is indexed only in the direction of a forget."""
+    found = db.execute("SELECT source FROM derived_from WHERE derived = ?", (derived,))
+    return [source for (source,) in found]
+
+
+def has_derived(db: Db, node: str) -> bool:
+    return bool(db.execute("SELECT 1 FROM derived_from WHERE source = ?", (node,)).fetchone())
+
+
+def reach(db: Db, seeds: Iterable[str]) -> set[str]:
+    """The seeds, and all that derives from them however indirectly."""
+    found = db.execute(
+        "WITH RECURSIVE reached (node) AS (SELECT value FROM json_each(?) "
+        "UNION SELECT derived FROM reached CROSS JOIN derived_from ON source = node) "
+        "SELECT node FROM reached",
+        (json.dumps(list(seeds)),),
+    )
+    return {node for (node,) in found}
+
+
+def tasks_without_refs(db: Db, session_id: str) -> list[str]:
+    """A conversation's tasks whose host did not say which messages led to them."""
+    found = db.execute(
+        "SELECT task_id FROM derived_from CROSS JOIN tasks ON task_id = derived "
+        "WHERE source = ? AND provenance = 'session' AND status != 'revoked'",
+        (conversation_node(session_id),),
+    )
+    return [task_id for (task_id,) in found]
+
+
+def count_anonymous_tasks(db: Db, apart_from: Iterable[str]) -> int:
+    """Delegations whose host did not even name the conversation."""
+    (count,) = db.execute(
+        "SELECT count(*) FROM tasks INDEXED BY tasks_without_provenance "
+        "WHERE origin = 'assistant_delegation' AND provenance = 'none' AND status != 'revoked' "
+        "AND task_id NOT IN (SELECT value FROM json_each(?))",
+        (json.dumps(list(apart_from)),),
+    ).fetchone()
+    return int(count)

@@ -59,6 +59,10 @@ def with_request_key(db: Db, request_key: str) -> TaskRow | None:
     return next(iter(select(db, "WHERE request_key = ?", request_key)), None)
 
 
+def with_session(db: Db, session_id: str) -> TaskRow | None:
+    return next(iter(select(db, "WHERE session_id = ?", session_id)), None)
+
+
 def unsettled(db: Db) -> list[TaskRow]:
     """Tasks that may still gain events, oldest first."""
     return select(db, "WHERE capture IN ('open', 'halted') ORDER BY number")
@@ -84,8 +88,8 @@ def newest(db: Db, limit: int, after_task_id: str | None, status: Status | None)
     return select(db, clause, *values, limit)
 
 
-def task_ids(db: Db) -> set[str]:
-    return {task_id for (task_id,) in db.execute("SELECT task_id FROM tasks")}
+def pack_sizes(db: Db) -> dict[str, int]:
+    return dict(map(tuple, db.execute("SELECT task_id, pack_bytes FROM tasks")))
 
 
 def sums(db: Db, status: Status | None = None) -> Sums:
@@ -97,6 +101,16 @@ def sums(db: Db, status: Status | None = None) -> Sums:
     return Sums(*(value or 0 for value in found))
 
 
+def sums_are_true(db: Db) -> bool:
+    counted = (
+        "SELECT status, count(*), sum(used_bytes), sum(pack_bytes + run_bytes) FROM tasks "
+        "GROUP BY status"
+    )
+    kept = "SELECT * FROM totals WHERE tasks OR used_bytes OR stored_bytes"
+    differences = (f"{counted} EXCEPT {kept}", f"{kept} EXCEPT {counted}")
+    return not any(db.execute(query).fetchone() for query in differences)
+
+
 def largest(db: Db) -> tuple[int, int]:
     """The sizes of the largest task and the largest document."""
     task, document = db.execute("SELECT max(used_bytes), max(largest_bytes) FROM tasks").fetchone()
@@ -104,6 +118,8 @@ def largest(db: Db) -> tuple[int, int]:
 
 
 def insert(db: Db, row: TaskRow) -> None:
+    if with_request_key(db, row.request_key):  # after a restore, a request can have two tasks
+        row = msgspec.structs.replace(row, request_key=row.task_id)
     columns = TaskRow.__struct_fields__
     db.execute(
         f"INSERT INTO tasks ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})",
@@ -111,10 +127,11 @@ def insert(db: Db, row: TaskRow) -> None:
     )
 
 
-def update(db: Db, /, task_id: str, **changes: object) -> None:
+def update(db: Db, /, task_id: str, **changes: object) -> bool:
     """Change a task. A revoked one is final, whatever was still in progress for it."""
     assignments = ", ".join(f"{column} = ?" for column in changes)
-    db.execute(
+    changed = db.execute(
         f"UPDATE tasks SET {assignments} WHERE task_id = ? AND status != 'revoked'",
         (*changes.values(), task_id),
     )
+    return changed.rowcount > 0

@@ -1,23 +1,25 @@
 """The archive as a whole: opening it, adding tasks, and setting its limits."""
 
+import contextlib
 import logging
-import os
-import re
+import sqlite3
 import threading
 from collections import OrderedDict
 from weakref import WeakValueDictionary
 
 import msgspec
 
-from persona_tasks.archive import provenance, rows
+from persona_tasks.archive import excerpts, provenance, rows
 from persona_tasks.archive.budget import ENTRY_BYTES, Budget, used_bytes
-from persona_tasks.archive.catalogue import Catalogue, Db, get_property, set_property
+from persona_tasks.archive.catalogue import Catalogue, get_property, needs_salvage, set_property
 from persona_tasks.archive.commit import CommitWriter
 from persona_tasks.archive.layout import Notes
-from persona_tasks.archive.pack import Pack, create_pack
+from persona_tasks.archive.listing import list_pack
+from persona_tasks.archive.pack import create_pack, load_pack
+from persona_tasks.archive.reserve import Reserve
 from persona_tasks.archive.rows import TaskRow
-from persona_tasks.archive.task import TaskArchive, counters, write_document
-from persona_tasks.contract import ids
+from persona_tasks.archive.task import TaskArchive, write_document
+from persona_tasks.archive.tombstones import Tombstones
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import Limits
 from persona_tasks.contract.records import Receipt
@@ -27,8 +29,15 @@ from persona_tasks.system import TEMPORARY_SUFFIX, sync_folder
 
 log = logging.getLogger(__name__)
 
+LIMITS = "limits"
 _OPEN_PACKS = 64
-_PACK_NAME = re.compile(rf"({ids.TASK_ID})\.pack({re.escape(TEMPORARY_SUFFIX)})?")
+
+
+def source_forgotten() -> TaskError:
+    return TaskError(
+        Code.SOURCE_REVOKED,
+        "The message, conversation or task that this comes from was forgotten. Do not act on it.",
+    )
 
 
 class Archive:
@@ -36,15 +45,20 @@ class Archive:
 
     def __init__(self, home: Home) -> None:
         self.home = home
-        self.catalogue = Catalogue(home.catalogue)
-        self._adopt_unlisted_packs()
-        stored = self.catalogue.read(get_property, "limits")
+        if home.pack_ids() and not (home.catalogue.exists() and home.catalogue.stat().st_size):
+            raise needs_salvage(home.catalogue, "it is missing")
+        self.reserve = Reserve(home.reserve)
+        self.catalogue = self.reserve.backing(lambda: Catalogue(home.catalogue), to_forget=True)
+        stored = self.catalogue.read(get_property, LIMITS)
         limits = msgspec.json.decode(stored, type=Limits) if stored else Limits()
         self.budget = Budget(limits, self.catalogue.read(rows.sums).used_bytes)
+        self.tombstones = Tombstones(home, self.catalogue, self.budget, self.reserve)
         self._admission = threading.Lock()
         self._cache_lock = threading.Lock()
         self._in_use: WeakValueDictionary[str, TaskArchive] = WeakValueDictionary()
         self._recent: OrderedDict[str, TaskArchive] = OrderedDict()
+        self._catch_up()
+        self.reserve.refill()
 
     def row(self, task_id: str) -> TaskRow:
         return self.catalogue.read(rows.get, task_id)
@@ -54,7 +68,8 @@ class Archive:
         with self._cache_lock:
             task = self._in_use.get(task_id)
             if task is None:
-                task = TaskArchive(task_id, self.home.pack(task_id), self.catalogue, self.budget)
+                path = self.home.pack(task_id)
+                task = TaskArchive(task_id, path, self.catalogue, self.budget, self.tombstones)
                 self._in_use[task_id] = task
             self._recent[task_id] = task
             self._recent.move_to_end(task_id)
@@ -84,11 +99,13 @@ class Archive:
             self.budget.take([len(content)], 0)
             try:
                 create_pack(path, receipt.task_id, fill)
-                self.catalogue.write(_list_pack, self._load(receipt.task_id))
-            except BaseException:
+                self.catalogue.write(list_pack, load_pack(path, receipt.task_id))
+            except BaseException as error:
                 self.budget.adjust(-len(content) - ENTRY_BYTES)
                 path.unlink(missing_ok=True)
                 sync_folder(path.parent)
+                if isinstance(error, sqlite3.IntegrityError):
+                    raise source_forgotten() from None
                 raise
 
     def configure_limits(self, **changes: int) -> Limits:
@@ -96,16 +113,23 @@ class Archive:
             limits = msgspec.structs.replace(self.budget.limits, **changes)
             limits.check()
             self._refuse_below_usage(limits)
-            self.catalogue.write(set_property, "limits", msgspec.json.encode(limits).decode())
+            self.catalogue.write(set_property, LIMITS, msgspec.json.encode(limits).decode())
             self.budget.limits = limits
             return limits
 
+    def unlisted_task_ids(self) -> list[str]:
+        with self._admission:
+            listed = self.catalogue.read(rows.pack_sizes)
+            present = self.home.pack_ids()
+        return [each for each in present if each not in listed and each not in self.tombstones]
+
     def close(self) -> None:
         self.catalogue.close()
+        self.tombstones.ledger.close()
 
     def _refuse_below_usage(self, limits: Limits) -> None:
         with self._cache_lock:
-            live = [task.pack.totals for task in self._in_use.values() if task.ahead_of_catalogue]
+            live = [totals for task in self._in_use.values() if (totals := task.unrecorded_totals)]
         task_bytes, document_bytes = self.catalogue.read(rows.largest)
         usage = Limits(
             max_tasks=self.catalogue.read(rows.sums).tasks,
@@ -123,46 +147,34 @@ class Archive:
                     "Choose at least that; nothing is evicted.",
                 )
 
-    def _load(self, task_id: str) -> Pack:
-        pack = Pack(self.home.pack(task_id), task_id)
-        pack.load(0)
-        return pack
-
-    def _adopt_unlisted_packs(self) -> None:
-        """List the packs that a crash, or an older catalogue, left without a row."""
-        listed, unlisted = self.catalogue.read(rows.task_ids), []
-        for match in filter(None, map(_PACK_NAME.fullmatch, os.listdir(self.home.packs))):
-            if match[2]:
-                (self.home.packs / match[0]).unlink()
-            elif match[1] not in listed:
-                unlisted.append(match[1])
+    def _catch_up(self) -> None:
+        """Bring a catalogue that a crash left behind, or an older one, up to ledger and packs."""
+        for leftover in self.home.packs.glob(f"task-*.pack{TEMPORARY_SUFFIX}"):
+            leftover.unlink()
         sync_folder(self.home.packs)  # a killed daemon may not have synced its last rename
-        by_age = []
-        for task_id in unlisted:
+        listed = self.catalogue.read(rows.pack_sizes)
+        unlisted = self.unlisted_task_ids()
+        if self.tombstones.catalogue_is_behind or unlisted:
+            self.reserve.backing(lambda: self.catalogue.write(excerpts.renumber), to_forget=True)
+        self.tombstones.catch_up()
+        for task_id in self.home.pack_ids():
+            if task_id in listed and self.home.pack(task_id).stat().st_size != listed[task_id]:
+                with contextlib.suppress(TaskError, OSError):  # its card will name the damage
+                    self.task(task_id).reader()
+        self._adopt(unlisted)
+        self.tombstones.catch_up()
+
+    def _adopt(self, task_ids: list[str]) -> None:
+        receipts = []
+        for task_id in task_ids:
             try:
-                if receipt := self._load(task_id).notes.receipt:
-                    by_age.append((receipt.created_at, task_id))
+                receipts.append(load_pack(self.home.pack(task_id), task_id).notes.receipt)
             except (TaskError, OSError):
                 log.exception("cannot read the unlisted pack of %s", task_id)
-        for _, task_id in sorted(by_age):
-            self.catalogue.write(_list_pack, self._load(task_id))
-
-
-def _list_pack(db: Db, pack: Pack) -> None:
-    """Add a pack's row as `queued`. Its supervisor then finds out what really became of it."""
-    receipt = pack.notes.receipt
-    assert receipt is not None
-    taken = rows.with_request_key(db, receipt.request_key) is not None
-    row = TaskRow(
-        task_id=receipt.task_id,
-        request_key=receipt.task_id if taken else receipt.request_key,
-        session_id=receipt.session_id,
-        parent_session_id=receipt.parent_session_id,
-        origin=receipt.origin,
-        provenance=receipt.provenance,
-        worker=receipt.worker,
-        created_at=receipt.created_at,
-        updated_at=receipt.created_at,
-    )
-    rows.insert(db, msgspec.structs.replace(row, **counters(pack)))
-    provenance.link(db, provenance.sources_of(receipt), receipt.task_id)
+        for receipt in sorted(filter(None, receipts), key=lambda receipt: receipt.created_at):
+            pack = load_pack(self.home.pack(receipt.task_id), receipt.task_id)
+            if any(node in self.tombstones for node in provenance.sources_of(receipt)):
+                self.tombstones.forget_unlisted(pack)
+            else:
+                self.catalogue.write(list_pack, pack)
+                self.budget.adjust(used_bytes(pack.totals))

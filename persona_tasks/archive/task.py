@@ -4,34 +4,29 @@ import contextlib
 import sqlite3
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from persona_tasks.archive import rows
 from persona_tasks.archive.budget import ENTRY_BYTES, Budget, used_bytes
 from persona_tasks.archive.catalogue import Catalogue
 from persona_tasks.archive.commit import CommitWriter
-from persona_tasks.archive.layout import Notes, ReportNote
+from persona_tasks.archive.layout import Notes, ReportNote, Span, Totals
+from persona_tasks.archive.listing import follow_pack
 from persona_tasks.archive.measure import Measure, event_entry
-from persona_tasks.archive.pack import Pack, damaged
+from persona_tasks.archive.pack import Pack, damaged, load_pack
 from persona_tasks.archive.reader import Reader
+from persona_tasks.archive.rows import TaskRow
 from persona_tasks.archive.seal import write_sealed
+from persona_tasks.archive.tombstones import Tombstones
 from persona_tasks.contract import ids
+from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.records import Event, Fingerprint, Receipt
 from persona_tasks.contract.terms import Kind
+from persona_tasks.system import sync_folder
 
 SUMMARY_CHARS = 120
-
-
-def counters(pack: Pack) -> dict[str, int]:
-    """The catalogue columns that follow the pack."""
-    return {
-        "sealed": pack.sealed,
-        "pack_bytes": pack.end,
-        "used_bytes": used_bytes(pack.totals),
-        "largest_bytes": pack.totals.largest_bytes,
-        "document_count": pack.totals.documents,
-        "event_count": pack.totals.events,
-    }
+MAX_EXCERPTS = 1000
 
 
 def write_document(
@@ -51,21 +46,34 @@ def write_document(
 class TaskArchive:
     """Writes to one task take turns; reads, and other tasks, never wait for them."""
 
-    def __init__(self, task_id: str, path: Path, catalogue: Catalogue, budget: Budget) -> None:
+    def __init__(
+        self, task_id: str, path: Path, catalogue: Catalogue, budget: Budget, tombstones: Tombstones
+    ) -> None:
         self.task_id = task_id
         self.ahead_of_catalogue = False
+        self.unrecorded_bytes = 0  # charged to the budget, but not yet in the task's row
         self._path = path
         self._catalogue = catalogue
         self._budget = budget
+        self._reserve = tombstones.reserve
+        self._guard = partial(tombstones.refuse, task_id)
         self._lock = threading.RLock()
         self._pack: Pack | None = None
 
     @property
     def pack(self) -> Pack:
-        if self._pack is None:
+        self._guard()
+        pack = self._pack
+        if pack is None:
             with self._lock:
-                self._pack = self._pack or self._open()
-        return self._pack
+                self._guard()
+                pack = self._pack = self._pack or self._open()
+        return pack
+
+    @property
+    def unrecorded_totals(self) -> Totals | None:
+        pack = self._pack
+        return pack.totals if pack and self.ahead_of_catalogue else None
 
     @property
     def receipt(self) -> Receipt:
@@ -75,7 +83,7 @@ class TaskArchive:
         return receipt
 
     def reader(self) -> Reader:
-        return Reader(self.pack)
+        return Reader(self.pack, self._guard)
 
     def prompt(self) -> str:
         reader = self.reader()
@@ -134,21 +142,49 @@ class TaskArchive:
                 current.load(0 if current.sealed else pack.end)
                 self._pack = current
 
+    def retain(self, span: Span) -> str:
+        """Put a range in the feed, and return its record id. The same range is the same record."""
+        record_id = f"record-{ids.digest(self.task_id, span)[:32]}"
+        with self._writing() as pack:
+            retained = pack.notes.retained or {}
+            if record_id not in retained:
+                if len(retained) >= MAX_EXCERPTS:
+                    raise TaskError(
+                        Code.CAPACITY, f"A task can have at most {MAX_EXCERPTS:,} retained ranges."
+                    )
+                self.note(Notes(retained={record_id: span}))
+            self.record()
+        return record_id
+
     def record(self) -> None:
-        """Bring the catalogue's counters up to the pack. From then on a shorter pack is damage."""
+        """Bring the catalogue up to the pack. From then on a shorter pack is damage."""
         with self._lock:
-            if self._pack and self.ahead_of_catalogue:
-                self._catalogue.write(rows.update, self.task_id, **counters(self._pack))
-                self.ahead_of_catalogue = False
+            if (pack := self._pack) and self.ahead_of_catalogue:
+                write = partial(self._catalogue.write, follow_pack, pack)
+                if self._reserve.backing(write):
+                    self.ahead_of_catalogue, self.unrecorded_bytes = False, 0
+
+    def reopen(self) -> tuple[Pack, TaskRow]:
+        """A second view of the pack, read afresh from the disk, and its row at that instant."""
+        with self._writing():
+            self.record()
+            row = self._catalogue.read(rows.get, self.task_id)
+            return load_pack(self._path, self.task_id, row, repair=False), row
+
+    def erase(self) -> None:
+        """Remove a revoked task's pack. This waits for a write in progress, which fails first."""
+        with self._lock:
+            self._budget.adjust(-self.unrecorded_bytes)
+            self._pack, self.ahead_of_catalogue, self.unrecorded_bytes = None, False, 0
+            self._path.unlink(missing_ok=True)
+            sync_folder(self._path.parent)
 
     def _open(self) -> Pack:
         row = self._catalogue.read(rows.get, self.task_id)
-        pack = Pack(self._path, self.task_id)
-        if row.sealed and not pack.sealed:
-            pack.damage = pack.damage or "its pack is older than the catalogue"
-        pack.load(row.pack_bytes if row.sealed == pack.sealed else 0)
+        pack = load_pack(self._path, self.task_id, row)
         if not pack.damage and (pack.sealed, pack.end) != (row.sealed, row.pack_bytes):
-            self._budget.adjust(used_bytes(pack.totals) - row.used_bytes)
+            self.unrecorded_bytes = used_bytes(pack.totals) - row.used_bytes
+            self._budget.adjust(self.unrecorded_bytes)
             self._pack, self.ahead_of_catalogue = pack, True
             with contextlib.suppress(sqlite3.OperationalError):  # a full disk must not stop a read
                 self.record()
@@ -175,11 +211,16 @@ class TaskArchive:
         source: Fingerprint | None = None,
     ) -> None:
         def fill(writer: CommitWriter) -> Notes:
-            write_document(writer, kind, pieces, path, source)
+            write_document(writer, kind, self._guarded(pieces), path, source)
             return notes
 
         self._take(pack, [size], is_report=kind is Kind.REPORT)
         self._append(pack, fill, size + ENTRY_BYTES)
+
+    def _guarded(self, pieces: Iterable[bytes]) -> Iterator[bytes]:
+        for piece in pieces:
+            self._guard()
+            yield piece
 
     def _append(self, pack: Pack, fill: Callable[[CommitWriter], Notes], charged: int) -> None:
         try:
@@ -188,3 +229,4 @@ class TaskArchive:
             self._budget.adjust(-charged)
             raise
         self.ahead_of_catalogue = True
+        self.unrecorded_bytes += charged

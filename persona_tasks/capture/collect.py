@@ -8,6 +8,7 @@ from pathlib import Path
 from anyio.to_thread import run_sync
 
 from persona_tasks.archive.layout import CHUNK_BYTES, Notes
+from persona_tasks.archive.pack import Pack
 from persona_tasks.archive.reader import Reader
 from persona_tasks.archive.task import TaskArchive
 from persona_tasks.contract import ids
@@ -56,7 +57,11 @@ async def collect_rest(
         await run_sync(_note_ending, task, ending)
         await run_sync(_add_transcript, task, temp)
         await run_sync(task.seal)
-    notes, totals = task.pack.notes, task.pack.totals
+    return missing_for_good(task.pack, ending)
+
+
+def missing_for_good(pack: Pack, ending: Ending) -> Code | None:
+    notes, totals = pack.notes, pack.totals
     lost = totals.events < ending.event_count or (ending.has_report and notes.report is None)
     return Code.HOST_UNAVAILABLE if lost or ending.status is Status.UNKNOWN else ending.gap
 

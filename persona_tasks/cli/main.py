@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from persona_tasks.cli import operating, reading, working
+from persona_tasks.cli import operating, reading, upkeep, working
 from persona_tasks.cli.output import harmless, print_json
 from persona_tasks.contract.errors import TaskError
 from persona_tasks.contract.wire import to_json
@@ -20,7 +20,7 @@ def commands(context: click.Context, home: str | None) -> None:
     context.obj = Home(home)
 
 
-for module in (operating, reading, working):
+for module in (operating, reading, upkeep, working):
     for command in vars(module).values():
         if isinstance(command, click.Command):
             commands.add_command(command)

@@ -40,7 +40,7 @@ def stop(home: Home) -> None:
 
     connection = Connection(home)
     if connection.running_daemon() or has_live_runner(home):
-        _stop_daemon(connection, keep_workers=False)
+        stop_daemon(connection, keep_workers=False)
         click.echo("Stopped.")
     else:
         click.echo("The daemon is not running.")
@@ -53,7 +53,7 @@ def restart(home: Home) -> None:
     load_settings(home.config)  # a mistake should not cost the daemon that is running
     connection = Connection(home)
     if connection.running_daemon():
-        _stop_daemon(connection, keep_workers=True)
+        stop_daemon(connection, keep_workers=True)
     click.echo(f"Running as process {connection.call('daemon.info', {})['pid']}.")
 
 
@@ -138,7 +138,7 @@ def _print_limits(found: Json) -> None:
     print_table(("Worker", "Available"), workers)
 
 
-def _stop_daemon(connection: Connection, *, keep_workers: bool) -> None:
+def stop_daemon(connection: Connection, *, keep_workers: bool) -> None:
     pid = connection.call("daemon.stop", {"keepWorkers": keep_workers})["pid"]
     give_up_at = time.monotonic() + _STOP_SECONDS
     with contextlib.suppress(psutil.NoSuchProcess):

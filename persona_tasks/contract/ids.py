@@ -1,6 +1,7 @@
 """Identifiers, and the clock that stamps them."""
 
 import hashlib
+import re
 import secrets
 import time
 
@@ -8,6 +9,7 @@ import msgspec
 
 TASK_ID = r"task-[0-9a-f]{32}"
 DOCUMENT_ID = r"doc-[0-9a-f]{32}"
+RECORD_ID = r"record-[0-9a-f]{32}"
 SHA256 = r"[0-9a-f]{64}"
 
 
@@ -18,6 +20,10 @@ def now() -> int:
 
 def mint(prefix: str) -> str:
     return f"{prefix}-{secrets.token_hex(16)}"
+
+
+def is_task_id(text: str) -> bool:
+    return re.fullmatch(TASK_ID, text) is not None
 
 
 def digest(*parts: object) -> str:

@@ -27,6 +27,7 @@ class Receipt(Shape, frozen=True, kw_only=True, omit_defaults=True):
     parent_task_id: str | None = None
     source_refs: tuple[SourceRef, ...] = ()
     source_record_ids: tuple[str, ...] = ()
+    forgotten_source_in_context: bool = False
 
 
 class Event(Struct, gc=False):

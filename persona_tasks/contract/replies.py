@@ -55,6 +55,7 @@ class Card(Shape, frozen=True, kw_only=True):
     capture: Capture
     summary: Summary | None = None
     usage: TokenUsage | None = None
+    forgotten_source_in_context: bool | UnsetType = UNSET
 
 
 class Descriptor(Shape, frozen=True, kw_only=True):

@@ -1,6 +1,7 @@
 """Commits changes of a task's state, and wakes whoever waits for one."""
 
 from collections.abc import Callable
+from functools import partial
 
 import anyio
 from anyio.to_thread import run_sync
@@ -26,7 +27,8 @@ class Board:
         self._is_closed = False
 
     async def commit(self, task_id: str, move: Move | None = None, **columns: object) -> None:
-        await run_sync(lambda: self._archive.catalogue.write(change, task_id, move, **columns))
+        write = partial(self._archive.catalogue.write, change, task_id, move, **columns)
+        await run_sync(self._archive.reserve.backing, write)
         self.announce()
 
     def announce(self) -> None:
@@ -35,7 +37,7 @@ class Board:
 
     def is_ready(self, task_id: str) -> bool:
         row = self._archive.row(task_id)
-        return is_ready(row.status, row.capture)
+        return is_ready(row.status, row.capture) or task_id in self._archive.tombstones
 
     async def wait(self, condition: Callable[[], bool], seconds: float) -> None:
         with anyio.move_on_after(seconds):

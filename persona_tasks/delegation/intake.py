@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 
 from persona_tasks.archive import rows
-from persona_tasks.archive.store import Archive
+from persona_tasks.archive.provenance import conversation_node, message_node, record_node
+from persona_tasks.archive.store import Archive, source_forgotten
+from persona_tasks.archive.tombstones import Tombstones
 from persona_tasks.contract import ids
 from persona_tasks.contract.caller import Caller, SourceRef
 from persona_tasks.contract.errors import Code, TaskError
@@ -72,6 +74,7 @@ def draft_receipt(order: Order, settings: Settings, archive: Archive) -> Receipt
     if not request.prompt.strip():
         raise TaskError(Code.INVALID, "The prompt is blank. Say what the worker should do.")
     if request.after_task_id:
+        archive.tombstones.refuse(request.after_task_id)
         archive.row(request.after_task_id)
         raise TaskError(
             Code.RESUME_UNAVAILABLE,
@@ -85,6 +88,7 @@ def draft_receipt(order: Order, settings: Settings, archive: Archive) -> Receipt
         provenance = Provenance.SESSION if caller.session_id else Provenance.NONE
     if caller.session_id and caller.turn_id:
         refs = (*refs, SourceRef(caller.session_id, caller.turn_id))
+    kept_refs, kept_record_ids = _unforgotten(caller, refs, archive.tombstones)
     task_id = ids.mint("task")
     return Receipt(
         task_id=task_id,
@@ -100,8 +104,28 @@ def draft_receipt(order: Order, settings: Settings, archive: Archive) -> Receipt
         timeout_seconds=request.timeout_seconds,
         recording=order.recording,
         parent_session_id=caller.session_id,
-        source_refs=refs,
-        source_record_ids=caller.source_record_ids,
+        source_refs=kept_refs,
+        source_record_ids=kept_record_ids,
+        forgotten_source_in_context=(kept_refs, kept_record_ids)
+        != (refs, caller.source_record_ids),
+    )
+
+
+def _unforgotten(
+    caller: Caller, refs: tuple[SourceRef, ...], tombstones: Tombstones
+) -> tuple[tuple[SourceRef, ...], tuple[str, ...]]:
+    """Refuse a request that a forgotten source made. One earlier in the context is only dropped."""
+
+    def is_forgotten(ref: SourceRef) -> bool:
+        nodes = (message_node(ref), conversation_node(ref.source_session_id))
+        return any(node in tombstones for node in nodes)
+
+    in_forgotten_session = caller.session_id and conversation_node(caller.session_id) in tombstones
+    if in_forgotten_session or (refs and is_forgotten(refs[-1])):
+        raise source_forgotten()
+    return (
+        tuple(ref for ref in refs if not is_forgotten(ref)),
+        tuple(each for each in caller.source_record_ids if record_node(each) not in tombstones),
     )
 
 

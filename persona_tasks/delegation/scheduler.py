@@ -1,6 +1,7 @@
 """Admits tasks, and keeps a supervisor on each one that is not settled."""
 
 import logging
+from functools import partial
 
 import anyio
 from anyio.abc import TaskGroup
@@ -33,7 +34,7 @@ _DAY_MS = 86_400_000
 
 class Scheduler:
     def __init__(self, settings: Settings, archive: Archive, tasks: TaskGroup) -> None:
-        self.host = LocalHost(archive.home, settings.spool_bytes)
+        self.host = LocalHost(archive.home)
         self.board = Board(archive)
         self._settings = settings
         self._archive = archive
@@ -50,7 +51,8 @@ class Scheduler:
 
     async def reconcile(self) -> None:
         """Pick up what the last daemon left. Nothing that may have started is started again."""
-        await run_sync(self._archive.catalogue.write, _mark_in_flight_unknown)
+        mark = partial(self._archive.catalogue.write, _mark_in_flight_unknown)
+        await run_sync(lambda: self._archive.reserve.backing(mark, to_forget=True))
         unsettled = self._archive.catalogue.read(rows.unsettled)
         for row in unsettled:
             await run_sync(self._remember_stored, row.task_id)
@@ -82,6 +84,16 @@ class Scheduler:
             supervisor.cancel_requested = True
             supervisor.wake()
         return True
+
+    async def abandon(self, task_ids: list[str]) -> None:
+        """End the supervisors of revoked tasks, so that nothing writes for them any more."""
+        async with self._admitting:  # a task being created is listed before it has a supervisor
+            leaving = [self._supervisors[each] for each in task_ids if each in self._supervisors]
+        for supervisor in leaving:
+            supervisor.scope.cancel()
+        self.board.announce()
+        for supervisor in leaving:
+            await supervisor.done.wait()
 
     async def refresh(self, task_id: str) -> None:
         if supervisor := self._supervisors.get(task_id):

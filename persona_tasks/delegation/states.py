@@ -1,4 +1,7 @@
-"""The one place that decides a task's status. No I/O."""
+"""The one place that decides a task's status. No I/O.
+
+Only `revoked` comes from elsewhere: the ledger imposes it on a task in any state.
+"""
 
 from enum import StrEnum
 

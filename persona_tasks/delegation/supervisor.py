@@ -49,6 +49,7 @@ class Supervisor:
         self.cancel_requested = False
         self.is_behind = True
         self.done = anyio.Event()
+        self.scope = anyio.CancelScope()
         self._around = around
         self._halted = False
         self._wake = anyio.Event()
@@ -68,15 +69,8 @@ class Supervisor:
 
     async def run(self) -> None:
         try:
-            failures = 0
-            while True:
-                try:
-                    return await self._supervise()
-                except Exception:
-                    if failures < len(_RETRY_SECONDS):  # a full disk must not get a flood of logs
-                        log.exception("supervising %s failed; trying again", self.task_id)
-                    await self._rest(_RETRY_SECONDS[min(failures, len(_RETRY_SECONDS) - 1)])
-                    failures += 1
+            with self.scope:
+                await self._keep_trying()
         finally:
             self._around.slots.release(self.task_id)
             self.is_behind = False
@@ -86,6 +80,18 @@ class Supervisor:
     @property
     def _task(self) -> TaskArchive:
         return self._around.archive.task(self.task_id)
+
+    async def _keep_trying(self) -> None:
+        failures = 0
+        while self.task_id not in self._around.archive.tombstones:
+            try:
+                return await self._supervise()
+            except Exception:
+                if failures < len(_RETRY_SECONDS):  # a full disk must not get a flood of logs
+                    log.exception("supervising %s failed; trying again", self.task_id)
+                await self._rest(_RETRY_SECONDS[min(failures, len(_RETRY_SECONDS) - 1)])
+                failures += 1
+        return None
 
     async def _supervise(self) -> None:
         row = self._around.archive.row(self.task_id)
@@ -125,7 +131,7 @@ class Supervisor:
         except TaskError as error:
             return states.not_started(error.code, error.message)
         await around.board.commit(self.task_id, Move.START)
-        await run_sync(around.host.start, receipt, prompt, worker)
+        await run_sync(around.host.start, receipt, prompt, worker, around.settings.spool_bytes)
         return None
 
     async def _follow(self) -> Ending:

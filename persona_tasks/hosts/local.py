@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 
 import aiofiles
@@ -26,6 +27,7 @@ from persona_tasks.settings import Worker
 
 _PAGE_BYTES = MIB
 _PAGE_EVENTS = 2048
+_STOP_SECONDS = 6
 
 
 class Evidence(Struct, frozen=True):
@@ -38,9 +40,8 @@ class Evidence(Struct, frozen=True):
 
 
 class LocalHost:
-    def __init__(self, home: Home, spool_bytes: int) -> None:
+    def __init__(self, home: Home) -> None:
         self._home = home
-        self._spool_bytes = spool_bytes
 
     def workspace(self, receipt: Receipt) -> Path:
         return Path(receipt.workspace or self._home.scratch / receipt.task_id)
@@ -53,7 +54,7 @@ class LocalHost:
         if receipt.workspace is None:
             self.workspace(receipt).mkdir(mode=0o700, exist_ok=True)
 
-    def start(self, receipt: Receipt, prompt: str, worker: Worker) -> None:
+    def start(self, receipt: Receipt, prompt: str, worker: Worker, spool_bytes: int) -> None:
         """Spawn the runner for a worker that `workers.resolve` returned."""
         folder = self._folder(receipt.task_id)
         limit = worker.timeout_seconds
@@ -63,7 +64,7 @@ class LocalHost:
             workspace=str(self.workspace(receipt)),
             environment={"HOME": str(folder.home), "TMPDIR": str(folder.temp)} | worker.env,
             timeout_seconds=min(receipt.timeout_seconds or limit, limit),
-            spool_bytes=self._spool_bytes,
+            spool_bytes=spool_bytes,
         )
         message = msgspec.json.encode(spec)
         for path in (folder.lock, folder.log):
@@ -118,8 +119,22 @@ class LocalHost:
         path = self._folder(task_id).report
         return path.read_bytes() if path.is_file() else None
 
+    def end_runners(self, task_ids: list[str]) -> list[str]:
+        """Stop these runs, by force if need be. Returns those that are still alive."""
+        started = [each for each in task_ids if self._folder(each).lock.exists()]
+        for task_id in started:
+            with contextlib.suppress(OSError):
+                self.stop(task_id)
+        give_up_at = time.monotonic() + _STOP_SECONDS
+        while any(self.probe(each).alive for each in started) and time.monotonic() < give_up_at:
+            time.sleep(0.02)
+        for task_id in started:
+            if self.probe(task_id).ending is None:
+                self.kill_leftovers(task_id)
+        return [task_id for task_id in started if self.probe(task_id).alive]
+
     def kill_leftovers(self, task_id: str) -> None:
-        """End what a dead runner left behind."""
+        """End what a dead runner left behind, or a stuck one with all that it has."""
         folder = self._folder(task_id)
         try:
             recorded = dict(

@@ -2,8 +2,19 @@
 
 from persona_tasks.contract.terms import Status
 from persona_tasks.contract.wire import Json
+from persona_tasks.settings import Settings
 
-TASK_ACTIONS = ("inspect", "create", "list", "status", "read", "cancel", "archive_file", "wait")
+TASK_ACTIONS = (
+    "inspect",
+    "create",
+    "list",
+    "status",
+    "read",
+    "cancel",
+    "retain",
+    "archive_file",
+    "wait",
+)
 
 _TASK_DESCRIPTION = """\
 Hand long work to another agent, then read back only what you need. Tasks survive restarts, and \
@@ -18,6 +29,8 @@ worker sees only the prompt, so make it complete and say what to report. Returns
 argument, also a list of its documents.
 - read(taskId, documentId, offset?, maxChars?): one page of text. Go on from nextOffset only if \
 you need more.
+- retain(taskId, documentId, offset?, maxChars?): offer that range to your memory. Reading alone \
+keeps nothing.
 - archive_file(taskId, path): keep a fixed copy of a workspace file, to read like any document.
 - cancel(taskId); list(limit?, pageCursor?, status?); inspect(): workers and limits.
 
@@ -66,4 +79,26 @@ PERSONA_TASK: Json = {
     "inputSchema": {"type": "object", "properties": TASK_ARGUMENTS},
 }
 
-TOOLS = [PERSONA_TASK]
+FORGET_ARGUMENTS: dict[str, Json] = {
+    "taskId": _text("A task."),
+    "recordId": _text("A retained excerpt. Its whole task goes with it."),
+    "sourceSessionId": _text("A conversation. Add sourceEventId or wholeConversation."),
+    "sourceEventId": _text("One message of that conversation, or a task-material: source."),
+    "wholeConversation": {"type": "boolean", "description": "All of that conversation."},
+}
+
+MEMORY_FORGET: Json = {
+    "name": "memory_forget",
+    "description": (
+        "Erase one target for good, with every task and excerpt that came from it. A running "
+        "worker is stopped. There is no undo, so use it only when the user asks you to forget. "
+        "Afterwards tell them what the receipt says: unmatchedTargets led to nothing, "
+        "untraceableTaskCount tasks could not be checked, and outOfReach copies remain."
+    ),
+    "inputSchema": {"type": "object", "properties": FORGET_ARGUMENTS},
+    "annotations": {"destructiveHint": True, "idempotentHint": True, "openWorldHint": False},
+}
+
+
+def offered_tools(settings: Settings) -> list[Json]:
+    return [PERSONA_TASK, MEMORY_FORGET] if settings.persona_may_forget else [PERSONA_TASK]

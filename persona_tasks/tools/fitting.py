@@ -11,6 +11,7 @@ from persona_tasks.contract.wire import Json
 
 # Cut only when even the shortest page does not fit with them whole.
 _LABELS = ("title", "name", "sourcePath", "errorMessage", "message", "description", "reason")
+_RECEIPT_LISTS = ("revokedTaskIds", "revokedRecordIds", "exposedTaskIds", "cleanup")
 _LABEL_CHARS = (None, 200, 40, 10)
 
 
@@ -55,6 +56,8 @@ def _shortener(reply: Json, document_offset: int) -> tuple[int, Callable[[Json, 
         return len(reply["text"]), _first_characters
     if "documents" in reply:
         return len(reply["documents"]), first_documents
+    if "revokedTaskIds" in reply:
+        return max(len(reply[name]) for name in _RECEIPT_LISTS), _first_revoked
     if "workers" in reply:
         return len(reply["workers"]), _first_workers
     if "pendingTaskIds" in reply:
@@ -76,6 +79,10 @@ def _first_ready(reply: Json, count: int) -> Json:
     left_out = [card["taskId"] for card in reply["items"][count:]]
     pending = left_out + reply["pendingTaskIds"]
     return reply | {"items": reply["items"][:count], "pendingTaskIds": pending}
+
+
+def _first_revoked(reply: Json, count: int) -> Json:
+    return reply | {name: reply[name][:count] for name in _RECEIPT_LISTS} | {"listsComplete": False}
 
 
 def _first_workers(reply: Json, count: int) -> Json:

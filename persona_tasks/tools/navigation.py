@@ -6,6 +6,7 @@ from typing import Any
 
 from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code
+from persona_tasks.contract.forgetting import MATERIAL
 from persona_tasks.contract.terms import Channel, Kind, Status, StopReason
 from persona_tasks.contract.wire import Json
 from persona_tasks.tools.definitions import TASK_ACTIONS
@@ -37,11 +38,13 @@ _VALUES: dict[str, _Check] = {
     ),
     **_each(
         lambda value: type(value) is int,
-        "offset nextOffset totalChars bytes seq afterSeq documentCount nextDocumentOffset total",
+        "offset nextOffset totalChars bytes seq afterSeq documentCount nextDocumentOffset total "
+        "from to revokedTaskCount untraceableTaskCount",
     ),
     **_each(
         lambda value: type(value) is bool,
-        "complete documentsComplete duplicate timedOut binary confirmed",
+        "complete documentsComplete duplicate timedOut binary confirmed capturedForReview "
+        "longTermMemoryWritten localCleanupComplete forgottenSourceInContext",
     ),
     **_each(_one_of(*Code), "code errorCode"),
     "sessionId": _matches(r"session-[0-9a-f]{32}"),
@@ -50,10 +53,15 @@ _VALUES: dict[str, _Check] = {
     "stopReason": _one_of(*StopReason),
     "kind": _one_of(*Kind),
     "channel": _one_of(*Channel),
-    "pendingTaskIds": lambda value: isinstance(value, list) and all(map(_is_task_id, value)),
+    "recordId": _matches(ids.RECORD_ID),
+    "sourceEventId": _matches(MATERIAL.pattern),
+    **_each(
+        lambda value: isinstance(value, list) and all(map(_is_task_id, value)),
+        "pendingTaskIds revokedTaskIds",
+    ),
 }
 _NULL_MEANS_THE_END = ("nextOffset", "nextDocumentOffset", "pageCursor")
-_OBJECTS = ("capture", "cancellation", "document")
+_OBJECTS = ("capture", "cancellation", "document", "selected")
 _LISTS = ("items", "documents")
 
 
@@ -63,12 +71,14 @@ def project_navigation(call: Mapping[str, Any] | None, result: Mapping[str, Any]
     `call` is `{"name": ..., "arguments": ...}` from the host's own record of the call, or None if
     it has none. `result` is the tool's JSON reply.
     """
-    if not isinstance(call, Mapping) or call.get("name") != "persona_task":
+    if not isinstance(call, Mapping) or call.get("name") not in ("persona_task", "memory_forget"):
         return {"sourceResolution": "unavailable"}
     given = call.get("arguments")
     arguments = given if isinstance(given, Mapping) else {}
     action = action_of(arguments)
     projection: Json = {"action": action} if action in TASK_ACTIONS else {}
+    if call["name"] == "memory_forget":
+        projection = {"action": "forget"}
     reply = _project(result) if isinstance(result, Mapping) else {}
     if reply.get("status") == "error":
         projection |= _project({name: arguments.get(name) for name in ("taskId", "documentId")})

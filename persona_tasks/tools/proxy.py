@@ -6,10 +6,12 @@ import anyio
 from mcp.server.stdio import stdio_server
 
 from persona_tasks.connection import Connection
+from persona_tasks.contract.errors import TaskError
 from persona_tasks.contract.wire import Json
 from persona_tasks.home import Home
 from persona_tasks.processes import inside_worker
-from persona_tasks.tools.definitions import TOOLS
+from persona_tasks.settings import Settings, load_settings
+from persona_tasks.tools.definitions import offered_tools
 from persona_tasks.tools.server import build_server
 
 _MAX_CALLS_AT_ONCE = 256
@@ -26,7 +28,16 @@ async def serve_stdio(home: Home) -> None:
         result: Json = reply["result"]
         return result
 
-    server = build_server([] if inside_worker(os.getpid()) else TOOLS, call, os.getcwd())
+    server = build_server(_tools(home), call, os.getcwd())
     async with stdio_server() as (incoming, outgoing):
         await server.run(incoming, outgoing, server.create_initialization_options())
     os._exit(0)  # the host has gone, so do not wait for the threads of abandoned calls
+
+
+def _tools(home: Home) -> list[Json]:
+    if inside_worker(os.getpid()):
+        return []
+    try:
+        return offered_tools(load_settings(home.config))
+    except TaskError:  # the first call will say what is wrong, where the persona can see it
+        return offered_tools(Settings())

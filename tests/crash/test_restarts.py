@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from tests.support.rig import PROGRAM, Rig, eventually, kill
+from tests.support.rig import PROGRAM, Rig, eventually, kill, refused
 
 COUNTING = """
 open('starts', 'a').write('x')
@@ -152,6 +152,9 @@ def test_a_lost_catalogue_never_starts_finished_work_again(rig):
     card = rig.tool(caller, **create)
     rig.stop()
     rig.home.catalogue.unlink()
+    with refused("TASK_STORAGE", "verify --salvage"):
+        rig.tool(caller, **create)
+    rig.cli("verify", "--salvage")
     again = rig.tool(caller, **create)
     assert (again["taskId"], again["status"]) == (card["taskId"], "completed")
     assert (rig.workspace / "starts").read_text() == "x\n"

@@ -1,0 +1,122 @@
+"""Actions that keep material for the persona's memory, and that forget it."""
+
+from anyio.to_thread import run_sync
+
+from persona_tasks.actions.cards import cards
+from persona_tasks.actions.context import Context
+from persona_tasks.actions.documents import read
+from persona_tasks.archive import excerpts, rows
+from persona_tasks.archive.layout import Span
+from persona_tasks.archive.pack import damaged
+from persona_tasks.archive.store import Archive
+from persona_tasks.contract import forgetting, ids, requests
+from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.replies import extend
+
+_PREVIEWED_TASKS = 200
+
+
+def retain(context: Context, request: requests.Read) -> forgetting.Retained:
+    page = read(context, request)
+    if page.text is None:
+        raise TaskError(Code.MATERIAL_BINARY, "That document is binary. Retain a range of text.")
+    if not page.text:
+        raise TaskError(Code.PAGE, "That range is empty. Use a smaller offset.")
+    task, end = context.archive.task(request.task_id), page.offset + len(page.text)
+    record_id = task.retain(Span(task.reader().find(page.document_id).ordinal, page.offset, end))
+    selected = forgetting.Selected(task.task_id, page.document_id, page.offset, end, page.sha256)
+    return forgetting.Retained(
+        record_id, task.receipt.session_id, selected.source_event_id, selected
+    )
+
+
+def feed(context: Context, request: forgetting.FeedPage) -> forgetting.Feed:
+    archive = context.archive
+    found, cursor = archive.catalogue.read(excerpts.page, request.cursor, request.limit)
+    items: list[forgetting.RetainedExcerpt | forgetting.RevokedExcerpt] = []
+    unreadable = []
+    for record_id, task_id in found:
+        try:
+            items.append(_excerpt(archive, record_id, task_id))
+        except TaskError:  # one damaged pack must not hold back the revocations behind it
+            unreadable.append(record_id)
+    revoked = {each for each, task_id in found if task_id and task_id in archive.tombstones}
+    return forgetting.Feed(
+        items=[item for item in items if item.record_id not in revoked],
+        next_cursor=cursor,
+        complete=len(found) < request.limit,
+        unreadable_record_ids=[each for each in unreadable if each not in revoked],
+    )
+
+
+def preview(context: Context, request: forgetting.Targets) -> forgetting.Preview:
+    archive, reach = context.archive, context.forgetter.preview(request)
+    found = [archive.catalogue.read(rows.find, task_id) for task_id in reach.revoked_task_ids]
+    listed = [row for row in found if row]
+    shown = cards(archive, [row.task_id for row in listed[:_PREVIEWED_TASKS]])
+    used = sum(archive.task(row.task_id).unrecorded_bytes + row.used_bytes for row in listed)
+    return extend(reach, forgetting.Preview, tasks=shown, used_bytes=used)
+
+
+async def commit(context: Context, request: forgetting.Targets) -> forgetting.ForgetReceipt:
+    return await context.forgetter.commit(request)
+
+
+async def persona_forget(
+    context: Context, request: forgetting.OneTarget
+) -> forgetting.ForgetReceipt:
+    if not context.settings.persona_may_forget:
+        raise TaskError(Code.FORBIDDEN, "Only the owner may forget here. Ask them to.")
+    named = [request.task_id, request.record_id, request.source_session_id]
+    has_stray_detail = not named[2] and (request.source_event_id or request.whole_conversation)
+    if sum(map(bool, named)) != 1 or has_stray_detail:
+        raise TaskError(
+            Code.INVALID,
+            "Give one target: taskId, recordId, or sourceSessionId with either sourceEventId or "
+            "wholeConversation.",
+        )
+    if request.task_id:
+        targets = forgetting.Targets(task_ids=(request.task_id,))
+    elif request.record_id:
+        targets = forgetting.Targets(record_ids=(request.record_id,))
+    else:
+        session_id = str(request.source_session_id)
+        ref = forgetting.TargetRef(session_id, request.source_event_id, request.whole_conversation)
+        targets = forgetting.Targets(source_refs=(ref,))
+    return await context.forgetter.commit(targets)
+
+
+async def receipts(context: Context, request: forgetting.FeedPage) -> forgetting.ReceiptPage:
+    records = context.archive.tombstones.ledger.records[::-1]
+    if request.cursor is not None:
+        forget_ids = [record.forget_id for record in records]
+        if request.cursor not in forget_ids:
+            raise TaskError(
+                Code.CURSOR, "That cursor is not from this list. Leave it out to start again."
+            )
+        records = records[forget_ids.index(request.cursor) + 1 :]
+    items = await run_sync(list, map(context.forgetter.past_receipt, records[: request.limit]))
+    has_more = len(records) > request.limit
+    return forgetting.ReceiptPage(items, items[-1].forget_id if has_more else None)
+
+
+def _excerpt(
+    archive: Archive, record_id: str, task_id: str | None
+) -> forgetting.RetainedExcerpt | forgetting.RevokedExcerpt:
+    if task_id is None:
+        return forgetting.RevokedExcerpt(record_id)
+    task = archive.task(task_id)
+    span, reader = (task.pack.notes.retained or {}).get(record_id), task.reader()
+    if span is None:
+        raise damaged(task_id, f"{record_id} is missing")
+    document = reader.document(span.ordinal)
+    document_id, sha256 = ids.document_id(task_id, span.ordinal), reader.describe(document).sha256
+    selected = forgetting.Selected(task_id, document_id, span.start, span.end, sha256)
+    return forgetting.RetainedExcerpt(
+        record_id=record_id,
+        source_session_id=task.receipt.session_id,
+        source_event_id=selected.source_event_id,
+        selected=selected,
+        text=reader.text(document, span.start, span.end - span.start),
+        source_refs=task.receipt.source_refs,
+    )

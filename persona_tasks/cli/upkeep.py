@@ -1,0 +1,203 @@
+"""Commands that forget, verify, back up and restore."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import click
+from rich.console import Console
+from rich.progress import Progress
+
+from persona_tasks.cli import output
+from persona_tasks.cli.operating import stop_daemon
+from persona_tasks.cli.output import as_json_option, harmless, print_json
+from persona_tasks.client import Client
+from persona_tasks.connection import Connection
+from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.wire import Json, to_json
+from persona_tasks.home import Home
+
+_existing_file = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+@click.command()
+@click.argument("task_ids", metavar="[TASK]...", nargs=-1)
+@click.option("--message", "messages", nargs=2, multiple=True, metavar="SESSION EVENT")
+@click.option("--conversation", "conversations", multiple=True, metavar="SESSION")
+@click.option("--record", "record_ids", multiple=True, metavar="ID", help="Takes its whole task.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+@as_json_option
+@click.pass_obj
+def forget(
+    home: Home,
+    task_ids: tuple[str, ...],
+    messages: tuple[tuple[str, str], ...],
+    conversations: tuple[str, ...],
+    record_ids: tuple[str, ...],
+    yes: bool,
+    as_json: bool,
+) -> None:
+    """Forget tasks, or all that came from a message, a conversation or a record. No undo."""
+    refs: list[Json] = [{"sourceSessionId": s, "sourceEventId": event} for s, event in messages]
+    refs += [{"sourceSessionId": session, "wholeConversation": True} for session in conversations]
+    targets = {"taskIds": task_ids, "sourceRefs": refs, "recordIds": record_ids}
+    client = Client(home.path)
+    if not yes:
+        preview = client.call("forget.preview", targets)
+        with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout):
+            if preview["tasks"]:
+                output.print_cards(preview["tasks"])
+                click.echo()
+            _print_reach(preview, "To forget")
+        if not (preview["revokedTaskIds"] or refs):
+            raise TaskError(Code.NOT_FOUND, "Nothing matches. Check the ids.")
+        click.confirm("Forget this for good?", abort=True, err=True)
+    receipt = client.call("forget.commit", targets)
+    if as_json:
+        print_json(receipt)
+    else:
+        _print_reach(receipt, "Forgotten")
+    if not receipt["localCleanupComplete"]:
+        left = ", ".join(f"{each['taskId']} ({each['code']})" for each in receipt["cleanup"])
+        raise click.ClickException(f"It is unreadable, but cleanup is still going on for {left}.")
+    if any(isinstance(target, str) for target in receipt["unmatchedTargets"]):
+        raise click.ClickException("An id matched nothing. Check it.")
+
+
+@click.command()
+@click.option("--salvage", is_flag=True, help="First rebuild the catalogue from packs and ledger.")
+@as_json_option
+@click.pass_obj
+def verify(home: Home, salvage: bool, as_json: bool) -> None:
+    """Check every chunk, document, index, counter and tombstone."""
+    total: Json = {"tasks": 0, "documents": 0, "findings": []}
+    if salvage:
+        total["notRecovered"] = _salvage(home)
+    console = Console(stderr=True)
+    bar = Progress(console=console, transient=True, disable=not console.is_terminal)
+    with _upkeep_calls(home) as call, bar:
+        checking, cursor = bar.add_task("Verifying", total=None), None
+        while True:
+            page = call("archive.verify", {"cursor": cursor})
+            for name in ("tasks", "documents", "findings"):
+                total[name] += page[name]
+            bar.update(checking, completed=total["tasks"], total=page["totalTasks"])
+            if (cursor := page["nextCursor"]) is None:
+                break
+    if as_json:
+        print_json(total)
+    else:
+        for loss in total.get("notRecovered", ()):
+            click.echo(f"Not recovered: {loss}")
+        click.echo(f"Checked {total['tasks']:,} tasks and {total['documents']:,} documents.")
+    _fail_on_damage(total["findings"], quietly=as_json)
+
+
+@click.command()
+@click.argument("file", type=click.Path(dir_okay=False))
+@as_json_option
+@click.pass_obj
+def backup(home: Home, file: str, as_json: bool) -> None:
+    """Write the whole archive to one file. The daemon can go on running."""
+    with _upkeep_calls(home) as call:
+        made = call("archive.backup", {"path": os.path.abspath(file)})
+    if as_json:
+        print_json(made)
+    else:
+        click.echo(
+            harmless(f"Wrote {made['tasks']:,} tasks ({output.size(made['bytes'])}) to {file}.")
+        )
+    _fail_on_damage(made["findings"], quietly=as_json)
+
+
+@click.command()
+@click.argument("file", type=_existing_file)
+@click.option("--replace", is_flag=True, help="Delete the tasks that the home holds now.")
+@click.option("--ledger", type=_existing_file, help="A newer forgotten.ledger to merge as well.")
+@as_json_option
+@click.pass_obj
+def restore(home: Home, file: Path, replace: bool, ledger: Path | None, as_json: bool) -> None:
+    """Put a backup in the home's place. The daemon must be stopped."""
+    from persona_tasks.upkeep.restore import restore
+
+    found = restore(home, file, replace=replace, ledger=ledger)
+    if as_json:
+        print_json(found)
+    else:
+        click.echo(f"Restored {found['tasks']:,} tasks; {found['revokedTasks']:,} stay forgotten.")
+
+
+@contextlib.contextmanager
+def _upkeep_calls(home: Home) -> Iterator[Callable[[str, Json], Json]]:
+    """Ask the daemon if it runs. Otherwise start none, because that would start queued work."""
+    connection = Connection(home)
+    if connection.running_daemon():
+        yield connection.call
+        return
+    from persona_tasks.archive.store import Archive
+    from persona_tasks.upkeep.backup import write_backup
+    from persona_tasks.upkeep.opening import erase_remains, writer_lock
+    from persona_tasks.upkeep.verify import verify_page
+
+    def call(action: str, arguments: Json) -> Json:
+        if action == "archive.verify":
+            return to_json(verify_page(archive, arguments["cursor"]))
+        return to_json(write_backup(archive, Path(arguments["path"])))
+
+    _refuse_absent(home)
+    with writer_lock(home), contextlib.closing(Archive(home)) as archive:
+        erase_remains(archive)
+        yield call
+
+
+def _refuse_absent(home: Home) -> None:
+    """A mistyped home would otherwise verify, and back up, as an empty archive."""
+    if not home.packs.is_dir():
+        raise TaskError(Code.NOT_FOUND, f"There is no archive in {home.path}. Check --home.")
+
+
+def _salvage(home: Home) -> list[str]:
+    from persona_tasks.upkeep.opening import writer_lock
+    from persona_tasks.upkeep.salvage import salvage
+
+    _refuse_absent(home)
+    connection = Connection(home)
+    if connection.running_daemon():
+        stop_daemon(connection, keep_workers=True)
+    with writer_lock(home):
+        return salvage(home)
+
+
+def _fail_on_damage(findings: list[Json], *, quietly: bool) -> None:
+    if findings and not quietly:
+        rows = [(each["taskId"], each["documentId"], each["problem"]) for each in findings]
+        output.print_table(("Task", "Document", "Damage"), rows)
+    if findings:
+        raise click.ClickException(
+            "The archive is damaged. `verify --salvage` mends catalogue and ledger; "
+            "a damaged pack needs a backup."
+        )
+
+
+def _print_reach(reach: Json, heading: str) -> None:
+    unmatched = [
+        each if isinstance(each, str) else _describe_ref(each) for each in reach["unmatchedTargets"]
+    ]
+    untraceable = reach["untraceableTaskCount"]
+    counts = f"{reach['revokedTaskCount']:,} tasks, {len(reach['revokedRecordIds']):,} excerpts"
+    output.print_fields(
+        {
+            heading: counts,
+            "No match": ", ".join(unmatched) or None,
+            "Untraceable": f"{untraceable:,} tasks, whose host named no source"
+            if untraceable
+            else None,
+            "Out of reach": ", ".join(reach["outOfReach"]).replace("_", " "),
+        }
+    )
+
+
+def _describe_ref(ref: Json) -> str:
+    return f"{ref['sourceSessionId']} {ref.get('sourceEventId', '(whole conversation)')}"

@@ -1,0 +1,33 @@
+"""The shapes of verify and backup."""
+
+from persona_tasks.contract.requests import Cursor
+from persona_tasks.contract.wire import PathText, Request, Shape
+
+
+class VerifyPage(Request, frozen=True):
+    cursor: Cursor | None = None
+
+
+class MakeBackup(Request, frozen=True):
+    path: PathText
+
+
+class Finding(Shape, frozen=True):
+    problem: str
+    task_id: str | None = None
+    document_id: str | None = None
+
+
+class Verified(Shape, frozen=True):
+    findings: list[Finding]
+    tasks: int
+    documents: int
+    total_tasks: int
+    next_cursor: str | None
+
+
+class Backup(Shape, frozen=True):
+    path: str
+    bytes: int
+    tasks: int
+    findings: list[Finding]

@@ -1,0 +1,1 @@
+"""Looking after an archive: verify, salvage, backup and restore."""
