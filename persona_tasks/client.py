@@ -53,3 +53,11 @@ class Client:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+class CommandClient(Client):
+    """A command's client: once the daemon has been stopped under it, it starts no other."""
+
+    def __init__(self, home: Home) -> None:
+        super().__init__(home.path)
+        self._connection.ends_with_stop = True

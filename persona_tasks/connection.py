@@ -11,14 +11,15 @@ import httpx2
 import msgspec
 from filelock import FileLock, Timeout
 
-from persona_tasks.contract.errors import Code, Failure, TaskError
+from persona_tasks.contract.errors import Code, Failure, TaskError, daemon_stopped
 from persona_tasks.contract.wire import MAX_REQUEST_BYTES, Json, too_large
 from persona_tasks.home import Home
 from persona_tasks.processes import PYTHON_VARIABLES, refuse_inside_worker
 from persona_tasks.settings import BASIC_VARIABLES, load_settings
 
 _START_SECONDS = 90  # a daemon that is stopping may keep its lock while it drains
-_ATTEMPTS = 4
+_ANSWER_SECONDS = 30
+_ATTEMPTS = 8
 # These have no request key, so a repeat could be a second task, or stop a second daemon.
 _NEVER_REPEATED = ("tasks.run", "tasks.replay", "daemon.stop")
 
@@ -26,6 +27,8 @@ _NEVER_REPEATED = ("tasks.run", "tasks.replay", "daemon.stop")
 class Connection:
     def __init__(self, home: Home) -> None:
         self.home = home
+        self.ends_with_stop = False  # for one command, which must not undo the owner's `stop`
+        self._was_served = False
         transport = httpx2.HTTPTransport(
             uds=str(home.socket()), verify=False, limits=httpx2.Limits(max_connections=None)
         )
@@ -46,22 +49,39 @@ class Connection:
     def running_daemon(self) -> Json | None:
         """The daemon's info, if one answers. Starts nothing."""
         try:
-            return _reply(self._http.post("daemon.info"))
+            return _reply(self._http.post("daemon.info", timeout=_ANSWER_SECONDS))
+        except httpx2.TimeoutException:
+            raise TaskError(
+                Code.HOST_UNAVAILABLE,
+                f"The daemon does not answer. Kill the process that {self.home.log} names last; "
+                "its workers go on.",
+            ) from None
         except httpx2.TransportError:
             return None
 
     def _post(self, path: str, body: Json) -> httpx2.Response:
-        content = json.dumps(body).encode()
+        try:
+            content = json.dumps(body, ensure_ascii=False, default=os.fspath).encode()
+        except UnicodeError:
+            raise TaskError(
+                Code.INVALID, "An argument is not valid Unicode. Use UTF-8 for texts and paths."
+            ) from None
         if len(content) > MAX_REQUEST_BYTES:
             raise too_large()
         for _ in range(_ATTEMPTS):
             try:
-                return self._http.post(path, content=content)
+                response = self._http.post(path, content=content)
             except httpx2.ConnectError:
+                # A crash and a restart leave the socket's name behind. Only a stop removes it.
+                if self.ends_with_stop and self._was_served and not self.home.socket().exists():
+                    raise daemon_stopped() from None
                 self._start_daemon()
             except httpx2.TransportError:
                 if path in _NEVER_REPEATED:
                     break
+            else:
+                self._was_served = True
+                return response
         raise TaskError(
             Code.HOST_UNAVAILABLE,
             "The daemon stopped before it answered, so the call may or may not have taken effect. "

@@ -5,21 +5,19 @@ import logging
 import os
 import resource
 import signal
-import socket
 import sys
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable
 
 import anyio
 import msgspec
-import uvicorn
 
 from persona_tasks.actions.context import Context
-from persona_tasks.api import SocketProtocol, build_app
 from persona_tasks.archive.store import Archive
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.delegation.scheduler import Scheduler
 from persona_tasks.forget.forgetter import Forgetter
 from persona_tasks.home import Home
+from persona_tasks.listeners import Listeners
 from persona_tasks.logs import log_to
 from persona_tasks.settings import Settings, load_settings
 from persona_tasks.upkeep.opening import writer_lock
@@ -29,14 +27,6 @@ log = logging.getLogger("persona_tasks.daemon")
 # Threads here mostly wait for the disk, and one task's slow call must not queue another's.
 _THREADS = 512
 _OPEN_FILES = 8192
-_FINISH_CALLS_SECONDS = 10
-_KEEP_ALIVE_SECONDS = 120
-
-
-class _Server(uvicorn.Server):
-    @contextlib.contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        yield  # the daemon takes them, because workers must end before the routes do
 
 
 def serve(home: Home, *, detached: bool = False) -> None:
@@ -45,10 +35,11 @@ def serve(home: Home, *, detached: bool = False) -> None:
         log_to(home.log, also_stderr=not detached)
         settings = load_settings(home.config)
         _allow_open_files()
-        with contextlib.closing(Archive(home)) as archive, _listening(home) as listener:
-            anyio.run(
-                _run, settings, archive, listener, _close_stdout if detached else lambda: None
-            )
+        with contextlib.closing(Archive(home)) as archive:
+            try:
+                anyio.run(_run, settings, archive, _close_stdout if detached else lambda: None)
+            except ExceptionGroup as group:
+                raise _first_cause(group) from None
         log.info("stopped")
 
 
@@ -66,18 +57,8 @@ async def working(
         background.cancel_scope.cancel()
 
 
-@contextlib.contextmanager
-def _listening(home: Home) -> Iterator[socket.socket]:
-    path = home.socket()
-    path.unlink(missing_ok=True)  # we hold the lock, so any socket here is a dead daemon's
-    with socket.socket(socket.AF_UNIX) as listener:
-        listener.bind(str(path))
-        path.chmod(0o600)
-        listener.listen(1024)
-        try:
-            yield listener
-        finally:
-            path.unlink(missing_ok=True)
+def _first_cause(error: Exception) -> Exception:
+    return _first_cause(error.exceptions[0]) if isinstance(error, ExceptionGroup) else error
 
 
 def _allow_open_files() -> None:
@@ -86,9 +67,7 @@ def _allow_open_files() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (_OPEN_FILES, hard))
 
 
-async def _run(
-    settings: Settings, archive: Archive, listener: socket.socket, on_ready: Callable[[], None]
-) -> None:
+async def _run(settings: Settings, archive: Archive, on_ready: Callable[[], None]) -> None:
     anyio.to_thread.current_default_thread_limiter().total_tokens = _THREADS
     leaving, keep_workers = anyio.Event(), False
 
@@ -104,30 +83,14 @@ async def _run(
             working(settings, archive, shut_down) as context,
             anyio.create_task_group() as serving,
         ):
-            scheduler, server = context.scheduler, _server(context)
-            serving.start_soon(server.serve, [listener])
+            scheduler, listeners = context.scheduler, Listeners(context, serving)
             log.info("serving %s as process %d", archive.home.path, os.getpid())
             on_ready()
             await leaving.wait()
             await (scheduler.leave_workers() if keep_workers else scheduler.cancel_workers())
-            scheduler.board.close()
-            server.should_exit = True
+            listeners.close(for_good=not keep_workers)
+            scheduler.board.close(for_good=not keep_workers)
         signals.cancel_scope.cancel()
-
-
-def _server(context: Context) -> uvicorn.Server:
-    config = uvicorn.Config(
-        build_app(context),
-        http=SocketProtocol,
-        ws="none",
-        lifespan="off",
-        log_config=None,
-        access_log=False,
-        proxy_headers=False,
-        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
-        timeout_graceful_shutdown=_FINISH_CALLS_SECONDS,
-    )
-    return _Server(config)
 
 
 async def _take_signals(shut_down: Callable[[bool], None]) -> None:

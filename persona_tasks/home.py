@@ -66,13 +66,20 @@ class Home:
         inside = self.path / "daemon.sock"
         if len(os.fsencode(inside)) <= _MAX_SOCKET_PATH_BYTES:
             return inside
-        # Not TMPDIR: it differs between the programs that must agree on this path.
-        folder = Path(f"/tmp/persona-tasks-{os.getuid()}")
-        folder.mkdir(mode=0o700, exist_ok=True)
-        found = folder.lstat()
-        if found.st_uid != os.getuid() or found.st_mode != stat.S_IFDIR | 0o700:
-            raise TaskError(
-                Code.FORBIDDEN,
-                f"{folder} is not your private folder. Remove it, or use a shorter home path.",
-            )
-        return folder / f"{ids.digest(os.fsencode(self.path))[:32]}.sock"
+        return short_folder() / f"{ids.digest(os.fsencode(self.path))[:32]}.sock"
+
+    def is_accidental_workspace(self, folder: Path) -> bool:
+        """Programs start in `/` or the user's home by accident, which is no place for a worker."""
+        users_home = Path(os.path.realpath(os.path.expanduser("~")))
+        return folder in (Path("/"), users_home) or folder.is_relative_to(self.path)
+
+
+def short_folder() -> Path:
+    """A private folder for names that must fit a Unix socket's address. It holds no content."""
+    # Not TMPDIR: it differs between the programs that must agree on this path.
+    folder = Path(f"/tmp/persona-tasks-{os.getuid()}")
+    folder.mkdir(mode=0o700, exist_ok=True)
+    found = folder.lstat()
+    if found.st_uid != os.getuid() or found.st_mode != stat.S_IFDIR | 0o700:
+        raise TaskError(Code.FORBIDDEN, f"{folder} is not your private folder. Remove it.")
+    return folder

@@ -98,6 +98,8 @@ def passed_variables(worker: Worker, keys_path: Path) -> dict[str, str]:
         raise TaskError(
             Code.INVALID, f"Cannot read {keys_path}. Save it as UTF-8, one NAME=value a line."
         ) from None
+    if any("\0" in (value or "") for value in keys.values()):
+        raise TaskError(Code.INVALID, f"{keys_path} holds a NUL byte. Save it as UTF-8 text.")
     found = {name: os.environ.get(name) or keys.get(name) for name in worker.pass_env}
     return {name: value for name, value in found.items() if value}
 

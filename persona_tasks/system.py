@@ -4,7 +4,7 @@ import contextlib
 import ctypes
 import fcntl
 import os
-import shutil
+import secrets
 import socket
 import stat
 import struct
@@ -59,16 +59,23 @@ def replacing(path: Path) -> Iterator[int]:
 
 
 def remove_tree(folder: Path) -> None:
-    """Remove a worker's folder, read-only parts included, following no link."""
-    if folder.is_symlink() or folder.is_file():
-        folder.unlink()
-    elif folder.exists():
-        folder.chmod(stat.S_IRWXU)
-        for parent, children, _ in os.walk(folder):
-            for child in (Path(parent, name) for name in children):
-                if not child.is_symlink():
-                    child.chmod(stat.S_IRWXU)
-        shutil.rmtree(folder)
+    """Remove a worker's folder, however deep and read-only its parts, following no link."""
+    if folder.is_symlink() or not folder.is_dir():
+        folder.unlink(missing_ok=True)
+        return
+    folder.chmod(stat.S_IRWXU)
+    pending = [folder]
+    while pending:
+        current = pending.pop()
+        for child in list(current.iterdir()):
+            if child.is_symlink() or not child.is_dir():
+                child.unlink()
+            else:  # moved to the top: shutil.rmtree runs out of stack in a deep tree
+                child.chmod(stat.S_IRWXU)
+                pending.append(child.rename(folder / secrets.token_hex(16)))
+        if current != folder:
+            current.rmdir()
+    folder.rmdir()
 
 
 def tree_bytes(folder: Path) -> int:

@@ -3,7 +3,6 @@
 import os
 
 from anyio.to_thread import run_sync
-from msgspec import structs
 
 from persona_tasks.actions.cards import card, cards
 from persona_tasks.actions.context import Context
@@ -22,10 +21,7 @@ async def create(context: Context, request: requests.Run) -> replies.Created:
 
 
 async def run(context: Context, request: requests.Run) -> replies.Created:
-    # The owner is the caller here, so whichever folder they name is their own.
-    caller = Caller(workspace=request.workspace)
-    own_request = structs.replace(request, workspace=None)
-    return await _place(context, Order(own_request, caller, Origin.COMMAND_LINE))
+    return await _place(context, Order(request, Caller(), Origin.COMMAND_LINE))
 
 
 async def replay(context: Context, request: requests.Replay) -> replies.Created:
@@ -46,7 +42,8 @@ async def wait(context: Context, request: requests.Wait) -> replies.Waited:
         return [task_id for task_id in task_ids if board.is_ready(task_id)]
 
     await board.wait(lambda: bool(ready()), request.wait_seconds)
-    ready_ids = ready()
+    if not (ready_ids := ready()):
+        board.refuse_if_stopped()
     items = await run_sync(cards, context.archive, ready_ids)
     pending = [task_id for task_id in task_ids if task_id not in ready_ids]
     return replies.Waited(items, pending, timed_out=not items)

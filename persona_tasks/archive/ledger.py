@@ -112,7 +112,8 @@ class Ledger:
             raise ledger_damaged(path)
         self.records = found.records
         self.nodes = {node for record in found.records for node in record.nodes}
-        self._fd = os.open(path, os.O_RDWR)
+        self._file = path.open("r+b", buffering=0)
+        self._fd = self._file.fileno()
         self._end = found.end
         # A killed daemon may have left a record in the page cache only, or half of one.
         self._cut_tail()
@@ -134,7 +135,7 @@ class Ledger:
             write_at(self._fd, _header(len(self.records)), 0)
 
     def close(self) -> None:
-        os.close(self._fd)
+        self._file.close()
 
     def _cut_tail(self) -> None:
         if os.fstat(self._fd).st_size > self._end:

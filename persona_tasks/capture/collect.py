@@ -11,18 +11,16 @@ from persona_tasks.archive.layout import CHUNK_BYTES, Notes
 from persona_tasks.archive.pack import Pack
 from persona_tasks.archive.reader import Reader
 from persona_tasks.archive.task import TaskArchive
+from persona_tasks.capture.interpreting import steps_of
 from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import MIB
 from persona_tasks.contract.records import Ending
-from persona_tasks.contract.terms import Channel, Status
+from persona_tasks.contract.terms import Status
 from persona_tasks.events import transcript
 from persona_tasks.events.interpret import Interpreter
-from persona_tasks.events.steps import Role, Step
+from persona_tasks.events.steps import Step
 from persona_tasks.hosts.local import LocalHost
-
-# Parsed JSON can take 20 times its size in memory, and the daemon serves other tasks too.
-MAX_INTERPRETED_BYTES = 8 * MIB
 
 _OVER_BUDGET = (Code.CAPACITY, Code.ARCHIVE_CAPACITY, Code.DOCUMENT_CAPACITY)
 
@@ -106,12 +104,5 @@ def _add_transcript(task: TaskArchive, temp: Path) -> None:
 def _steps(reader: Reader) -> Iterator[tuple[Step, str]]:
     interpreter = Interpreter()
     for event in reader.events():
-        if event.entry.size > MAX_INTERPRETED_BYTES:
-            opening = reader.read(event, 0, CHUNK_BYTES).decode(errors="replace")
-            steps = [Step(Role.OUTPUT, opening)]
-        elif event.entry.channel is Channel.STDERR:
-            steps = [Step(Role.OUTPUT, reader.read(event).decode(errors="replace"))]
-        else:
-            steps = interpreter.steps(reader.read(event))
-        for step in steps:
+        for step in steps_of(reader, event, interpreter):
             yield step, reader.id_of(event)

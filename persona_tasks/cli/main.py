@@ -34,3 +34,5 @@ def main() -> None:
             print_json(to_json(error.failure()))
         click.echo(harmless(str(error)), err=True)
         sys.exit(1)
+    except OSError as error:  # such as an unreadable file
+        sys.exit(harmless(f"Error: {error}"))

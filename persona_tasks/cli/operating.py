@@ -11,7 +11,7 @@ import click
 import psutil
 
 from persona_tasks.cli.output import as_json_option, print_fields, print_json, print_table, size
-from persona_tasks.client import Client
+from persona_tasks.client import CommandClient
 from persona_tasks.connection import Connection
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.replies import DaemonInfo
@@ -36,14 +36,21 @@ def serve(home: Home) -> None:
 @click.pass_obj
 def stop(home: Home) -> None:
     """Cancel the workers, archive what they left, and stop the daemon."""
-    from persona_tasks.hosts.local import has_live_runner
+    from persona_tasks.hosts.local import LocalHost, has_live_runner
 
     connection = Connection(home)
-    if connection.running_daemon() or has_live_runner(home):
+    if connection.running_daemon():
         stop_daemon(connection, keep_workers=False)
-        click.echo("Stopped.")
+    elif has_live_runner(home):
+        try:
+            stop_daemon(connection, keep_workers=False)
+        except TaskError as error:  # no daemon can start, but the workers must still end
+            LocalHost(home).end_runners(os.listdir(home.runs))
+            click.echo(f"The workers' last output is not archived yet. {error.message}", err=True)
     else:
         click.echo("The daemon is not running.")
+        return
+    click.echo("Stopped.")
 
 
 @click.command()
@@ -91,7 +98,7 @@ def call(home: Home, action: str, arguments: str) -> None:
     """Perform any owner action and print its JSON. With - the arguments come from stdin."""
     body = sys.stdin.buffer.read() if arguments == "-" else os.fsencode(arguments)
     try:
-        print_json(Client(home.path).call(action, decode_body(body)))
+        print_json(CommandClient(home).call(action, decode_body(body)))
     except TaskError as error:
         print_json(to_json(error.failure()))
         sys.exit(1)
@@ -113,7 +120,7 @@ def _byte_count(text: str) -> int:
 @click.pass_obj
 def limits(home: Home, /, as_json: bool, **changes: int | None) -> None:
     """Show the four budgets and the workers, or change budgets. A SIZE is like 64MiB."""
-    client = Client(home.path)
+    client = CommandClient(home)
     if any(value is not None for value in changes.values()):
         client.call("tasks.configureLimits", changes)
     found = client.call("tasks.inspect")

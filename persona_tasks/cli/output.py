@@ -87,6 +87,13 @@ def print_card(card: Json) -> None:
     )
 
 
+def incomplete_capture(card: Json) -> str:
+    return (
+        f"Capture is incomplete ({card['capture']['errorCode']}). If a budget is full, raise it "
+        f"with `persona-tasks limits`, then run `persona-tasks collect {card['taskId']}`."
+    )
+
+
 def status_of(card: Json) -> Text:
     status, reason = card["status"], card["stopReason"]
     label = f"{status} ({reason})" if status == "failed" and reason else status

@@ -7,7 +7,7 @@ import click
 
 from persona_tasks.cli import output
 from persona_tasks.cli.output import as_json_option, harmless, print_json
-from persona_tasks.client import Client
+from persona_tasks.client import Client, CommandClient
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import MIB
 from persona_tasks.contract.terms import Status
@@ -30,7 +30,7 @@ def list_tasks(
     home: Home, status: str | None, limit: int, cursor: str | None, as_json: bool
 ) -> None:
     """List tasks, newest first."""
-    page = Client(home.path).call("tasks.list", status=status, limit=limit, cursor=cursor)
+    page = CommandClient(home).call("tasks.list", status=status, limit=limit, cursor=cursor)
     if as_json:
         print_json(page)
     elif not page["items"]:
@@ -49,7 +49,7 @@ def list_tasks(
 @click.pass_obj
 def show(home: Home, task_id: str, offset: int, limit: int, as_json: bool) -> None:
     """Show a task's card and its documents."""
-    client = Client(home.path)
+    client = CommandClient(home)
     task = client.call("tasks.get", taskId=task_id, documentOffset=offset, documentLimit=limit)
     if as_json:
         print_json(task)
@@ -75,7 +75,7 @@ def cat(home: Home, task_id: str, document: str) -> None:
 
     A file or pipe gets the exact bytes. A terminal gets control codes spelt out.
     """
-    client = Client(home.path)
+    client = CommandClient(home)
     pieces = client.stream(task_id, _document_id(client, task_id, document))
     if sys.stdout.isatty():
         output.print_text(pieces)
@@ -90,7 +90,7 @@ def cat(home: Home, task_id: str, document: str) -> None:
 @click.pass_obj
 def watch(home: Home, task_id: str, as_json: bool) -> None:
     """Follow a task from its first event to its end. Ctrl-C leaves it running."""
-    client, interpreter = Client(home.path), Interpreter()
+    client, interpreter = CommandClient(home), Interpreter()
     previous = None
     for event in _follow(client, task_id):
         if as_json:
@@ -118,10 +118,11 @@ def _document_id(client: Client, task_id: str, name: str) -> str:
         "transcript": card["transcriptDocumentId"],
     }[name]
     if document_id is None:
+        advice = f"See what it did with `persona-tasks watch {task_id}`."
+        if card["capture"]["errorCode"]:
+            advice = output.incomplete_capture(card)
         raise TaskError(
-            Code.DOCUMENT_NOT_FOUND,
-            f"The task is {card['status']} and has no {name}. "
-            f"See what it did with `persona-tasks watch {task_id}`.",
+            Code.DOCUMENT_NOT_FOUND, f"The task is {card['status']} and has no {name}. {advice}"
         )
     return document_id
 

@@ -13,7 +13,7 @@ from rich.progress import Progress
 from persona_tasks.cli import output
 from persona_tasks.cli.operating import stop_daemon
 from persona_tasks.cli.output import as_json_option, harmless, print_json
-from persona_tasks.client import Client
+from persona_tasks.client import CommandClient
 from persona_tasks.connection import Connection
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.wire import Json, to_json
@@ -43,7 +43,7 @@ def forget(
     refs: list[Json] = [{"sourceSessionId": s, "sourceEventId": event} for s, event in messages]
     refs += [{"sourceSessionId": session, "wholeConversation": True} for session in conversations]
     targets = {"taskIds": task_ids, "sourceRefs": refs, "recordIds": record_ids}
-    client = Client(home.path)
+    client = CommandClient(home)
     if not yes:
         preview = client.call("forget.preview", targets)
         with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout):

@@ -2,11 +2,20 @@
 
 import os
 import sys
+from pathlib import Path
 
 import click
 
-from persona_tasks.cli.output import as_json_option, print_card, print_cards, print_json, print_text
-from persona_tasks.client import Client
+from persona_tasks.cli.output import (
+    as_json_option,
+    harmless,
+    incomplete_capture,
+    print_card,
+    print_cards,
+    print_json,
+    print_text,
+)
+from persona_tasks.client import Client, CommandClient
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.wire import MAX_REQUEST_BYTES, Json
 from persona_tasks.home import Home
@@ -16,7 +25,7 @@ from persona_tasks.home import Home
 @click.argument("prompt")
 @click.option("--title")
 @click.option("--worker", metavar="NAME", help="Default: default_worker.")
-@click.option("--workspace", metavar="DIR", default=".", help="Default: this folder.")
+@click.option("--workspace", metavar="DIR", help="Default: this folder.")
 @click.option("--timeout", type=float, metavar="SECONDS")
 @click.option("--wait", is_flag=True, help="Wait, print the report, and fail unless it completed.")
 @as_json_option
@@ -26,27 +35,30 @@ def run(
     prompt: str,
     title: str | None,
     worker: str | None,
-    workspace: str,
+    workspace: str | None,
     timeout: float | None,
     wait: bool,
     as_json: bool,
 ) -> None:
     """Start a task. With - the prompt comes from stdin."""
-    client = Client(home.path)
+    client = CommandClient(home)
     card = client.call(
         "tasks.run",
         prompt=_prompt_from_stdin() if prompt == "-" else prompt,
         title=title,
         worker=worker,
-        workspace=os.path.abspath(workspace),
+        workspace=_workspace(workspace, home),
         timeoutSeconds=timeout,
     )
     if wait:
+        if not as_json:
+            click.echo(f"Waiting for {card['taskId']}. Ctrl-C leaves it running.", err=True)
         card = client.wait(card["taskId"])
     if as_json:
         print_json(card)
     else:
-        print_card(card | {"summary": None})
+        folder = client.call("tasks.get", taskId=card["taskId"], documentLimit=1)["workspace"]
+        print_card(card | {"summary": None, "workspace": folder})
         if not wait:
             click.echo(f"\nFollow it with: persona-tasks watch {card['taskId']}")
         elif card["resultDocumentId"]:
@@ -54,6 +66,8 @@ def run(
             print_text(client.stream(card["taskId"], card["resultDocumentId"]))
     if wait and card["status"] != "completed":
         sys.exit(1)
+    if wait and not card["resultDocumentId"] and not card["capture"]["complete"]:
+        raise click.ClickException(incomplete_capture(card))
 
 
 @click.command()
@@ -62,7 +76,7 @@ def run(
 @click.pass_obj
 def replay(home: Home, files: tuple[str, ...], as_json: bool) -> None:
     """Archive recorded JSONL transcripts, a task for each. No agent runs."""
-    client = Client(home.path)
+    client = CommandClient(home)
     cards: list[Json] = []
     pending: list[str] = []
     try:
@@ -79,6 +93,10 @@ def replay(home: Home, files: tuple[str, ...], as_json: bool) -> None:
         print_json({"items": cards})
     else:
         print_cards(cards)
+    for card, file in zip(cards, files, strict=True):
+        if card["status"] == "completed" and card["resultDocumentId"] is None:
+            name = harmless(click.format_filename(file))
+            click.echo(f"Warning: {name} has no report in a known JSONL format.", err=True)
     for card in cards:
         if card["status"] != "completed" or not card["capture"]["complete"]:
             cause = card["capture"]["errorCode"] or card["status"]
@@ -91,11 +109,26 @@ def replay(home: Home, files: tuple[str, ...], as_json: bool) -> None:
 @click.pass_obj
 def cancel(home: Home, task_id: str, as_json: bool) -> None:
     """Stop a task. What was captured stays."""
-    card = Client(home.path).call("tasks.cancel", taskId=task_id)
+    card = CommandClient(home).call("tasks.cancel", taskId=task_id)
     if as_json:
         print_json(card)
     else:
         print_card(card)
+
+
+@click.command()
+@click.argument("task_id", metavar="TASK")
+@as_json_option
+@click.pass_obj
+def collect(home: Home, task_id: str, as_json: bool) -> None:
+    """Resume a capture that a full budget or disk halted."""
+    card = CommandClient(home).call("tasks.collect", taskId=task_id)
+    if as_json:
+        print_json(card)
+    else:
+        print_card(card)
+    if card["capture"]["errorCode"]:
+        raise click.ClickException(incomplete_capture(card))
 
 
 @click.command()
@@ -104,6 +137,14 @@ def demo() -> None:
     from persona_tasks.cli.tour import give_tour
 
     give_tour()
+
+
+def _workspace(given: str | None, home: Home) -> str | None:
+    try:
+        folder = Path(os.path.realpath(given or "."))
+    except FileNotFoundError:
+        raise TaskError(Code.WORKSPACE, "The current folder is gone. Use --workspace.") from None
+    return None if given is None and home.is_accidental_workspace(folder) else str(folder)
 
 
 def _prompt_from_stdin() -> str:

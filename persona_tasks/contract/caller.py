@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from persona_tasks.contract.wire import HostId, PathText, Shape
+from persona_tasks.contract.wire import HostId, PathText, Request, Shape
 
 
 class SourceRef(Shape, frozen=True):
@@ -14,11 +14,13 @@ class SourceRef(Shape, frozen=True):
     source_event_id: HostId
 
 
-class Caller(Shape, frozen=True, omit_defaults=True):
+class Caller(Request, frozen=True, omit_defaults=True):
+    """An unknown name is refused: a misspelt `sourceRefs` would hide a task from forget."""
+
     session_id: HostId | None = None
     call_id: HostId | None = None
     workspace: PathText | None = None
-    source_refs: Annotated[tuple[SourceRef, ...], Meta(max_length=10_000)] = ()
-    source_record_ids: Annotated[tuple[HostId, ...], Meta(max_length=10_000)] = ()
+    source_refs: Annotated[tuple[SourceRef, ...], Meta(max_length=10_000)] | None = None
+    source_record_ids: Annotated[tuple[HostId, ...], Meta(max_length=10_000)] | None = None
     turn_id: HostId | None = None  # for hosts that name the turn but not its messages
     retry_key: HostId | None = None  # minted by the proxy where the host has no call id

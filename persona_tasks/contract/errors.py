@@ -68,3 +68,10 @@ def storage_error(cause: Exception) -> TaskError:
         f"The archive's disk refused an operation ({reason}). "
         "Free some space or repair the disk, then try again.",
     )
+
+
+def daemon_stopped() -> TaskError:
+    return TaskError(
+        Code.HOST_UNAVAILABLE,
+        "The owner stopped the daemon. Queued tasks are kept, and the next call starts it again.",
+    )

@@ -9,6 +9,7 @@ from msgspec import Meta, Struct
 
 from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.terms import Status
 
 MAX_REQUEST_BYTES = 4 * 1024 * 1024
 
@@ -27,6 +28,14 @@ Sha256 = Annotated[str, _exactly(ids.SHA256, 64)]
 HostId = Annotated[str, Meta(min_length=1, max_length=256)]
 PathText = Annotated[str, Meta(min_length=1, max_length=4096, pattern=r"^[^\x00]*$")]
 Count = Annotated[int, Meta(ge=0, le=2**53)]
+
+
+_PLAIN_WORDS = {
+    r"`str` matching regex '\^(task|doc)-.*'": r"an id like \1- and 32 lowercase hex digits",
+    r"`str` matching regex '\^\[0-9a-f\]\{64.*'": "64 lowercase hex digits",
+    r"`str` matching regex '\^\[\^.*'": "a path without NUL",
+    r"Invalid enum value .* - at `status`": f"`status` is one of {', '.join(Status)}",
+}
 
 
 class Shape(Struct, frozen=True, rename="camel"):
@@ -73,5 +82,8 @@ def convert(value: object, shape: type[T], what: str) -> T:
     try:
         return msgspec.convert(value, shape, strict=False)
     except msgspec.ValidationError as error:
-        problem = re.sub(r"`\$\.?", "`", str(error))[:300]
+        problem = re.sub(r"`\$\.?", "`", str(error))
+        for symptom, plainly in _PLAIN_WORDS.items():
+            problem = re.sub(symptom, plainly, problem)
+        problem = problem[:300]
         raise TaskError(Code.INVALID, f"{what}: {problem}. Correct it and try again.") from None

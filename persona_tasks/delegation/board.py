@@ -10,14 +10,16 @@ from persona_tasks.archive import rows
 from persona_tasks.archive.catalogue import Db
 from persona_tasks.archive.store import Archive
 from persona_tasks.contract import ids
+from persona_tasks.contract.errors import daemon_stopped
 from persona_tasks.delegation.states import TERMINAL, Move, advance, is_ready
 
 
 def change(db: Db, /, task_id: str, move: Move | None, **columns: object) -> None:
-    status = rows.get(db, task_id).status
-    if move and status not in TERMINAL:
-        status = advance(status, move)
-    rows.update(db, task_id, **{"updated_at": ids.now(), **columns, "status": status})
+    row = rows.get(db, task_id)
+    if move and row.status not in TERMINAL:
+        columns["status"] = advance(row.status, move)
+    if any(getattr(row, name) != value for name, value in columns.items()):
+        rows.update(db, task_id, updated_at=ids.now(), **columns)
 
 
 class Board:
@@ -25,6 +27,7 @@ class Board:
         self._archive = archive
         self._changed = anyio.Event()
         self._is_closed = False
+        self._is_stopped = False
 
     async def commit(self, task_id: str, move: Move | None = None, **columns: object) -> None:
         write = partial(self._archive.catalogue.write, change, task_id, move, **columns)
@@ -47,7 +50,12 @@ class Board:
     async def wait_until_ready(self, task_id: str, seconds: float) -> None:
         await self.wait(lambda: self.is_ready(task_id), seconds)
 
-    def close(self) -> None:
+    def refuse_if_stopped(self) -> None:
+        """A caller that went on waiting would start a new daemon, and with it the queued work."""
+        if self._is_stopped:
+            raise daemon_stopped()
+
+    def close(self, *, for_good: bool) -> None:
         """End every wait, so that callers get an answer before the daemon leaves."""
-        self._is_closed = True
+        self._is_closed, self._is_stopped = True, for_good
         self.announce()

@@ -36,9 +36,7 @@ def choose_workspace(
     """The folder to work in, or None for a scratch folder."""
     own = _callers_folder(callers, home)
     if wanted is None:
-        if own and not os.path.isdir(own):
-            raise TaskError(Code.WORKSPACE, "The caller's workspace is not an existing folder.")
-        return str(own) if own else None
+        return _existing(own, "The caller's workspace") if own else None
     roots = [_real(home.path, root) for root in settings.allowed_workspaces]
     chosen = _real(own or Path("/"), wanted)
     allowed = any(chosen.is_relative_to(root) for root in (own, *roots) if root)
@@ -48,22 +46,37 @@ def choose_workspace(
             "That workspace is outside your own and outside allowed_workspaces. "
             "Leave it out, or ask the owner to allow it in config.toml.",
         )
-    if not os.path.isdir(chosen):
+    return _existing(chosen, "That workspace")
+
+
+def owners_workspace(wanted: str | None, home: Home) -> str | None:
+    """The owner may name any folder but the archive's own."""
+    if wanted is None:
+        return None
+    chosen = _real(Path("/"), wanted)
+    if not os.path.isabs(wanted) or chosen.is_relative_to(home.path):
         raise TaskError(
-            Code.WORKSPACE, "That workspace is not an existing folder. Create it first."
+            Code.WORKSPACE, "Give the workspace's absolute path, outside the archive's home."
         )
-    return str(chosen)
+    return _existing(chosen, "That workspace")
 
 
 def _callers_folder(path: str | None, home: Home) -> Path | None:
-    """Hosts start servers in `/` or the user's home by accident, which is no place for a worker."""
     if path is None:
         return None
     if not os.path.isabs(path):
         raise TaskError(Code.WORKSPACE, "The caller's workspace must be an absolute path.")
     folder = _real(Path("/"), path)
-    too_wide = folder in (Path("/"), _real(Path("/"), "~"))
-    return None if too_wide or folder.is_relative_to(home.path) else folder
+    return None if home.is_accidental_workspace(folder) else folder
+
+
+def _existing(folder: Path, label: str) -> str:
+    path = os.fsencode(folder).decode(errors="replace")
+    if not os.path.isdir(path):
+        raise TaskError(
+            Code.WORKSPACE, f"{label} is no folder with a UTF-8 path. Create it, or name another."
+        )
+    return path
 
 
 def _real(base: Path, path: str) -> Path:

@@ -12,7 +12,7 @@ from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.records import Receipt
 from persona_tasks.contract.requests import Run
 from persona_tasks.contract.terms import Origin, Provenance
-from persona_tasks.delegation.choice import choose_worker, choose_workspace
+from persona_tasks.delegation.choice import choose_worker, choose_workspace, owners_workspace
 from persona_tasks.settings import Settings
 
 REPLAY_WORKER = "replay"
@@ -81,7 +81,7 @@ def draft_receipt(order: Order, settings: Settings, archive: Archive) -> Receipt
             "No worker can continue a task. Leave out afterTaskId, and put what the worker "
             "needs to know in the prompt.",
         )
-    refs = caller.source_refs
+    refs, record_ids = caller.source_refs or (), caller.source_record_ids or ()
     if refs:
         provenance = Provenance.MESSAGE
     else:
@@ -89,6 +89,10 @@ def draft_receipt(order: Order, settings: Settings, archive: Archive) -> Receipt
     if caller.session_id and caller.turn_id:
         refs = (*refs, SourceRef(caller.session_id, caller.turn_id))
     kept_refs, kept_record_ids = _unforgotten(caller, refs, archive.tombstones)
+    if order.origin is Origin.ASSISTANT:
+        workspace = choose_workspace(request.workspace, caller.workspace, settings, archive.home)
+    else:
+        workspace = owners_workspace(request.workspace, archive.home)
     task_id = ids.mint("task")
     return Receipt(
         task_id=task_id,
@@ -100,14 +104,13 @@ def draft_receipt(order: Order, settings: Settings, archive: Archive) -> Receipt
         provenance=provenance,
         title=request.title or _opening(request.prompt),
         worker=REPLAY_WORKER if order.recording else choose_worker(request.worker, settings),
-        workspace=choose_workspace(request.workspace, caller.workspace, settings, archive.home),
+        workspace=workspace,
         timeout_seconds=request.timeout_seconds,
         recording=order.recording,
         parent_session_id=caller.session_id,
         source_refs=kept_refs,
         source_record_ids=kept_record_ids,
-        forgotten_source_in_context=(kept_refs, kept_record_ids)
-        != (refs, caller.source_record_ids),
+        forgotten_source_in_context=(kept_refs, kept_record_ids) != (refs, record_ids),
     )
 
 
@@ -123,9 +126,10 @@ def _unforgotten(
     in_forgotten_session = caller.session_id and conversation_node(caller.session_id) in tombstones
     if in_forgotten_session or (refs and is_forgotten(refs[-1])):
         raise source_forgotten()
+    record_ids = caller.source_record_ids or ()
     return (
         tuple(ref for ref in refs if not is_forgotten(ref)),
-        tuple(each for each in caller.source_record_ids if record_node(each) not in tombstones),
+        tuple(each for each in record_ids if record_node(each) not in tombstones),
     )
 
 

@@ -64,7 +64,7 @@ def ending_from(evidence: Evidence) -> Ending:
     """What a run without a live runner came to."""
     if evidence.ending:
         return evidence.ending
-    if evidence.has_folder and not evidence.claimed:
+    if evidence.is_intact and not evidence.claimed:
         return not_started(Code.NOT_STARTED, "No worker was started. It is safe to delegate again.")
     return Ending(
         Status.UNKNOWN,

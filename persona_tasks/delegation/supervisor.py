@@ -6,10 +6,12 @@ first run.
 
 import contextlib
 import logging
+import math
 import sqlite3
 from dataclasses import dataclass
 
 import anyio
+import msgspec
 from anyio.to_thread import run_sync
 
 from persona_tasks.archive.layout import Notes
@@ -30,7 +32,8 @@ from persona_tasks.settings import Settings
 
 log = logging.getLogger(__name__)
 
-_POLL_SECONDS = 0.03
+_SHORTEST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.02, 0.4
+_STUCK_SECONDS = 20  # far longer than a runner takes to stop its worker
 _RETRY_SECONDS = (0.5, 1, 2, 5, 10)
 
 
@@ -138,21 +141,30 @@ class Supervisor:
         """Capture events for as long as the runner lives."""
         around, task = self._around, self._task
         attached = stop_sent = False
+        stuck_at, busy_at = math.inf, anyio.current_time()
         while (evidence := around.host.probe(self.task_id)).alive:
+            now = anyio.current_time()
             around.slots.occupy(self.task_id)
             if self.cancel_requested and not stop_sent:
                 around.host.stop(self.task_id)
-                stop_sent = True
+                stop_sent, busy_at, stuck_at = True, now, min(stuck_at, now + _STUCK_SECONDS)
             if evidence.claimed and not attached:
                 if around.archive.row(self.task_id).status is not Status.RUNNING:
                     await around.board.commit(self.task_id, Move.ATTACH)
-                attached = True
+                limit = around.host.time_limit(self.task_id)
+                attached, stuck_at = True, min(stuck_at, now + limit + _STUCK_SECONDS)
+            if now > stuck_at:
+                await run_sync(around.host.kill_leftovers, self.task_id)
             self.is_behind = not self._halted and await self._capture(task)
             self._end_pass()
-            if not self.is_behind:
-                await self._rest(_POLL_SECONDS)
-        if evidence.claimed and evidence.ending is None:
+            if self.is_behind:
+                busy_at = now
+            else:  # the longer a worker has been quiet, the less often it is looked at
+                pause = _SHORTEST_POLL_SECONDS + (now - busy_at) / 20
+                await self._rest(min(pause, _LONGEST_POLL_SECONDS))
+        if evidence.ending is None:
             await run_sync(around.host.kill_leftovers, self.task_id)
+        evidence = msgspec.structs.replace(evidence, claimed=evidence.claimed or attached)
         return states.ending_from(evidence)
 
     async def _capture(self, task: TaskArchive) -> bool:
@@ -175,7 +187,7 @@ class Supervisor:
             capture = CaptureState.INCOMPLETE if missing else CaptureState.COMPLETE
             keeps_session = around.settings.resume_days > 0
             # What cannot be removed now stays counted, and is tried again when it expires.
-            with contextlib.suppress(OSError, RecursionError):
+            with contextlib.suppress(OSError):
                 await run_sync(
                     around.host.release if keeps_session else around.host.discard, self.task_id
                 )

@@ -3,13 +3,27 @@
 from collections.abc import Iterator
 from typing import Any
 
-from persona_tasks.events.steps import Role, Step, arguments_of, key_of, text_of, usage_steps
+from persona_tasks.events.steps import (
+    Role,
+    Step,
+    arguments_of,
+    key_of,
+    parse_object,
+    text_of,
+    usage_steps,
+)
 
 _CHUNKS = {"agent_message_chunk": Role.MESSAGE, "agent_thought_chunk": Role.REASONING}
 
 
 def is_frame(event: dict[str, Any]) -> bool:
     return event.get("jsonrpc") == "2.0" and (isinstance(event.get("method"), str) or "id" in event)
+
+
+def frame_after_noise(line: bytes) -> dict[str, Any] | None:
+    """A progress bar or prompt that ends without a line feed shares its line with a frame."""
+    start = line.find(b'{"jsonrpc"', 1)
+    return parse_object(line[start:]) if start > 0 else None
 
 
 def steps(event: dict[str, Any]) -> Iterator[Step]:

@@ -15,7 +15,7 @@ class Interpreter:
         self._speaks_acp = False
 
     def steps(self, line: bytes) -> list[Step]:
-        event = parse_object(line)
+        event = parse_object(line) or acp.frame_after_noise(line)
         known = None if event is None else self._known_steps(event)
         return [Step(Role.OUTPUT, line.decode(errors="replace"))] if known is None else known
 

@@ -23,6 +23,7 @@ class Role(StrEnum):
     ENDING = "ending"
     USAGE = "usage"
     OUTPUT = "output"  # a line in no known format
+    STDERR = "stderr"
 
 
 class Step(Struct, frozen=True):

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 
 from persona_tasks.events.steps import Role, Step, well_formed
 
-CLIP_CHARS = 2000
+# Long output keeps its end too, because that is where errors are.
+_HEAD_CHARS = _TAIL_CHARS = 1000
 
 _HEADINGS = {
     Role.INPUT: "Input to the worker",
@@ -17,54 +18,66 @@ _HEADINGS = {
     Role.NOTICE: "Notice from the runner",
     Role.ENDING: "End of turn",
     Role.OUTPUT: "Output",
+    Role.STDERR: "Standard error",
 }
 _PROSE = (Role.MESSAGE, Role.REASONING)
 
 
 class _Block:
-    """Steps that read as one, and the event where they begin."""
+    """Steps that read as one, and the events that they come from."""
 
     def __init__(self, step: Step, document_id: str) -> None:
         self.step = step
-        self._document_id = document_id
-        self._parts: list[str] = []
+        self._first_id = self._last_id = document_id
+        self._prose: list[str] = []
+        self._head = self._tail = ""
         self._chars = 0
-        self.add(step.text)
+        self.add(step.text, document_id)
 
-    def add(self, text: str) -> None:
+    def add(self, text: str, document_id: str) -> None:
         if self.step.role in _PROSE:
-            self._parts.append(text)
-        elif self._chars < CLIP_CHARS:
-            self._parts.append(text[: CLIP_CHARS - self._chars])
+            self._prose.append(text)
+            return
+        room = _HEAD_CHARS - len(self._head)
+        self._head += text[:room]
+        self._tail = (self._tail + text[room:])[-_TAIL_CHARS:]
         self._chars += len(text)
+        self._last_id = document_id
 
     def render(self) -> str:
-        text, name = "".join(self._parts), " ".join(self.step.name[:200].split())
+        name = " ".join(self.step.name[:200].split())
         heading = _HEADINGS[self.step.role] + (f": {name}" if name else "")
-        if self.step.role not in _PROSE:
-            is_clipped = self._chars > len(text)
-            fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-            text = f"{fence}\n{text.rstrip()}\n{fence}"
-            if is_clipped:
-                text += f"\n[Clipped. The whole of it starts in {self._document_id}.]"
+        text = "".join(self._prose) if self.step.role in _PROSE else self._clipped()
         return well_formed(f"## {heading}\n\n{text}\n\n")
+
+    def _clipped(self) -> str:
+        left_out = self._chars - len(self._head) - len(self._tail)
+        if not left_out:
+            return _fenced(self._head + self._tail)
+        where = " to ".join(dict.fromkeys((self._first_id, self._last_id)))
+        notice = f"[Clipped: {left_out:,} characters. The whole of it is in {where}.]"
+        return f"{_fenced(self._head)}\n{notice}\n{_fenced(self._tail)}"
+
+
+def _fenced(text: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}\n{text.rstrip()}\n{fence}"
 
 
 def render(steps: Iterable[tuple[Step, str]]) -> Iterator[str]:
     """Turn steps, each with its event's document id, into the transcript's blocks."""
     message: _Block | None = None
-    output: _Block | None = None  # held back, so that noise does not split a streamed message
+    noise: dict[Role, _Block] = {}  # held back, so that it does not split a streamed message
     for step, document_id in steps:
         if step.role is Role.USAGE:
             continue
-        if step.role is Role.OUTPUT:
-            if output:
-                output.add("\n" + step.text)
-            else:
-                output = _Block(step, document_id)
+        if step.role in noise:
+            noise[step.role].add("\n" + step.text, document_id)
+        elif step.role in (Role.OUTPUT, Role.STDERR):
+            noise[step.role] = _Block(step, document_id)
         elif message and step.continues(message.step):
-            message.add(step.text)
+            message.add(step.text, document_id)
         else:
-            yield from (block.render() for block in (message, output) if block)
-            message, output = _Block(step, document_id), None
-    yield from (block.render() for block in (message, output) if block)
+            yield from (block.render() for block in (message, *noise.values()) if block)
+            message, noise = _Block(step, document_id), {}
+    yield from (block.render() for block in (message, *noise.values()) if block)

@@ -25,7 +25,7 @@ class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.lock = path / "lock"  # held for as long as the runner lives
-        self.claim = path / "claim"  # exists before the worker does
+        self.claim = path / "claim"  # exists before the worker does, and holds its time limit
         self.stop = path / "stop"  # the daemon's request to cancel
         self.spool = path / "spool"
         self.report = path / "report"
@@ -33,6 +33,8 @@ class RunFolder:
         self.pids = path / "pids"
         self.log = path / "runner.log"
         self.session = path / "session"  # the agent's own session id, if it has one
-        self.home = path / "home"
-        self.temp = path / "tmp"
-        self.cache = path / "cache"
+        # One level down, so that a worker's careless `rm -r $TMPDIR/../*` spares the files above.
+        self.worker = path / "worker"
+        self.home = self.worker / "home"
+        self.temp = self.worker / "tmp"
+        self.cache = self.worker / "cache"

@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import math
 import os
 import subprocess
 import sys
@@ -16,10 +17,11 @@ import psutil
 from msgspec import Struct
 
 from persona_tasks import system
+from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import MIB
 from persona_tasks.contract.records import Ending, Event, Receipt
-from persona_tasks.home import Home
+from persona_tasks.home import Home, short_folder
 from persona_tasks.hosts import spool
 from persona_tasks.hosts.folder import RunFolder, Spec
 from persona_tasks.processes import PYTHON_VARIABLES, RUNNER_MODULE, end_all
@@ -33,7 +35,7 @@ _STOP_SECONDS = 6
 class Evidence(Struct, frozen=True):
     """What a run's folder shows. It is final once `alive` is false."""
 
-    has_folder: bool
+    is_intact: bool
     alive: bool
     claimed: bool
     ending: Ending | None
@@ -48,8 +50,11 @@ class LocalHost:
 
     def prepare(self, receipt: Receipt) -> None:
         folder = self._folder(receipt.task_id)
-        for path in (folder.path, folder.home, folder.temp):
+        for path in (folder.path, folder.worker, folder.home, folder.temp):
             path.mkdir(mode=0o700, exist_ok=True)
+        for path in (folder.lock, folder.log):
+            path.touch(0o600)
+        system.sync_folder(folder.path)
         system.sync_folder(self._home.runs)
         if receipt.workspace is None:
             self.workspace(receipt).mkdir(mode=0o700, exist_ok=True)
@@ -62,13 +67,11 @@ class LocalHost:
             worker=worker,
             prompt=prompt,
             workspace=str(self.workspace(receipt)),
-            environment={"HOME": str(folder.home), "TMPDIR": str(folder.temp)} | worker.env,
+            environment={"HOME": str(folder.home), "TMPDIR": _link_temp(folder)} | worker.env,
             timeout_seconds=min(receipt.timeout_seconds or limit, limit),
             spool_bytes=spool_bytes,
         )
         message = msgspec.json.encode(spec)
-        for path in (folder.lock, folder.log):
-            path.touch(0o600)
         with folder.lock.open("rb") as lock, folder.log.open("ab") as log:
             # The runner inherits this lock, so there is no instant when it lives without it.
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -90,9 +93,17 @@ class LocalHost:
         alive = _is_locked(folder.lock)
         ending = None
         if not alive:
-            with contextlib.suppress(OSError, msgspec.DecodeError):
-                ending = msgspec.json.decode(folder.end.read_bytes(), type=Ending)
-        return Evidence(folder.path.is_dir(), alive, folder.claim.exists(), ending)
+            with contextlib.suppress(msgspec.DecodeError):
+                ending = msgspec.json.decode(_content(folder.end), type=Ending)
+        # Without its lock the folder is not as we left it, and a missing claim proves nothing.
+        return Evidence(folder.lock.is_file(), alive, folder.claim.exists(), ending)
+
+    def time_limit(self, task_id: str) -> float:
+        """The seconds that the runner allows its worker; infinite if it has not said."""
+        try:
+            return float(_content(self._folder(task_id).claim))
+        except ValueError:
+            return math.inf
 
     def stop(self, task_id: str) -> None:
         self._folder(task_id).stop.touch(0o600)
@@ -121,7 +132,7 @@ class LocalHost:
 
     def end_runners(self, task_ids: list[str]) -> list[str]:
         """Stop these runs, by force if need be. Returns those that are still alive."""
-        started = [each for each in task_ids if self._folder(each).lock.exists()]
+        started = [each for each in task_ids if self._folder(each).path.exists()]
         for task_id in started:
             with contextlib.suppress(OSError):
                 self.stop(task_id)
@@ -137,20 +148,25 @@ class LocalHost:
         """End what a dead runner left behind, or a stuck one with all that it has."""
         folder = self._folder(task_id)
         try:
-            recorded = dict(
-                msgspec.json.decode(folder.pids.read_bytes(), type=list[tuple[int, float]])
-            )
-        except (OSError, msgspec.DecodeError):
-            recorded = {}
+            pids = msgspec.json.decode(_content(folder.pids), type=list[tuple[int, float]])
+        except msgspec.DecodeError:
+            pids = []
+
+        def belongs(process: psutil.Process) -> bool:
+            if (process.pid, process.create_time()) in pids:
+                return True
+            if process.cmdline()[-2:] == [RUNNER_MODULE, str(folder.path)]:
+                return True
+            # Its private folders mark one that began after the last record.
+            found = process.environ()
+            temp_name = os.path.basename(found.get("TMPDIR", ""))
+            return found.get("HOME") == str(folder.home) or temp_name == _temp_name(folder)
 
         def find() -> list[psutil.Process]:
             found = []
             for process in psutil.process_iter():
                 with contextlib.suppress(psutil.Error):
-                    # The private temp folder marks those that began after the last record.
-                    if recorded.get(process.pid) == process.create_time() or process.environ().get(
-                        "TMPDIR"
-                    ) == str(folder.temp):
+                    if belongs(process):
                         found += [process, *process.children(recursive=True)]
             return found
 
@@ -162,12 +178,15 @@ class LocalHost:
         if not folder.session.exists():
             self.discard(task_id)
             return
-        for path in (folder.spool, folder.report, folder.cache):
+        _unlink_temp(folder)
+        for path in (folder.spool, folder.report, folder.cache, folder.temp):
             system.remove_tree(path)
         system.sync_folder(folder.path)
 
     def discard(self, task_id: str) -> None:
-        system.remove_tree(self._folder(task_id).path)
+        folder = self._folder(task_id)
+        _unlink_temp(folder)
+        system.remove_tree(folder.path)
         system.sync_folder(self._home.runs)
 
     def stored_bytes(self, task_id: str) -> int:
@@ -181,7 +200,36 @@ def has_live_runner(home: Home) -> bool:
     return any(_is_locked(RunFolder(path).lock) for path in home.runs.glob("task-*"))
 
 
+def _temp_name(folder: RunFolder) -> str:
+    return ids.digest(os.fsencode(folder.path))[:16]
+
+
+def _link_temp(folder: RunFolder) -> str:
+    """A short name for the worker's temp folder, so that it can put Unix sockets there."""
+    try:
+        link = short_folder() / _temp_name(folder)
+        link.symlink_to(folder.temp)
+    except (OSError, TaskError):
+        return str(folder.temp)  # the long name serves for all else
+    return str(link)
+
+
+def _unlink_temp(folder: RunFolder) -> None:
+    with contextlib.suppress(OSError, TaskError):
+        (short_folder() / _temp_name(folder)).unlink()
+
+
+def _content(path: Path) -> bytes:
+    """A run's small file, if it is one: a FIFO that a worker left there would block for ever."""
+    try:
+        return path.read_bytes() if path.is_file() else b""
+    except OSError:
+        return b""
+
+
 def _is_locked(path: Path) -> bool:
+    if not path.is_file():
+        return False
     try:
         with path.open("rb") as lock:
             fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)

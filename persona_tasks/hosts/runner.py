@@ -27,8 +27,8 @@ from persona_tasks.hosts.spool import SpoolWriter
 from persona_tasks.processes import end_all
 from persona_tasks.settings import AcpWorker, CommandWorker, FixtureWorker
 
-_POLL_SECONDS = 0.05
-_PID_SCAN_SECONDS = 1
+_POLL_SECONDS = 0.2
+_PID_SCAN_SECONDS = 3
 _INTERRUPT_SECONDS = 2
 _CLOSE_SECONDS = 5
 _END_BYTES = 4096
@@ -51,7 +51,7 @@ def main() -> None:
     with system.replacing(folder.end) as end_fd:
         system.write_at(end_fd, b" " * _END_BYTES, 0)
         spool = SpoolWriter(folder.spool, spec.spool_bytes)
-        _claim(folder)
+        _claim(folder, spec.timeout_seconds)
         try:
             ending = anyio.run(_run, spec, folder, spool)
         finally:
@@ -67,9 +67,10 @@ def _reap() -> None:
             pass
 
 
-def _claim(folder: RunFolder) -> None:
+def _claim(folder: RunFolder, time_limit: float) -> None:
     """Without a claim the daemon says that no worker started, so it must survive a power cut."""
-    os.close(os.open(folder.claim, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
+    with open(os.open(folder.claim, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as claim:
+        claim.write(str(time_limit))
     system.sync_folder(folder.path)
 
 

@@ -51,7 +51,7 @@ def _beside_settings(path: str, home: Home) -> Path:
 
 
 def _recording(path: Path) -> str:
-    if not path.is_file() or not os.access(path, os.R_OK):
+    if not os.path.isfile(path) or not os.access(path, os.R_OK):
         raise _unavailable("The recording is not a readable file. Check its path.")
     with path.open("rb") as file:
         if file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):

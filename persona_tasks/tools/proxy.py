@@ -28,7 +28,7 @@ async def serve_stdio(home: Home) -> None:
         result: Json = reply["result"]
         return result
 
-    server = build_server(_tools(home), call, os.getcwd())
+    server = build_server(_tools(home), call, _workspace())
     async with stdio_server() as (incoming, outgoing):
         await server.run(incoming, outgoing, server.create_initialization_options())
     os._exit(0)  # the host has gone, so do not wait for the threads of abandoned calls
@@ -41,3 +41,11 @@ def _tools(home: Home) -> list[Json]:
         return offered_tools(load_settings(home.config))
     except TaskError:  # the first call will say what is wrong, where the persona can see it
         return offered_tools(Settings())
+
+
+def _workspace() -> str | None:
+    """Only `create` needs it, so a folder that is gone or oddly named must not fail other calls."""
+    try:
+        return os.getcwdb().decode(errors="replace")
+    except FileNotFoundError:
+        return None

@@ -90,3 +90,35 @@ def test_replay_keeps_every_line_byte_for_byte(rig):
             lines,
             "The report.",
         )
+
+
+def test_a_report_that_did_not_fit_fails_the_run_and_can_be_collected(rig):
+    rig.cli("limits", "--max-document-bytes", "64KiB")
+    done = rig.cli("run", "--wait", "seq 20000", check=False)
+    task_id = rig.call("tasks.list")["items"][0]["taskId"]
+    assert done.returncode == 1 and f"persona-tasks collect {task_id}" in done.stderr
+    rig.cli("limits", "--max-document-bytes", "1MiB")
+    rig.cli("collect", task_id)
+    assert rig.cli("cat", task_id).stdout.endswith("\n20000\n")
+
+
+def test_a_named_workspace_is_used_or_refused_and_only_an_accidental_one_replaced(shared):
+    assert shared.cli("run", "--wait", "--workspace", "/", "pwd").stdout.endswith("\n/\n")
+    assert "/scratch/" in shared.cli("run", "--wait", "pwd", cwd="/").stdout
+    inside = shared.cli("run", "--workspace", shared.home.packs, "pwd", check=False)
+    assert inside.stderr.startswith("TASK_WORKSPACE")
+
+
+def test_a_folder_with_a_name_that_is_not_utf8_is_refused_only_as_a_workspace(shared):
+    odd = shared.folder / os.fsdecode(b"caf\xe9")
+    odd.mkdir()
+    assert "UTF-8" in shared.cli("run", "pwd", cwd=odd, check=False).stderr
+    with shared.persona(odd) as persona:
+        assert "items" in persona("list")
+        refusal = persona.result({"action": "create", "prompt": "pwd"}).structured_content
+    assert refusal["code"] == "TASK_WORKSPACE"
+
+
+def test_replay_warns_of_a_file_that_is_no_transcript(shared):
+    (shared.workspace / "notes.txt").write_text("Just notes.\n")
+    assert "notes.txt has no report" in shared.cli("replay", "notes.txt").stderr

@@ -158,3 +158,36 @@ def test_a_lost_catalogue_never_starts_finished_work_again(rig):
     again = rig.tool(caller, **create)
     assert (again["taskId"], again["status"]) == (card["taskId"], "completed")
     assert (rig.workspace / "starts").read_text() == "x\n"
+
+
+@pytest.mark.parametrize("command", ["watch", "run"])
+def test_a_waiting_command_does_not_undo_stop(rig, command):
+    rig.configure(max_running=1)
+    running = rig.start("echo busy; sleep 600")
+    rig.start("touch queued-work-ran")
+    arguments = ["watch", running] if command == "watch" else ["run", "--wait", "true"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with subprocess.Popen([PROGRAM, "--home", rig.home.path, *arguments], **pipes) as waiting:
+        waiting.stdout.read(1)
+        rig.cli("stop")
+        said = waiting.stdout.read()
+    assert b"stopped the daemon" in said or b"cancelled" in said
+    assert rig.connection.running_daemon() is None
+    assert not (rig.workspace / "queued-work-ran").exists()
+
+
+def test_a_removed_socket_comes_back(rig):
+    pid = rig.daemon_pid
+    rig.home.socket().unlink()
+    assert rig.cli("call", "daemon.info").stdout.count(str(pid)) >= 1
+
+
+def test_stop_ends_workers_even_if_no_daemon_can_start(rig):
+    task_id = rig.start("echo busy; sleep 600")
+    rig.wait_for_event(task_id, "busy")
+    rig.kill_daemon()
+    rig.home.config.write_text("broken")
+    assert "config.toml" in rig.cli("stop").stderr
+    eventually(lambda: not rig.processes(task_id))
+    rig.configure()
+    assert rig.client.wait(task_id)["status"] == "cancelled"

@@ -54,7 +54,7 @@ def test_a_delegation_reads_back_after_its_workspace_and_dsh_home_are_gone(rig):
         assert json.loads(before[card["structuredResultDocumentId"]][1])["type"] == "turn/end"
 
         rig.stop()
-        shutil.rmtree(rig.home.runs / task_id / "home/dsh")
+        shutil.rmtree(rig.home.runs / task_id / "worker/home/dsh")
         shutil.rmtree(rig.workspace)
         assert read_everything() == before
     rig.workspace.mkdir()
@@ -102,11 +102,17 @@ def test_a_model_failure_is_never_completed(rig, step, reason):
 def test_a_worker_is_contained_and_its_spills_stay_in_its_run_folder(rig, model):
     escape = shell("touch escaped", sandbox_permissions="danger-full-access", justification="Why")
     model.requests.clear()
-    card = rig.run(script(escape, shell("seq 100000"), {"text": "Done."}), "dsh")
+    pause = shell("mktemp > temp; while [ ! -e go ]; do sleep 0.1; done")
+    task_id = rig.start(script(escape, shell("seq 100000"), pause, {"text": "Done."}), "dsh")
+    eventually((rig.workspace / "temp").exists)
+    spills = list((rig.home.runs / task_id / "worker/tmp").glob("dsh-*/**/*"))
+    (rig.workspace / "go").touch()
+    card = rig.client.wait(task_id)
     assert card["status"] == "completed"
     assert not (rig.workspace / "escaped").exists()
     assert b"denied" in rig.lines(card, "runner")[0]
-    assert list((rig.home.runs / card["taskId"] / "tmp").glob("dsh-*/**/*"))
+    assert spills and not any(spill.exists() for spill in spills)
+    assert "/tmp." in (rig.workspace / "temp").read_text()
     offered = {tool["name"] for request in model.requests for tool in request.get("tools", [])}
     assert "bash" in offered and not any("agent" in name or "goal" in name for name in offered)
     assert not any(key.startswith("dsh") for request in model.requests for key in request)

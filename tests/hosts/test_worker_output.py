@@ -140,7 +140,7 @@ def test_the_transcript_merges_fragments_and_points_at_clipped_output(shared):
     transcript = shared.transcript(card)
     assert "## Worker\n\none message\n" in transcript
     assert "o" * 2001 not in transcript
-    document_id = transcript.split("starts in ")[1][:36]
+    document_id = transcript.split("it is in ")[1][:36]
     assert b"o" * 9000 in shared.content(card, document_id)
 
 
@@ -177,3 +177,31 @@ def test_u4_a_worker_sees_only_allowed_variables_and_logs_hold_no_task_text(rig)
     rig.stop()
     for path in (rig.home.log, rig.home.catalogue):
         assert b"canary-words" not in path.read_bytes()
+
+
+def test_the_transcript_keeps_the_end_of_long_output_and_stderr_apart(shared):
+    card = shared.run("seq 5000; echo 'the cause' >&2; seq 5001 9000; exit 1")
+    transcript = shared.transcript(card)
+    assert "\n1\n2\n" in transcript and "\n9000\n" in transcript and "\n4000\n" not in transcript
+    assert "## Standard error\n\n```\nthe cause\n```" in transcript
+
+
+def test_noise_without_a_line_feed_does_not_swallow_the_next_frame(shared):
+    card = shared.run("raw(b'50% '); say('done'); raw(b'100% ')", "acp", timeoutSeconds=20)
+    assert shared.report(card) == "done"
+
+
+def test_a_thought_between_messages_starts_a_new_one(shared):
+    card = shared.run("say('Let me think.'); think('Hm.'); say('Final.')", "acp")
+    assert shared.report(card) == "Final."
+
+
+def test_a_request_that_we_do_not_serve_gets_an_error(shared):
+    asking = "send(id=7, method='terminal/create', params={'sessionId': 's', 'command': 'true'})"
+    card = shared.run(f"{asking}; say(sys.stdin.readline())", "acp")
+    assert json.loads(shared.report(card))["error"]["code"] == -32601
+
+
+def test_a_malformed_error_is_still_the_workers_error(shared):
+    card = shared.run("send(id=prompt_id, error='no'); sys.stdin.read()", "acp")
+    assert "answered with an error" in card["errorMessage"]

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import sysconfig
 import time
+import uuid
 from pathlib import Path
 
 import mcp
@@ -51,6 +52,16 @@ def refused(code, *mentions):
         assert mention in caught.value.message
 
 
+def ref(session_id, event_id):
+    return {"sourceSessionId": session_id, "sourceEventId": event_id}
+
+
+def caller(session_id, *event_ids, **more):
+    """A host's new call in a conversation that has these human messages in context."""
+    refs = [ref(session_id, event_id) for event_id in event_ids]
+    return {"sessionId": session_id, "callId": uuid.uuid4().hex, "sourceRefs": refs, **more}
+
+
 def kill(pid):
     process = psutil.Process(pid)
     process.send_signal(signal.SIGKILL)
@@ -70,11 +81,20 @@ def toml(value):
     return json.dumps(value, ensure_ascii=False)
 
 
+def need(what, is_there):
+    """Skip where an outside program is missing. Under CI's REQUIRE_ALL the test fails instead."""
+    if not is_there and not os.environ.get("REQUIRE_ALL"):
+        pytest.skip(f"needs {what}")
+
+
+def need_bubblewrap():
+    need("bubblewrap", shutil.which("bwrap"))
+
+
 def need_dsh():
-    """Skip where DSH cannot run. CI sets REQUIRE_DSH, so that there it fails instead."""
-    has_sandbox = sys.platform != "linux" or shutil.which("bwrap")
-    if not ((SCRIPTS / "dsh").exists() and has_sandbox) and not os.environ.get("REQUIRE_DSH"):
-        pytest.skip("needs the dsh extra and bubblewrap")
+    need("the dsh extra", (SCRIPTS / "dsh").exists())
+    if sys.platform == "linux":
+        need_bubblewrap()
 
 
 def dsh_worker(model, folder, **more):
@@ -149,6 +169,21 @@ class Rig:
         caller = {"workspace": str(self.workspace), **(caller or {})}
         return self.connection.call_tool("persona_task", arguments, caller)["result"]
 
+    def delegate(self, prompt, caller=None, **more):
+        """Create a task as a persona does, and return its ready card."""
+        return self.client.wait(self.tool(caller, action="create", prompt=prompt, **more)["taskId"])
+
+    def retain(self, card, **more):
+        where = {"taskId": card["taskId"], "documentId": card["resultDocumentId"]}
+        return self.tool(action="retain", **where | more)
+
+    def forget(self, *task_ids, **targets):
+        return self.call("forget.commit", taskIds=task_ids, **targets)
+
+    def statuses(self):
+        cards = self.call("tasks.list", limit=200)["items"]
+        return {card["taskId"]: card["status"] for card in cards}
+
     def cli(self, *arguments, check=True, **more):
         command = [PROGRAM, "--home", str(self.home.path), *map(str, arguments)]
         more.setdefault("cwd", self.workspace)
@@ -181,12 +216,12 @@ class Rig:
         eventually(lambda: not is_alive(daemon))
 
     def processes(self, task_id):
-        """The task's runner and all that has its private temp folder, wherever its parent went."""
+        """The task's runner and all that has its private home, wherever its parent went."""
         folder, found = str(self.home.runs / task_id), []
         for process in psutil.process_iter():
             with contextlib.suppress(psutil.Error):
-                marks = (*process.cmdline(), os.path.dirname(process.environ().get("TMPDIR", "")))
-                if folder in marks and is_alive(process):
+                marks = (*process.cmdline(), process.environ().get("HOME", ""))
+                if any(mark.startswith(folder) for mark in marks) and is_alive(process):
                     found.append(process)
         return found
 

@@ -94,3 +94,16 @@ def test_a_bad_request_gets_a_failure_body(shared, card, path, body, status, adv
         response = http.post(f"http://localhost/api/v1/{path}", content=body)
     assert (response.status_code, response.json()["status"]) == (status, "error")
     assert advice in response.json()["message"]
+
+
+def test_a_misspelt_caller_field_is_refused_and_null_is_absent(shared):
+    with refused("TASK_INVALID", "source_refs"):
+        shared.tool({"sessionId": "chat", "source_refs": []}, action="list")
+    assert "items" in shared.tool({"sessionId": "chat", "sourceRefs": None}, action="list")
+
+
+def test_a_wrong_value_is_explained_in_plain_words(shared):
+    with refused("TASK_INVALID", "task- and 32 lowercase hex digits"):
+        shared.tool(action="status", taskId="task-1")
+    with refused("TASK_INVALID", "one of queued, "):
+        shared.tool(action="list", status="done")

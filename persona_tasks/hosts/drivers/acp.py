@@ -70,7 +70,7 @@ class _Transport:
         self.process.close_stdin()
 
     def _take(self, line: bytes, seq: int | None) -> None:
-        frame = parse_object(line)
+        frame = parse_object(line) or frames.frame_after_noise(line)
         if frame is None or not frames.is_frame(frame):
             return
         if "id" not in frame:
@@ -78,8 +78,12 @@ class _Transport:
         elif "method" in frame:
             if self._unanswered < _MAX_UNANSWERED_REQUESTS:
                 self._unanswered += 1
+                if frame["method"] != "session/request_permission":
+                    frame["method"] = "unsupported"  # the SDK would fake success for some
                 self._deliver.send_nowait(frame)
         elif type(frame["id"]) is int and (method := self._awaited.pop(frame["id"], None)):
+            if "result" not in frame and not isinstance(frame.get("error"), dict):
+                frame["error"] = {"code": -32603, "message": "malformed"}  # or the SDK's loop dies
             if method == "session/prompt":
                 self._run.account.add(frames.steps(frame), seq)
                 self._run.account.ending_seq = seq

@@ -12,7 +12,7 @@ from persona_tasks.hosts.run import COMPLETED, Run, failed
 from persona_tasks.settings import DshWorker
 
 _PATCH = Path(__file__).with_name("dsh.patch.yml")
-_POLL_SECONDS = 0.1
+_POLL_SECONDS = 0.2
 _LOG_APPEARS_SECONDS = 10
 _TURN_ENDINGS = {"completed": COMPLETED, "max-tokens": ENDINGS["max_tokens"]}
 
@@ -25,6 +25,8 @@ class DshDriver:
             "DSH_TELEMETRY_DISABLED": "1",
             # DSH unpacks some 80 MB of itself, which need not be kept with its session.
             "PKG_NATIVE_CACHE_PATH": str(run.folder.cache),
+            # Its sandbox has an empty /tmp, without TMPDIR in it. Bash expands this as it starts.
+            "BASH_ENV": '$(test -d "$TMPDIR" || mkdir -p "$TMPDIR")',
         }
         profile = () if "--profile" in worker.command else ("--profile", "acp")
         self._run = run

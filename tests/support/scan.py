@@ -1,0 +1,30 @@
+"""Looks for text in files, as someone who knows their formats would."""
+
+import contextlib
+import os
+from pathlib import Path
+
+import zstandard
+
+FRAME_MAGIC = b"\x28\xb5\x2f\xfd"
+
+
+def decodings(data):
+    yield data
+    start = -1
+    while (start := data.find(FRAME_MAGIC, start + 1)) >= 0:
+        with contextlib.suppress(zstandard.ZstdError):
+            yield zstandard.ZstdDecompressor().decompressobj().decompress(memoryview(data)[start:])
+
+
+def files_holding(text, *folders):
+    """The files that have `text` in their name, their bytes or any zstd frame within them."""
+    found = []
+    for folder in folders:
+        for parent, _, names in os.walk(folder):
+            for path in (Path(parent, name) for name in names):
+                with contextlib.suppress(FileNotFoundError):
+                    data = path.read_bytes() if path.is_file() else b""
+                    if text in path.name or any(text.encode() in each for each in decodings(data)):
+                        found.append(path)
+    return found
