@@ -11,6 +11,7 @@ from collections.abc import AsyncIterator, Callable
 import anyio
 import msgspec
 
+from persona_tasks.access import Keyring
 from persona_tasks.actions.context import Context
 from persona_tasks.archive.store import Archive
 from persona_tasks.contract.errors import Code, TaskError
@@ -48,12 +49,13 @@ async def working(
     settings: Settings, archive: Archive, shut_down: Callable[[bool], None]
 ) -> AsyncIterator[Context]:
     """All of the daemon but its routes: supervisors and cleanup run while this is open."""
+    keyring = Keyring(archive.home.access)
     async with anyio.create_task_group() as background:
         scheduler = Scheduler(settings, archive, background)
         forgetter = Forgetter(settings, archive, scheduler)
         await scheduler.reconcile()
         background.start_soon(forgetter.keep_cleaning)
-        yield Context(settings, archive, scheduler, forgetter, shut_down)
+        yield Context(settings, archive, scheduler, forgetter, keyring, shut_down)
         background.cancel_scope.cancel()
 
 

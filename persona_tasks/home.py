@@ -25,6 +25,8 @@ class Home:
         self.catalogue = self.path / "catalogue.sqlite"
         self.catalogue_files = [Path(f"{self.catalogue}{end}") for end in ("", "-wal", "-shm")]
         self.ledger = self.path / "forgotten.ledger"
+        self.access = self.path / "access.json"
+        self.doorway = self.path / "open.html"
         self.reserve = self.path / "reserve"
         self.unpacking = self.path / "restore.unpacking"
         self.restored = self.path / "restore.ready"

@@ -4,14 +4,19 @@ import contextlib
 import logging
 import socket
 from collections.abc import Iterator
+from functools import partial
 
 import anyio
 import uvicorn
 from anyio.abc import TaskGroup
+from starlette.applications import Starlette
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from persona_tasks.actions.context import Context
-from persona_tasks.api import SocketProtocol, build_app
-from persona_tasks.contract.errors import TaskError
+from persona_tasks.api import SocketProtocol, socket_app
+from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.settings import Settings
+from persona_tasks.web.app import tcp_app
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +39,7 @@ class Listeners:
         self._servers: list[_Server] = []
         self._watching = anyio.CancelScope()
         self._path = context.archive.home.socket()
+        self._bind_port()
         self._bind_socket()
         tasks.start_soon(self._keep_socket)
 
@@ -52,9 +58,37 @@ class Listeners:
         listener.bind(str(self._path))
         self._path.chmod(0o600)
         listener.listen(_BACKLOG)
+        self._serve(socket_app(self._context), listener, SocketProtocol)
+
+    def _bind_port(self) -> None:
+        settings, keyring = self._context.settings, self._context.keyring
+        try:
+            listener = _tcp_listener(settings.host, settings.port, keyring.port)
+        except OSError as error:
+            if settings.port or settings.host != Settings().host:
+                raise TaskError(
+                    Code.INVALID,
+                    f"{self._context.archive.home.config}: cannot listen at its host and port "
+                    f"({error.strerror}). Choose others.",
+                ) from None
+            log.exception("cannot listen on loopback, so there are no pages")
+            return
+        address, port = listener.getsockname()[:2]
+        if settings.port is None and port != keyring.port:
+            with contextlib.suppress(OSError):  # a full disk must not keep the pages away
+                keyring.remember_port(port)
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
+        authority = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+        keyring.url = settings.public_url or f"http://{authority}"
+        # asyncio turns Nagle's delay off only for sockets that it made; accepted ones inherit this.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._serve(tcp_app(self._context), listener, H11Protocol)
+
+    def _serve(self, app: Starlette, listener: socket.socket, protocol: type[H11Protocol]) -> None:
         config = uvicorn.Config(
-            build_app(self._context),
-            http=SocketProtocol,
+            app,
+            http=protocol,
+            server_header=False,
             ws="none",
             lifespan="off",
             log_config=None,
@@ -78,3 +112,12 @@ class Listeners:
                     log.exception("the socket is gone and cannot be made again")
                     self._context.shut_down(True)
                     return
+
+
+def _tcp_listener(host: str, port: int | None, remembered: int | None) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    listen = partial(socket.create_server, family=family, backlog=_BACKLOG)
+    if port is None and remembered:
+        with contextlib.suppress(OSError):  # another program has taken it meanwhile
+            return listen((host, remembered))
+    return listen((host, port or 0))

@@ -2,8 +2,11 @@
 
 import contextlib
 import os
+import sys
+import sysconfig
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 import psutil
 
@@ -15,6 +18,13 @@ PYTHON_VARIABLES = ("PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "HOME", "LANG"
 
 _GRACE_SECONDS = 1.0
 _GIVE_UP_SECONDS = 10.0
+
+
+def own_command(home: Path, *arguments: str) -> list[str]:
+    """This program, for another to run from any folder and with any PATH."""
+    script = Path(sysconfig.get_path("scripts"), "persona-tasks")
+    program = [str(script)] if script.exists() else [sys.executable, "-P", "-m", "persona_tasks"]
+    return [*program, "--home", str(home), *arguments]
 
 
 def inside_worker(pid: int) -> bool:

@@ -71,6 +71,9 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     spool_bytes: Annotated[int, Meta(ge=64 * KIB)] = 256 * MIB
     resume_days: Annotated[float, Meta(ge=0, le=36_500)] = 7
     persona_may_forget: bool = True
+    host: Annotated[Text, Meta(min_length=1)] = "127.0.0.1"
+    port: Annotated[int, Meta(ge=1, le=65_535)] | None = None
+    public_url: Text | None = None
     workers: dict[str, Worker] = {}
 
 
@@ -112,7 +115,14 @@ def _checked(table: dict[str, Any]) -> Settings:
     settings = _convert(table | {"workers": {}}, Settings, "")
     if settings.default_worker not in (None, *workers):
         raise ValueError(f"default_worker: choose one of {', '.join(workers)}")
-    return msgspec.structs.replace(settings, workers=workers)
+    url = settings.public_url and settings.public_url.rstrip("/")
+    if url is not None and not re.fullmatch(r"https?://[A-Za-z0-9.:\[\]-]+", url):
+        raise ValueError("public_url: write it as https://HOST or https://HOST:PORT, with no path")
+    if url is None and settings.host not in ("127.0.0.1", "::1", "localhost"):
+        raise ValueError("host: beyond loopback, also set public_url to the address that you use")
+    # Browsers leave out a scheme's own port.
+    url = url and re.sub(r"^(https:.*):443$|^(http:.*):80$", r"\1\2", url)
+    return msgspec.structs.replace(settings, workers=workers, public_url=url)
 
 
 def _worker(name: str, entry: object) -> Worker:

@@ -10,6 +10,7 @@ from persona_tasks.actions.table import ACTIONS
 from persona_tasks.contract.caller import Caller
 from persona_tasks.contract.errors import Failure
 from persona_tasks.contract.wire import Json
+from persona_tasks.openapi import describe_api
 from persona_tasks.settings import Settings
 from persona_tasks.tools.definitions import offered_tools
 
@@ -38,6 +39,7 @@ def actions() -> Json:
 def main() -> None:
     files = {
         "actions.json": actions(),
+        "openapi.json": describe_api(),
         "settings.json": DIALECT | msgspec.json.schema(Settings),
         "tools.json": {"tools": offered_tools(Settings())},
     }

@@ -4,30 +4,49 @@ from itertools import islice
 
 from anyio.to_thread import run_sync
 
-from persona_tasks.actions.cards import card, cards
+from persona_tasks.actions.cards import card, cards, owner_card
 from persona_tasks.actions.context import Context
 from persona_tasks.archive import rows
-from persona_tasks.archive.budget import used_bytes
 from persona_tasks.archive.store import Archive
-from persona_tasks.contract import replies, requests
+from persona_tasks.contract import ids, replies, requests
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.replies import extend
 from persona_tasks.contract.terms import Status
+from persona_tasks.contract.wire import Json
 
 _DEFAULT_DOCUMENTS = 10
+_TROUBLED_TASKS = 5
+_TROUBLED_MS = 86_400_000
 
 
-async def list_page(context: Context, request: requests.ListPage) -> replies.CardPage:
-    page = await run_sync(
-        _page, context.archive, request.limit, request.page_cursor, request.status
+def list_page(context: Context, request: requests.ListPage) -> replies.CardPage:
+    archive = context.archive
+    task_ids, total, cursor = _page(archive, request.limit, request.page_cursor, request.status)
+    return replies.CardPage(cards(archive, task_ids), total, cursor is None, cursor)
+
+
+def owner_list_page(context: Context, request: requests.OwnerListPage) -> replies.OwnerCardPage:
+    archive = context.archive
+    task_ids, total, cursor = _page(
+        archive, request.limit, request.cursor, request.status, request.worker
     )
-    return replies.CardPage(page.items, page.total, page.complete, page.next_cursor)
+    items = [owner_card(archive, task_id) for task_id in task_ids]
+    return replies.OwnerCardPage(items, total, cursor is None, cursor)
 
 
-async def owner_list_page(
-    context: Context, request: requests.OwnerListPage
-) -> replies.OwnerCardPage:
-    return await run_sync(_page, context.archive, request.limit, request.cursor, request.status)
+def overview(context: Context, request: requests.GetOverview) -> replies.Overview:
+    archive, read = context.archive, context.archive.catalogue.read
+    troubled = read(rows.troubled, ids.now() - _TROUBLED_MS, _TROUBLED_TASKS)
+    largest, document_bytes = [], 0
+    if request.largest:
+        clause = "WHERE status != 'revoked' ORDER BY used_bytes DESC LIMIT ?"
+        largest, document_bytes = read(rows.select, clause, request.largest), read(rows.largest)[1]
+    return replies.Overview(
+        counts={status: read(rows.sums, status).tasks for status in Status},
+        needing_attention=[owner_card(archive, row.task_id) for row in troubled],
+        largest=[owner_card(archive, row.task_id) for row in largest],
+        largest_document_bytes=document_bytes,
+    )
 
 
 async def status(context: Context, request: requests.GetStatus) -> replies.TaskStatus:
@@ -35,53 +54,63 @@ async def status(context: Context, request: requests.GetStatus) -> replies.TaskS
     if request.refresh:
         await context.scheduler.refresh(task_id)
     await context.scheduler.board.wait_until_ready(task_id, request.wait_seconds)
-    if request.document_offset is None and request.document_limit is None:
-        return extend(await run_sync(card, archive, task_id), replies.TaskStatus)
-    offset, limit = request.document_offset or 0, request.document_limit or _DEFAULT_DOCUMENTS
-    return await run_sync(_with_documents, archive, task_id, offset, limit)
+    current, listed = await run_sync(card, archive, task_id), {}
+    if request.document_offset is not None or request.document_limit is not None:
+        offset, limit = request.document_offset or 0, request.document_limit or _DEFAULT_DOCUMENTS
+        listed = await run_sync(_documents, archive, task_id, offset, limit)
+    return extend(current, replies.TaskStatus, **listed)
 
 
-async def get(context: Context, request: requests.GetTask) -> replies.TaskDetail:
-    def describe() -> replies.TaskDetail:
-        archive, host, task_id = context.archive, context.scheduler.host, request.task_id
-        listed = _with_documents(archive, task_id, request.document_offset, request.document_limit)
-        task = archive.task(task_id)
-        return extend(
-            listed,
-            replies.TaskDetail,
-            used_bytes=used_bytes(task.pack.totals),
-            stored_bytes=task.pack.end + host.stored_bytes(task_id),
-            workspace=str(host.workspace(task.receipt)),
-            source_refs=task.receipt.source_refs,
-            source_record_ids=task.receipt.source_record_ids,
-        )
+def get(context: Context, request: requests.GetTask) -> replies.TaskDetail:
+    archive, host, task_id = context.archive, context.scheduler.host, request.task_id
+    current, task = owner_card(archive, task_id), archive.task(task_id)
+    retained = [
+        replies.RetainedRange(record, ids.document_id(task_id, span.ordinal), span.start, span.end)
+        for record, span in (task.pack.notes.retained or {}).items()
+    ]
+    return extend(
+        current,
+        replies.TaskDetail,
+        **_documents(archive, task_id, request.document_offset, request.document_limit),
+        retained=retained,
+        stored_bytes=task.pack.end + host.stored_bytes(task_id),
+        workspace=str(host.workspace(task.receipt)),
+        source_refs=task.receipt.source_refs,
+        source_record_ids=task.receipt.source_record_ids,
+    )
 
-    return await run_sync(describe)
+
+def files(context: Context, request: requests.GetFiles) -> replies.FilePage:
+    reader = context.archive.task(request.task_id).reader()
+    items = list(map(reader.describe, islice(reader.files(request.offset), request.limit)))
+    total, end = reader.totals.documents - reader.totals.events, request.offset + len(items)
+    return replies.FilePage(items, total, end if end < total else None)
 
 
 def _page(
-    archive: Archive, limit: int, cursor: str | None, status: Status | None
-) -> replies.OwnerCardPage:
+    archive: Archive,
+    limit: int,
+    cursor: str | None,
+    status: Status | None,
+    worker: str | None = None,
+) -> tuple[list[str], int, str | None]:
     """A cursor is the last task's id. Rows are never deleted or reordered, so it stays valid."""
-    found = archive.catalogue.read(rows.newest, limit + 1, cursor, status)
-    items = cards(archive, [row.task_id for row in found[:limit]])
-    total, complete = archive.catalogue.read(rows.sums, status).tasks, len(found) <= limit
-    return replies.OwnerCardPage(items, total, complete, None if complete else items[-1].task_id)
+    found = archive.catalogue.read(rows.newest, limit + 1, cursor, status, worker)
+    task_ids = [row.task_id for row in found[:limit]]
+    total = archive.catalogue.read(rows.count, status, worker)
+    return task_ids, total, task_ids[-1] if len(found) > limit else None
 
 
-def _with_documents(archive: Archive, task_id: str, offset: int, limit: int) -> replies.TaskStatus:
-    current, reader = card(archive, task_id), archive.task(task_id).reader()
+def _documents(archive: Archive, task_id: str, offset: int, limit: int) -> Json:
+    reader = archive.task(task_id).reader()
     count = reader.totals.documents
     if offset > count:
         raise TaskError(
             Code.PAGE, f"The task has {count:,} documents. Use a smaller documentOffset."
         )
-    documents = [reader.describe(document) for document in islice(reader.documents(offset), limit)]
     complete = offset + limit >= count
-    return extend(
-        current,
-        replies.TaskStatus,
-        documents=documents,
-        documents_complete=complete,
-        next_document_offset=None if complete else offset + limit,
-    )
+    return {
+        "documents": list(map(reader.describe, islice(reader.documents(offset), limit))),
+        "documents_complete": complete,
+        "next_document_offset": None if complete else offset + limit,
+    }

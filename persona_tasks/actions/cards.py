@@ -2,13 +2,14 @@
 
 from msgspec import UNSET
 
+from persona_tasks.archive.budget import used_bytes
 from persona_tasks.archive.layout import Notes, Totals
 from persona_tasks.archive.pack import damaged
 from persona_tasks.archive.rows import TaskRow
 from persona_tasks.archive.store import Archive
 from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError, storage_error
-from persona_tasks.contract.replies import Capture, Card, Summary
+from persona_tasks.contract.replies import Capture, Card, OwnerCard, Summary, extend
 from persona_tasks.contract.terms import CaptureState, Status
 from persona_tasks.delegation.states import is_ready
 
@@ -65,6 +66,19 @@ def card(archive: Archive, task_id: str) -> Card:
 
 def cards(archive: Archive, task_ids: list[str]) -> list[Card]:
     return [card(archive, task_id) for task_id in task_ids]
+
+
+def owner_card(archive: Archive, task_id: str) -> OwnerCard:
+    row = archive.row(task_id)
+    notes, totals, fault = _pack_facts(archive, task_id)
+    return extend(
+        card(archive, task_id),
+        OwnerCard,
+        used_bytes=row.used_bytes if fault else used_bytes(totals),
+        started_at=notes.started_at,
+        ended_at=notes.ended_at,
+        capture_halted=row.capture is CaptureState.HALTED,
+    )
 
 
 def _bare_card(row: TaskRow) -> Card:

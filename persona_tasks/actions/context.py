@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from persona_tasks.access import Keyring
 from persona_tasks.archive.store import Archive
 from persona_tasks.contract.caller import Caller
 from persona_tasks.delegation.scheduler import Scheduler
@@ -16,5 +17,7 @@ class Context:
     archive: Archive
     scheduler: Scheduler
     forgetter: Forgetter
+    keyring: Keyring
     shut_down: Callable[[bool], None]  # its argument: leave the workers running
     caller: Caller = field(default_factory=Caller)
+    is_remote: bool = False  # over TCP, where a caller has no folder of its own

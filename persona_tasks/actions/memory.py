@@ -30,9 +30,11 @@ def retain(context: Context, request: requests.Read) -> forgetting.Retained:
     )
 
 
-def feed(context: Context, request: forgetting.FeedPage) -> forgetting.Feed:
+def feed(context: Context, request: forgetting.ExcerptPage) -> forgetting.Feed:
     archive = context.archive
-    found, cursor = archive.catalogue.read(excerpts.page, request.cursor, request.limit)
+    found, cursor = archive.catalogue.read(
+        excerpts.page, request.cursor, request.limit, newest_first=request.newest_first
+    )
     items: list[forgetting.RetainedExcerpt | forgetting.RevokedExcerpt] = []
     unreadable = []
     for record_id, task_id in found:

@@ -60,7 +60,9 @@ def backup(context: Context, request: upkeep.MakeBackup) -> upkeep.Backup:
 
 def info(context: Context, _: requests.Nothing) -> replies.DaemonInfo:
     socket = str(context.archive.home.socket())
-    return replies.DaemonInfo(True, os.getpid(), None, socket, version("persona-tasks"))
+    return replies.DaemonInfo(
+        True, os.getpid(), context.keyring.url, socket, version("persona-tasks")
+    )
 
 
 async def stop(context: Context, request: requests.StopDaemon) -> replies.DaemonInfo:

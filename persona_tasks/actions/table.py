@@ -10,7 +10,7 @@ from typing import Any
 from anyio.to_thread import run_sync
 from msgspec import Struct
 
-from persona_tasks.actions import browse, documents, memory, operate, work
+from persona_tasks.actions import browse, documents, memory, operate, timeline, tokens, work
 from persona_tasks.actions.context import Context
 from persona_tasks.archive.catalogue import needs_salvage
 from persona_tasks.contract.errors import storage_error
@@ -21,6 +21,7 @@ from persona_tasks.contract.wire import Json, convert, refuse_unknown
 class Access(StrEnum):
     TOOL = "tool"  # the persona, through a tool only
     OWNER = "owner"
+    FEED = "feed"  # the owner, and the persona's host
     SOCKET = "socket"  # the owner, on this machine only
 
 
@@ -83,6 +84,9 @@ ACTIONS = {
         Action("tasks.inspect", _OWNER, operate.inspect, "Limits, usage and workers."),
         Action("tasks.list", _OWNER, browse.owner_list_page, "Cards, newest first."),
         Action("tasks.get", _OWNER, browse.get, "A card with documents, sizes and sources."),
+        Action("tasks.overview", _OWNER, browse.overview, "Counts, and the tasks that stand out."),
+        Action("tasks.files", _OWNER, browse.files, "A task's documents that are not events."),
+        Action("tasks.timeline", _OWNER, timeline.timeline, "Events after a seq, for reading."),
         Action("tasks.events", _OWNER, documents.events, "The events after a seq."),
         Action("tasks.read", _OWNER, documents.read, "A page of a document's text."),
         Action("tasks.readChunk", _OWNER, documents.read_chunk, "Up to 64 KiB of a document."),
@@ -91,7 +95,9 @@ ACTIONS = {
         Action("tasks.collect", _OWNER, work.collect, "Resume a halted capture."),
         Action("tasks.archiveFile", _OWNER, documents.archive_file, "Snapshot a file."),
         Action("tasks.configureLimits", _OWNER, operate.configure_limits, "Change the budgets."),
-        Action("excerpts.list", _OWNER, memory.feed, "Retained and revoked excerpts, in order."),
+        Action(
+            "excerpts.list", Access.FEED, memory.feed, "Retained and revoked excerpts, in order."
+        ),
         Action("forget.preview", _OWNER, memory.preview, "What a forget would take."),
         Action("forget.commit", _OWNER, memory.commit, "Forget for good."),
         Action("forget.receipts", _OWNER, memory.receipts, "Past forgets, newest first."),
@@ -99,6 +105,10 @@ ACTIONS = {
         Action("archive.backup", _SOCKET, operate.backup, "Write the archive to one file."),
         Action("tasks.run", _SOCKET, work.run, "Start a task."),
         Action("tasks.replay", _SOCKET, work.replay, "Archive a recorded transcript as a task."),
+        Action("access.link", _SOCKET, tokens.login_link, "A link that logs one browser in."),
+        Action("tokens.create", _SOCKET, tokens.create, "A new bearer token."),
+        Action("tokens.list", _SOCKET, tokens.listing, "Tokens and logins, without secrets."),
+        Action("tokens.revoke", _SOCKET, tokens.revoke, "End a token or a login."),
         Action("daemon.info", _SOCKET, operate.info, "The daemon's pid, socket and version."),
         Action("daemon.stop", _SOCKET, operate.stop, "Begin to shut down."),
     )

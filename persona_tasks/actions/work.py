@@ -3,6 +3,7 @@
 import os
 
 from anyio.to_thread import run_sync
+from msgspec import structs
 
 from persona_tasks.actions.cards import card, cards
 from persona_tasks.actions.context import Context
@@ -17,7 +18,10 @@ _CONFIRM_CANCEL_SECONDS = 8
 
 
 async def create(context: Context, request: requests.Run) -> replies.Created:
-    return await _place(context, Order(request, context.caller, Origin.ASSISTANT))
+    caller = (
+        structs.replace(context.caller, workspace=None) if context.is_remote else context.caller
+    )
+    return await _place(context, Order(request, caller, Origin.ASSISTANT))
 
 
 async def run(context: Context, request: requests.Run) -> replies.Created:

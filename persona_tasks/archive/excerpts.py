@@ -38,7 +38,9 @@ def find(db: Db, record_id: str) -> tuple[bool, str | None]:
     return (True, row["task_id"]) if row else (False, None)
 
 
-def page(db: Db, cursor: str | None, limit: int) -> tuple[list[tuple[str, str | None]], str]:
+def page(
+    db: Db, cursor: str | None, limit: int, *, newest_first: bool = False
+) -> tuple[list[tuple[str, str | None]], str]:
     """Record and task ids after the cursor, and the cursor after them."""
     edition, after = get_property(db, _EDITION) or "first", 0
     if cursor is not None:
@@ -48,9 +50,10 @@ def page(db: Db, cursor: str | None, limit: int) -> tuple[list[tuple[str, str | 
                 Code.CURSOR, "That cursor is not from this feed. Leave it out to start again."
             )
         after = int(parts[2]) if parts[1] == edition else 0
-    found = db.execute(
-        "SELECT * FROM excerpts WHERE number > ? ORDER BY number LIMIT ?", (after, limit)
-    ).fetchall()
+    clause = "number > ? ORDER BY number"
+    if newest_first:
+        clause, after = "number < ? AND task_id NOT NULL ORDER BY number DESC", after or 10**17
+    found = db.execute(f"SELECT * FROM excerpts WHERE {clause} LIMIT ?", (after, limit)).fetchall()
     last = found[-1]["number"] if found else after
     return [(row["record_id"], row["task_id"]) for row in found], f"{edition}.{last}"
 

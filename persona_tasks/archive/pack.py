@@ -135,6 +135,17 @@ class Pack:
                 return commit.first_ordinal + position
         raise damaged(self.task_id, f"the index of event {seq} is unreadable")
 
+    def commit_with_file(self, number: int) -> tuple[Commit, int] | None:
+        """For the n-th document that is no event: its commit, and how many such come before."""
+        directory = self._directory
+
+        def files_through(position: int) -> int:
+            return directory.documents[position] - directory.events[position]
+
+        position = bisect_right(range(len(directory.events)), number, key=files_through)
+        commit = self._commit(position)
+        return (commit, files_through(position - 1) if position else 0) if commit else None
+
     def _commit(self, position: int) -> Commit | None:
         if position >= len(self._directory.offsets):
             return None

@@ -73,6 +73,17 @@ class Reader:
             documents = self.documents(self._pack.ordinal_of_event(after_seq + 1))
             yield from (document for document in documents if document.entry.is_event)
 
+    def files(self, number: int = 0) -> Iterator[Document]:
+        """The documents that are not events, without walking through those that are."""
+        while number < self.totals.documents - self.totals.events:
+            if (found := self._pack.commit_with_file(number)) is None:
+                raise damaged(self.task_id, "an index is unreadable")
+            commit, before = found
+            entries = enumerate(commit.index.entries, commit.first_ordinal)
+            files = [Document(n, entry, commit) for n, entry in entries if not entry.is_event]
+            yield from files[number - before :]
+            number = max(number + 1, before + len(files))
+
     def pieces(self, document: Document, start: int = 0, end: int | None = None) -> Iterator[bytes]:
         """The document's bytes in [start, end), at most a chunk at a time."""
         commit, size = document.commit, document.entry.size

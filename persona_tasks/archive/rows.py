@@ -72,7 +72,9 @@ def with_run_folder(db: Db, updated_before: int) -> list[TaskRow]:
     return select(db, "WHERE run_bytes > 0 AND updated_at <= ? AND sealed", updated_before)
 
 
-def newest(db: Db, limit: int, after_task_id: str | None, status: Status | None) -> list[TaskRow]:
+def newest(
+    db: Db, limit: int, after_task_id: str | None, status: Status | None, worker: str | None = None
+) -> list[TaskRow]:
     conditions, values = ["TRUE"], []
     if after_task_id is not None:
         if find(db, after_task_id) is None:
@@ -81,11 +83,32 @@ def newest(db: Db, limit: int, after_task_id: str | None, status: Status | None)
             )
         conditions.append("number < (SELECT number FROM tasks WHERE task_id = ?)")
         values.append(after_task_id)
-    if status is not None:
-        conditions.append("status = ?")
-        values.append(status)
+    for column, wanted in (("status", status), ("worker", worker)):
+        if wanted is not None:
+            conditions.append(f"{column} = ?")
+            values.append(wanted)
     clause = f"WHERE {' AND '.join(conditions)} ORDER BY number DESC LIMIT ?"
     return select(db, clause, *values, limit)
+
+
+def count(db: Db, status: Status | None, worker: str | None) -> int:
+    if worker is None:
+        return sums(db, status).tasks
+    query = "SELECT count(*) FROM tasks WHERE worker = ? AND status = coalesce(?, status)"
+    return int(db.execute(query, (worker, status)).fetchone()[0])
+
+
+def troubled(db: Db, since: int, limit: int) -> list[TaskRow]:
+    """Tasks whose capture waits for the owner, then those that went wrong lately."""
+    halted = [row for row in unsettled(db) if row.capture is CaptureState.HALTED]
+    wrong = select(
+        db,
+        "WHERE status IN ('failed', 'unknown') AND updated_at >= ? AND capture NOT IN "
+        "('open', 'halted') ORDER BY number DESC LIMIT ?",
+        since,
+        limit,
+    )
+    return [*reversed(halted), *wrong][:limit]
 
 
 def pack_sizes(db: Db) -> dict[str, int]:

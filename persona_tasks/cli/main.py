@@ -4,11 +4,12 @@ import sys
 
 import click
 
-from persona_tasks.cli import operating, reading, upkeep, working
-from persona_tasks.cli.output import harmless, print_json
+from persona_tasks.cli import access, operating, reading, upkeep, working
+from persona_tasks.cli.output import print_json
 from persona_tasks.contract.errors import TaskError
 from persona_tasks.contract.wire import to_json
 from persona_tasks.home import HOME_VARIABLE, Home
+from persona_tasks.text import harmless
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -20,9 +21,9 @@ def commands(context: click.Context, home: str | None) -> None:
     context.obj = Home(home)
 
 
-for module in (operating, reading, upkeep, working):
-    for command in vars(module).values():
-        if isinstance(command, click.Command):
+for module in (access, operating, reading, upkeep, working):
+    for name, command in vars(module).items():
+        if isinstance(command, click.Command) and not name.startswith("_"):
             commands.add_command(command)
 
 

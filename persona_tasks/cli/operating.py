@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 import sys
 import time
 from importlib.metadata import version
@@ -10,7 +9,7 @@ from importlib.metadata import version
 import click
 import psutil
 
-from persona_tasks.cli.output import as_json_option, print_fields, print_json, print_table, size
+from persona_tasks.cli.output import as_json_option, print_fields, print_json, print_table
 from persona_tasks.client import CommandClient
 from persona_tasks.connection import Connection
 from persona_tasks.contract.errors import Code, TaskError
@@ -19,6 +18,7 @@ from persona_tasks.contract.wire import Json, decode_body, to_json
 from persona_tasks.home import Home
 from persona_tasks.processes import is_alive
 from persona_tasks.settings import load_settings
+from persona_tasks.text import parse_size, size
 
 _STOP_SECONDS = 120
 
@@ -104,18 +104,11 @@ def call(home: Home, action: str, arguments: str) -> None:
         sys.exit(1)
 
 
-def _byte_count(text: str) -> int:
-    found = re.fullmatch(r"(\d+(?:\.\d+)?) *(?:([KMGT])(?:iB)?|B)?", text.strip(), re.IGNORECASE)
-    if found is None:
-        raise ValueError("write bytes, or a size such as 512KiB, 64MiB or 2GiB")
-    return int(float(found[1]) * 1024 ** " KMGT".index((found[2] or " ").upper()))
-
-
 @click.command()
 @click.option("--max-tasks", "maxTasks", type=int)
-@click.option("--max-archive-bytes", "maxArchiveBytes", type=_byte_count, metavar="SIZE")
-@click.option("--max-task-bytes", "maxTaskBytes", type=_byte_count, metavar="SIZE")
-@click.option("--max-document-bytes", "maxDocumentBytes", type=_byte_count, metavar="SIZE")
+@click.option("--max-archive-bytes", "maxArchiveBytes", type=parse_size, metavar="SIZE")
+@click.option("--max-task-bytes", "maxTaskBytes", type=parse_size, metavar="SIZE")
+@click.option("--max-document-bytes", "maxDocumentBytes", type=parse_size, metavar="SIZE")
 @as_json_option
 @click.pass_obj
 def limits(home: Home, /, as_json: bool, **changes: int | None) -> None:

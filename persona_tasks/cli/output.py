@@ -2,7 +2,6 @@
 
 import codecs
 import json
-import re
 import sys
 from collections.abc import Iterable, Sequence
 
@@ -13,22 +12,17 @@ from rich.text import Text
 
 from persona_tasks.contract import ids
 from persona_tasks.contract.wire import Json
+from persona_tasks.text import CONTROLS, harmless, size
 
-# C0 but tab and LF, DEL, C1, the overrides that reorder text, and lone surrogates.
-_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _COLOURS = {"completed": "green", "failed": "red", "unknown": "yellow", "running": "cyan"}
 _UNWRAPPED_COLUMNS = 10_000
 
 as_json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 
 
-def harmless(text: str) -> str:
-    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
-
-
 def print_json(value: object, *, indent: int | None = 2) -> None:
     text = json.dumps(value, ensure_ascii=False, indent=indent)
-    click.echo(_CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text))
+    click.echo(CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text))
 
 
 def print_text(pieces: Iterable[bytes]) -> None:
@@ -98,14 +92,6 @@ def status_of(card: Json) -> Text:
     status, reason = card["status"], card["stopReason"]
     label = f"{status} ({reason})" if status == "failed" and reason else status
     return Text(label, style=_COLOURS.get(status, ""))
-
-
-def size(count: float) -> str:
-    for unit in ("B", "KiB", "MiB", "GiB"):
-        if count < 1024:
-            return f"{round(count, 1):g} {unit}"
-        count /= 1024
-    return f"{round(count, 1):g} TiB"
 
 
 def age(since: int) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import click
 
 from persona_tasks.cli import output
-from persona_tasks.cli.output import as_json_option, harmless, print_json
+from persona_tasks.cli.output import as_json_option, print_json
 from persona_tasks.client import Client, CommandClient
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import MIB
@@ -15,6 +15,7 @@ from persona_tasks.contract.wire import Json
 from persona_tasks.events.interpret import Interpreter
 from persona_tasks.events.steps import Role, Step
 from persona_tasks.home import Home
+from persona_tasks.text import harmless, size
 
 _WATCH_SECONDS = 0.25
 _WATCHED_CHARS = 500
@@ -57,7 +58,7 @@ def show(home: Home, task_id: str, offset: int, limit: int, as_json: bool) -> No
     output.print_card(task)
     click.echo()
     rows = [
-        (each["documentId"], each["kind"], output.size(each["bytes"]), each["name"])
+        (each["documentId"], each["kind"], size(each["bytes"]), each["name"])
         for each in task["documents"]
     ]
     output.print_table(("Document", "Kind", "Size", "Name"), rows)
@@ -97,7 +98,7 @@ def watch(home: Home, task_id: str, as_json: bool) -> None:
             print_json(event, indent=None)
             continue
         for step in interpreter.steps(_line_of(client, task_id, event)):
-            if step.role is not Role.USAGE:
+            if step.role not in (Role.USAGE, Role.OTHER):
                 _print_step(step, previous)
                 previous = step
     card = client.wait(task_id)

@@ -11,28 +11,29 @@ import anyio
 import click
 import mcp
 
-from persona_tasks.cli.output import harmless, print_card
+from persona_tasks.cli.access import open_browser
+from persona_tasks.cli.output import print_card
+from persona_tasks.client import CommandClient
+from persona_tasks.connection import Connection
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.wire import Json
-from persona_tasks.demo.agent import OUTPUT_NAME
-from persona_tasks.processes import PYTHON_VARIABLES
+from persona_tasks.demo.notes import CHART_NAME, NOTES, OUTPUT_NAME
+from persona_tasks.home import Home
+from persona_tasks.processes import PYTHON_VARIABLES, own_command
+from persona_tasks.text import harmless
 
-_NOTES = {
-    "launch.md": "# Launch\n- [x] Pick a date\n- [ ] Write the announcement\n- [ ] Test it\n",
-    "office.md": "# Office\n- [x] Order chairs\n- [ ] Renew the lease\n",
-    "review.md": "# 项目评审\n- [ ] 明天下午三点开评审会\n",
-}
 _PROMPT = f"Gather the open checklist items of the notes in this folder into {OUTPUT_NAME}."
 
 
-def give_tour() -> None:
+def give_tour(page: bool | None) -> None:
     with tempfile.TemporaryDirectory(prefix="persona-demo-") as folder:
         home, workspace = Path(folder, "home"), Path(folder, "notes")
         _furnish(home, workspace)
-        command = [sys.executable, "-P", "-m", "persona_tasks", "--home", str(home)]
+        command = own_command(home)
         try:
             if failure := anyio.run(_delegate, command, workspace):
                 raise failure
+            _offer_page(Home(home), page)
         finally:
             subprocess.run([*command, "stop"], stdout=subprocess.DEVNULL)
     click.echo("The temporary home is removed. The README says how to connect a real agent.")
@@ -41,7 +42,7 @@ def give_tour() -> None:
 def _furnish(home: Path, workspace: Path) -> None:
     home.mkdir()
     workspace.mkdir()
-    for name, text in _NOTES.items():
+    for name, text in NOTES.items():
         (workspace / name).write_text(text, "utf-8")
     agent = json.dumps([sys.executable, "-P", "-m", "persona_tasks.demo.agent"], ensure_ascii=False)
     settings = f'[workers.demo]\ndriver = "acp"\ncommand = {agent}\n'
@@ -79,14 +80,41 @@ async def _steps(persona: mcp.Client, workspace: Path) -> None:
     print_card(card)
     if card["resultDocumentId"] is None:
         raise TaskError(Code.HOST_UNAVAILABLE, "The demo agent left no report. See the card above.")
-    _heading("3. It reads the report")
+    _heading("3. It reads the report, and retains only the first line for its memory")
     report = await call("read", taskId=task_id, documentId=card["resultDocumentId"])
     click.echo(harmless(report["text"]))
+    first_line = report["text"].partition("\n")[0]
+    await call("retain", taskId=task_id, documentId=report["documentId"], maxChars=len(first_line))
     _heading(f"4. It snapshots {OUTPUT_NAME}, and can still read it once the file is deleted")
     snapshot = (await call("archive_file", taskId=task_id, path=OUTPUT_NAME))["document"]
     (workspace / OUTPUT_NAME).unlink()
     page = await call("read", taskId=task_id, documentId=snapshot["documentId"])
     click.echo(f"{harmless(page['text'])}\nSHA-256 {page['sha256']}\n")
+
+
+def _offer_page(home: Home, wanted: bool | None) -> None:
+    _heading("5. The owner sees all of it in a web page")
+    if wanted is None and sys.stdin.isatty():
+        wanted = click.confirm("Add a few more tasks, and open the page?", default=True)
+    if not wanted:
+        click.echo("To see it with a few more tasks, run: persona-tasks demo --page")
+        return
+    connection, client = Connection(home), CommandClient(home)
+    caller = {"workspace": str(home.path.parent / "notes"), "sessionId": "demo-chat"}
+
+    def delegate(title: str, prompt: str, wait: int) -> str:
+        arguments = {"action": "create", "title": title, "prompt": prompt, "waitSeconds": wait}
+        return str(connection.call_tool("persona_task", arguments, caller)["result"]["taskId"])
+
+    delegate("读取预算", "Read and summarise budget.md", 50)
+    chart = delegate("Chart the open items", f"Chart each note's open items in {CHART_NAME}.", 50)
+    client.call("tasks.archiveFile", taskId=chart, path=CHART_NAME)
+    delegate("Watch the notes folder", "Watch this folder until you are cancelled.", 0)
+    url = client.call("access.link")["url"]
+    click.echo(f"{url}\nPress Enter to end the demo.")
+    if sys.stdin.isatty():
+        open_browser(url, home)
+    sys.stdin.readline()
 
 
 def _heading(text: str) -> None:

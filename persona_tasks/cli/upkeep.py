@@ -12,12 +12,13 @@ from rich.progress import Progress
 
 from persona_tasks.cli import output
 from persona_tasks.cli.operating import stop_daemon
-from persona_tasks.cli.output import as_json_option, harmless, print_json
+from persona_tasks.cli.output import as_json_option, print_json
 from persona_tasks.client import CommandClient
 from persona_tasks.connection import Connection
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.wire import Json, to_json
 from persona_tasks.home import Home
+from persona_tasks.text import harmless, size
 
 _existing_file = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -106,9 +107,7 @@ def backup(home: Home, file: str, as_json: bool) -> None:
     if as_json:
         print_json(made)
     else:
-        click.echo(
-            harmless(f"Wrote {made['tasks']:,} tasks ({output.size(made['bytes'])}) to {file}.")
-        )
+        click.echo(harmless(f"Wrote {made['tasks']:,} tasks ({size(made['bytes'])}) to {file}."))
     _fail_on_damage(made["findings"], quietly=as_json)
 
 

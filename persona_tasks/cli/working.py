@@ -8,7 +8,6 @@ import click
 
 from persona_tasks.cli.output import (
     as_json_option,
-    harmless,
     incomplete_capture,
     print_card,
     print_cards,
@@ -19,6 +18,7 @@ from persona_tasks.client import Client, CommandClient
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.wire import MAX_REQUEST_BYTES, Json
 from persona_tasks.home import Home
+from persona_tasks.text import harmless
 
 
 @click.command()
@@ -132,11 +132,12 @@ def collect(home: Home, task_id: str, as_json: bool) -> None:
 
 
 @click.command()
-def demo() -> None:
+@click.option("--page/--no-page", default=None, help="End with the owner's page. Default: ask.")
+def demo(page: bool | None) -> None:
     """Delegate to a scripted agent through MCP, in a temporary home. Needs no key."""
     from persona_tasks.cli.tour import give_tour
 
-    give_tour()
+    give_tour(page)
 
 
 def _workspace(given: str | None, home: Home) -> str | None:

@@ -47,6 +47,10 @@ class FeedPage(Request, frozen=True):
     limit: Annotated[int, Meta(ge=1, le=200)] = 50
 
 
+class ExcerptPage(FeedPage, frozen=True):
+    newest_first: bool = False  # for people; it leaves out the revocations
+
+
 class Selected(Shape, frozen=True):
     task_id: str
     document_id: str

@@ -2,7 +2,7 @@
 
 from typing import Any, TypeVar
 
-from msgspec import UNSET, UnsetType, structs
+from msgspec import UNSET, UnsetType, field, structs
 
 from persona_tasks.contract.caller import SourceRef
 from persona_tasks.contract.errors import Code
@@ -116,8 +116,22 @@ class CardPage(Shape, frozen=True):
     page_cursor: str | None
 
 
+class OwnerCard(Card, frozen=True, kw_only=True):
+    used_bytes: int
+    started_at: int | None
+    ended_at: int | None
+    capture_halted: bool
+
+
+class Overview(Shape, frozen=True):
+    counts: dict[Status, int]
+    needing_attention: list[OwnerCard]
+    largest: list[OwnerCard]
+    largest_document_bytes: int
+
+
 class OwnerCardPage(Shape, frozen=True):
-    items: list[Card]
+    items: list[OwnerCard]
     total: int
     complete: bool
     next_cursor: str | None
@@ -129,8 +143,24 @@ class TaskStatus(Card, frozen=True, kw_only=True):
     next_document_offset: int | UnsetType | None = UNSET
 
 
-class TaskDetail(TaskStatus, frozen=True, kw_only=True):
-    used_bytes: int
+class RetainedRange(Shape, frozen=True):
+    record_id: str
+    document_id: str
+    start: int = field(name="from")
+    end: int = field(name="to")
+
+
+class FilePage(Shape, frozen=True):
+    items: list[Descriptor]
+    total: int
+    next_offset: int | None
+
+
+class TaskDetail(OwnerCard, frozen=True, kw_only=True):
+    documents: list[Descriptor]
+    documents_complete: bool
+    next_document_offset: int | None
+    retained: list[RetainedRange]
     stored_bytes: int
     workspace: str
     source_refs: tuple[SourceRef, ...]
@@ -191,3 +221,8 @@ class DaemonInfo(Shape, frozen=True):
     url: str | None
     socket: str
     version: str
+
+
+class ToolReply(Shape, frozen=True):
+    result: dict[str, Any]
+    navigation: dict[str, Any]

@@ -47,6 +47,16 @@ class OwnerListPage(Request, frozen=True):
     limit: Annotated[int, Meta(ge=1, le=200)] = 50
     cursor: Cursor | None = None
     status: Status | None = None
+    worker: Annotated[str, Meta(max_length=64)] | None = None
+
+
+class GetOverview(Request, frozen=True):
+    largest: Annotated[int, Meta(ge=0, le=200)] = 0
+
+
+class GetFiles(OneTask, frozen=True):
+    offset: Count = 0
+    limit: Annotated[int, Meta(ge=1, le=1000)] = 100
 
 
 class GetStatus(OneTask, frozen=True):

@@ -51,10 +51,8 @@ def to_json(value: Struct) -> Json:
     return result
 
 
-def too_large() -> TaskError:
-    return TaskError(
-        Code.INVALID, f"The request is larger than {MAX_REQUEST_BYTES:,} bytes. Send less."
-    )
+def too_large(max_bytes: int = MAX_REQUEST_BYTES) -> TaskError:
+    return TaskError(Code.INVALID, f"The request is larger than {max_bytes:,} bytes. Send less.")
 
 
 def decode_body(body: bytes) -> Json:

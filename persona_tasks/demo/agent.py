@@ -1,6 +1,5 @@
-"""An ACP agent with no model. Whatever it is asked, it gathers a folder's open checklist items."""
+"""An ACP agent with no model. The first word of its prompt picks one of four real jobs."""
 
-import re
 from pathlib import Path
 from typing import Any, cast
 
@@ -8,15 +7,16 @@ import acp
 import anyio
 from acp import schema
 
-OUTPUT_NAME = "open-items.md"
+from persona_tasks.demo.notes import CHART_NAME, OUTPUT_NAME, bar_chart, open_items
 
-_OPEN_ITEM = re.compile(r"^\s*[-*] \[ \] (.+)$", re.MULTILINE)
 _SESSION_ID = "demo"
+_SCRIPTED = "I am a scripted demo agent: the file work is real, but no language model was used."
 
 
 class ChecklistAgent:
     def on_connect(self, client: acp.Client) -> None:
         self._client = client
+        self._cancelled = anyio.Event()
 
     async def initialize(self, **_: Any) -> acp.InitializeResponse:
         return acp.InitializeResponse(protocol_version=acp.PROTOCOL_VERSION)
@@ -25,44 +25,83 @@ class ChecklistAgent:
         self._folder = Path(cwd)
         return acp.NewSessionResponse(session_id=_SESSION_ID)
 
-    async def prompt(self, **_: Any) -> acp.PromptResponse:
-        await self._say("I will read each note, then gather what is still open.")
-        notes = [path for path in sorted(self._folder.glob("*.md")) if path.name != OUTPUT_NAME]
-        items = []
-        for note in notes:
-            text = note.read_text("utf-8", errors="replace")
-            await self._use_tool("read", note.name, text)
-            items += [f"- [ ] {item} ({note.name})" for item in _OPEN_ITEM.findall(text)]
-        gathered = "\n".join(["# Open items", "", *items, ""])
-        (self._folder / OUTPUT_NAME).write_text(gathered, "utf-8")
-        await self._use_tool("edit", OUTPUT_NAME, gathered)
-        await self._say(
-            f"I read {len(notes)} notes and wrote {len(items)} open items to {OUTPUT_NAME}.\n\n"
-            "I am a scripted demo agent: the file work is real, but no language model was used."
+    async def prompt(self, prompt: list[Any], **_: Any) -> acp.PromptResponse:
+        jobs = {"Chart": self._chart, "Read": self._read_named, "Watch": self._watch}
+        words = prompt[0].text.split()
+        await jobs.get(words[0], self._gather)(words[-1])
+        return acp.PromptResponse(
+            stop_reason="cancelled" if self._cancelled.is_set() else "end_turn"
         )
-        return acp.PromptResponse(stop_reason="end_turn")
 
     async def cancel(self, **_: Any) -> None:
-        """The work takes milliseconds, so there is nothing to interrupt."""
+        self._cancelled.set()
 
-    async def _say(self, text: str) -> None:
-        content = schema.TextContentBlock(type="text", text=text)
-        chunk = schema.AgentMessageChunk(session_update="agent_message_chunk", content=content)
-        await self._client.session_update(session_id=_SESSION_ID, update=chunk)
-
-    async def _use_tool(self, kind: str, name: str, output: str) -> None:
-        call = schema.ToolCallStart.model_validate(
-            {
-                "sessionUpdate": "tool_call",
-                "toolCallId": f"{kind}-{name}",
-                "title": f"{kind} {name}",
-                "kind": kind,
-                "status": "completed",
-                "rawInput": {"path": name},
-                "content": [{"type": "content", "content": {"type": "text", "text": output}}],
-            }
+    async def _gather(self, _: str) -> None:
+        await self._say("I will read each note, then gather what is still open.")
+        found = await self._read_notes()
+        items = [f"- [ ] {item} ({name})" for name, each in found.items() for item in each]
+        gathered = "\n".join(["# Open items", "", *items, ""])
+        (self._folder / OUTPUT_NAME).write_text(gathered, "utf-8")
+        change = {"type": "diff", "path": OUTPUT_NAME, "newText": gathered}
+        await self._use_tool("edit", OUTPUT_NAME, change)
+        await self._say(
+            f"I read {len(found)} notes and wrote {len(items)} open items to `{OUTPUT_NAME}`."
+            f"\n\n{_SCRIPTED}"
         )
-        await self._client.session_update(session_id=_SESSION_ID, update=call)
+
+    async def _chart(self, _: str) -> None:
+        await self._say("One bar for each note will do.", "agent_thought_chunk")
+        counts = {name: len(items) for name, items in (await self._read_notes()).items()}
+        picture = bar_chart(list(counts.values()))
+        (self._folder / CHART_NAME).write_bytes(picture)
+        await self._use_tool("edit", CHART_NAME, _text(f"Wrote {len(picture)} bytes."))
+        rows = "".join(f"| `{name}` | {count} |\n" for name, count in counts.items())
+        await self._say(
+            f"**{sum(counts.values())} items** are open, and `{CHART_NAME}` has one bar for each "
+            f"note.\n\n| Note | Open items |\n|---|--:|\n{rows}\n{_SCRIPTED}"
+        )
+
+    async def _read_named(self, name: str) -> None:
+        try:
+            await self._say((self._folder / name).read_text("utf-8"))
+        except OSError as error:
+            await self._use_tool("read", name, _text(str(error.strerror)), "failed")
+            raise acp.RequestError(-32603, f"Cannot read {name}.") from None
+
+    async def _watch(self, _: str) -> None:
+        while not self._cancelled.is_set():
+            names = sorted(path.name for path in self._folder.iterdir())
+            await self._use_tool("search", "*", _text("\n".join(names)))
+            with anyio.move_on_after(3):
+                await self._cancelled.wait()
+
+    async def _read_notes(self) -> dict[str, list[str]]:
+        found = {}
+        for note in sorted(self._folder.glob("*.md")):
+            if note.name != OUTPUT_NAME:
+                text = note.read_text("utf-8", errors="replace")
+                await self._use_tool("read", note.name, _text(text))
+                found[note.name] = open_items(text)
+        return found
+
+    async def _say(self, text: str, kind: str = "agent_message_chunk") -> None:
+        await self._update(sessionUpdate=kind, content={"type": "text", "text": text})
+
+    async def _use_tool(
+        self, kind: str, name: str, part: object, status: str = "completed"
+    ) -> None:
+        call = {"toolCallId": f"{kind}-{name}", "title": kind, "kind": kind, "status": status}
+        await self._update(
+            sessionUpdate="tool_call", rawInput={"path": name}, content=[part], **call
+        )
+
+    async def _update(self, **update: object) -> None:
+        told = schema.SessionNotification.model_validate({"sessionId": "", "update": update})
+        await self._client.session_update(session_id=_SESSION_ID, update=told.update)
+
+
+def _text(text: str) -> object:
+    return {"type": "content", "content": {"type": "text", "text": text}}
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ class Account:
                     before.input_tokens + step.usage.input_tokens,
                     before.output_tokens + step.usage.output_tokens,
                 )
-            elif step.role is Role.REASONING and self._key is None:
+            elif step.role is Role.REASONING and step.fragment and self._key is None:
                 self._is_open = False  # without ids, only this tells two messages apart
             elif step.role in (Role.TOOL_CALL, Role.INPUT, Role.ENDING):
                 self._is_open = False

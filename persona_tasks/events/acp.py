@@ -47,7 +47,16 @@ def _update_steps(update: dict[str, Any]) -> Iterator[Step]:
         case {"sessionUpdate": "tool_call"}:
             name = text_of(update.get("title"))
             yield Step(Role.TOOL_CALL, arguments_of(update.get("rawInput")), call_id, name)
+        case {"sessionUpdate": "usage_update"}:
+            yield Step(Role.USAGE)  # of the context window, which does not add up
+        case {"sessionUpdate": "plan", "entries": list(entries)}:
+            yield Step(Role.REASONING, "\n".join(f"- {text_of(entry)}" for entry in entries))
+    content = update.get("content")
+    for part in content if call_id and isinstance(content, list) else ():
+        match part:
+            case {"type": "diff", "path": str(path), "newText": str(after)}:
+                yield Step(Role.CHANGE, after, call_id, path, text_of(part.get("oldText")))
     # Updates before the last may repeat the output so far, so only the last is a result.
     if call_id and update.get("status") in ("completed", "failed"):
-        output = text_of(update.get("content")) or arguments_of(update.get("rawOutput"))
-        yield Step(Role.TOOL_RESULT, output, call_id)
+        output = text_of(content) or arguments_of(update.get("rawOutput"))
+        yield Step(Role.TOOL_RESULT, output, call_id, failed=update["status"] == "failed")

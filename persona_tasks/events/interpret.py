@@ -16,8 +16,13 @@ class Interpreter:
 
     def steps(self, line: bytes) -> list[Step]:
         event = parse_object(line) or acp.frame_after_noise(line)
-        known = None if event is None else self._known_steps(event)
-        return [Step(Role.OUTPUT, line.decode(errors="replace"))] if known is None else known
+        if event is None:
+            return [Step(Role.OUTPUT, line.decode(errors="replace"))]
+        known = self._known_steps(event)
+        if known is None:
+            return [Step(Role.UNKNOWN, line.decode(errors="replace"), name=_type_of(event))]
+        is_repeat = self._speaks_acp and logs.is_dsh(event)
+        return known if known or is_repeat else [Step(Role.OTHER, _type_of(event) or "reply")]
 
     def _known_steps(self, event: dict[str, Any]) -> list[Step] | None:
         if acp.is_frame(event):
@@ -34,6 +39,18 @@ class Interpreter:
         if event.get("type") == RUNNER_EVENT:
             return [Step(Role.NOTICE, text_of(event.get("message")))]
         return result_steps(event) or None
+
+
+def _type_of(event: dict[str, Any]) -> str:
+    match event:
+        case (
+            {"params": {"update": {"sessionUpdate": str(kind)}}}
+            | {"payload": {"type": str(kind)}}
+            | {"type": str(kind)}
+            | {"method": str(kind)}
+        ):
+            return kind[:100]
+    return ""
 
 
 def result_steps(event: dict[str, Any]) -> list[Step]:

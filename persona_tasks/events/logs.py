@@ -23,7 +23,7 @@ def dsh_steps(event: dict[str, Any]) -> Iterator[Step]:
             yield from _message_steps(Role.MESSAGE, message)
             yield from usage_steps(data.get("usage"))
         case {"type": "tool/result", "data": {"message": {"source": dict(source)} as message}}:
-            yield Step(Role.TOOL_RESULT, text_of(message), key_of(source.get("callId")))
+            yield _result(message, source.get("callId"))
         case {"type": "turn/end", "data": {"reason": {"kind": str(kind)} as reason}}:
             match reason:
                 case {"error": {"message": str(problem)}}:
@@ -45,8 +45,8 @@ def chat_steps(event: dict[str, Any]) -> Iterator[Step]:
                 yield Step(Role.ERROR, problem)
         case {"role": "user"}:
             yield from _message_steps(Role.INPUT, message)
-        case {"role": "toolResult", "content": content}:
-            yield Step(Role.TOOL_RESULT, text_of(content), key_of(message.get("toolCallId")))
+        case {"role": "toolResult"}:
+            yield _result(message, message.get("toolCallId"))
 
 
 def is_codex(event: dict[str, Any]) -> bool:
@@ -91,5 +91,11 @@ def _message_steps(role: Role, message: dict[str, Any]) -> Iterator[Step]:
                 arguments = arguments_of(block.get("input") or block.get("arguments"))
                 yield Step(Role.TOOL_CALL, arguments, key_of(block.get("id")), name)
             case {"type": "tool_result"}:
-                output = text_of(block.get("content"))
-                yield Step(Role.TOOL_RESULT, output, key_of(block.get("tool_use_id")))
+                yield _result(block, block.get("tool_use_id"))
+
+
+def _result(holder: dict[str, Any], call_id: object) -> Step:
+    content = holder.get("content")
+    parts = [holder, *(content if isinstance(content, list) else ())]
+    failed = any(isinstance(p, dict) and (p.get("isError") or p.get("is_error")) for p in parts)
+    return Step(Role.TOOL_RESULT, text_of(content), key_of(call_id), failed=failed)

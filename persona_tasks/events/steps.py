@@ -24,13 +24,18 @@ class Role(StrEnum):
     USAGE = "usage"
     OUTPUT = "output"  # a line in no known format
     STDERR = "stderr"
+    CHANGE = "change"  # a file's text, before and after
+    UNKNOWN = "unknown"  # a JSON object in no known format
+    OTHER = "other"  # an event of a known format that says nothing; its text is its type
 
 
 class Step(Struct, frozen=True):
     role: Role
     text: str = ""
     key: str | None = None  # the message or tool call that this belongs to
-    name: str = ""  # a tool's name
+    name: str = ""  # a tool's or a file's name
+    before: str = ""
+    failed: bool = False
     fragment: bool = False  # part of a streamed message
     usage: TokenUsage | None = None
 
@@ -64,8 +69,8 @@ def text_of(content: object) -> str:
             return content
         case list():
             return "\n".join(filter(None, map(text_of, content)))
-        case {"type": "diff", "path": str(path), "newText": str(new_text)}:
-            return f"{path}\n{new_text}"
+        case {"type": "diff"}:
+            return ""  # it is a step of its own
         case {"text": str(text)}:
             return text
         case {"content": inner}:

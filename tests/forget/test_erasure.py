@@ -112,8 +112,10 @@ def test_f5_forget_races_a_real_seal_or_snapshot(rig, phase):
         eventually(
             lambda: (
                 sealing.exists()
-                or (not (rig.home.runs / task_id / "lock").exists()
-                and rig.card(task_id)["status"] == "completed")
+                or (
+                    not (rig.home.runs / task_id / "lock").exists()
+                    and rig.card(task_id)["status"] == "completed"
+                )
             )
         )
     assert rig.forget(task_id)["localCleanupComplete"] is True

@@ -1,0 +1,75 @@
+"""A stretch of a task's events, as a person would read them."""
+
+from itertools import islice
+
+from persona_tasks.actions.context import Context
+from persona_tasks.archive.reader import Reader
+from persona_tasks.capture.interpreting import steps_of
+from persona_tasks.contract import requests
+from persona_tasks.contract.limits import KIB, MIB
+from persona_tasks.contract.timeline import Timeline, TimelineItem
+from persona_tasks.events import tool_use
+from persona_tasks.events.blocks import Block, Joiner
+from persona_tasks.events.interpret import Interpreter
+from persona_tasks.events.steps import Role, well_formed
+
+_PAGE_ITEMS = 200
+_PAGE_BYTES = 4 * MIB
+_PROSE_CHARS = 20_000
+# Open items are sent again with the next page, so they must stay well under a page.
+_OPEN_BYTES = MIB
+
+_Place = tuple[int, int]  # an event's seq and time
+
+
+def timeline(context: Context, request: requests.GetEvents) -> Timeline:
+    reader = context.archive.task(request.task_id).reader()
+    interpreter, joiner = _interpreter(reader), Joiner[_Place]()
+    blocks: list[Block[_Place]] = []
+    seq, size, open_size = request.after_seq, 0, 0
+    for event in islice(reader.events(request.after_seq), request.limit):
+        seq, size = seq + 1, size + event.entry.size
+        for step in steps_of(reader, event, interpreter)[:_PAGE_ITEMS]:
+            blocks += joiner.add(step, (seq, event.entry.created_at))
+        opened_at = joiner.open[0].first[0] if joiner.open else seq
+        open_size = event.entry.size + (open_size if opened_at < seq else 0)
+        if open_size > _OPEN_BYTES or seq - opened_at >= request.limit - 1:
+            blocks += joiner.close()
+        if len(blocks) >= _PAGE_ITEMS or size >= _PAGE_BYTES:
+            break
+    resume_seq = joiner.open[0].first[0] - 1 if joiner.open else seq
+    items = [_item(block) for block in (*blocks, *joiner.open)]
+    return Timeline(items, seq, resume_seq, complete=seq >= reader.totals.events)
+
+
+def _interpreter(reader: Reader) -> Interpreter:
+    """The first event tells whether this is ACP, which changes how later ones are read."""
+    interpreter = Interpreter()
+    for first in islice(reader.events(), 1):
+        interpreter.steps(reader.read(first, 0, 16 * KIB))
+    return interpreter
+
+
+def _item(block: Block[_Place]) -> TimelineItem:
+    step, headline, diff = block.step, "", ""
+    if step.role is Role.TOOL_CALL:
+        headline, diff = tool_use.describe_call(step.text)
+    elif step.role is Role.CHANGE:
+        diff = tool_use.diff(step.before, step.text)
+    text, tail = (block.head, block.tail) if block.left_out else (block.head + block.tail, "")
+    text = text[:_PROSE_CHARS]
+    return TimelineItem(
+        role=step.role,
+        seq=block.first[0],
+        last_seq=block.last[0],
+        event_count=block.steps,
+        created_at=block.first[1],
+        name=well_formed(step.name[:200]),
+        headline=well_formed(headline),
+        text=well_formed(text),
+        left_out_chars=block.chars - len(text) - len(tail),
+        tail=well_formed(tail),
+        diff=well_formed(diff),
+        call_id=step.key and well_formed(step.key[:200]),
+        failed=step.failed,
+    )

@@ -1,0 +1,26 @@
+"""The shapes of a task's timeline."""
+
+from persona_tasks.contract.wire import Shape
+
+
+class TimelineItem(Shape, frozen=True, kw_only=True):
+    role: str
+    seq: int
+    last_seq: int
+    event_count: int
+    created_at: int
+    name: str  # a tool, a file, or an unknown event's type
+    headline: str
+    text: str
+    left_out_chars: int  # between `text` and `tail`
+    tail: str
+    diff: str
+    call_id: str | None
+    failed: bool
+
+
+class Timeline(Shape, frozen=True):
+    items: list[TimelineItem]
+    after_seq: int
+    resume_seq: int  # ask again from here: the items after it may still grow
+    complete: bool

@@ -1,0 +1,65 @@
+"""Joins steps that read as one: the fragments of a message, or a run of output lines."""
+
+from typing import Generic, TypeVar
+
+from persona_tasks.events.steps import Role, Step
+
+Place = TypeVar("Place")
+
+PROSE = (Role.MESSAGE, Role.REASONING)
+
+_NOISE = (Role.OUTPUT, Role.STDERR, Role.OTHER)
+# Long output keeps its end too, because that is where errors are.
+_HEAD_CHARS = _TAIL_CHARS = 1000
+
+
+class Block(Generic[Place]):
+    """Prose is kept whole. Of anything else there are `head`, `tail` and a count."""
+
+    def __init__(self, step: Step, place: Place) -> None:
+        self.step = step
+        self.first = self.last = place
+        self.steps = self.chars = 0
+        self.tail = ""
+        self._head: list[str] = []
+        self.add(step.text, place)
+
+    @property
+    def head(self) -> str:
+        return "".join(self._head)
+
+    @property
+    def left_out(self) -> int:
+        return self.chars - len(self.head) - len(self.tail)
+
+    def add(self, text: str, place: Place) -> None:
+        room = len(text) if self.step.role in PROSE else max(0, _HEAD_CHARS - self.chars)
+        if room:
+            self._head.append(text[:room])
+        self.tail = (self.tail + text[room:])[-_TAIL_CHARS:]
+        self.steps, self.chars, self.last = self.steps + 1, self.chars + len(text), place
+
+
+class Joiner(Generic[Place]):
+    def __init__(self) -> None:
+        self.open: list[Block[Place]] = []  # those that a later step could still extend
+
+    def add(self, step: Step, place: Place) -> list[Block[Place]]:
+        """Returns the blocks that this step finishes. Noise does not split a streamed message."""
+        if step.role is Role.USAGE:
+            return []
+        for block in self.open:
+            if step.continues(block.step):
+                block.add(step.text, place)
+                return []
+            if step.role in _NOISE and step.role is block.step.role:
+                block.add("\n" + step.text, place)
+                return []
+        finished = [] if step.role in _NOISE else self.close()
+        is_open = step.fragment or step.role in _NOISE
+        (self.open if is_open else finished).append(Block(step, place))
+        return finished
+
+    def close(self) -> list[Block[Place]]:
+        finished, self.open = self.open, []
+        return finished

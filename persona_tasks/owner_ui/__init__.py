@@ -1,0 +1,1 @@
+"""The owner's pages. They reach data only through the action table."""

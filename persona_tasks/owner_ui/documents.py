@@ -1,0 +1,72 @@
+"""Pages for one document or event, and the lists of them."""
+
+import json
+
+from starlette.responses import Response
+
+from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.events.steps import parse_object
+from persona_tasks.owner_ui.downloads import image_type
+from persona_tasks.owner_ui.paging import Page, page_at, read_page
+from persona_tasks.owner_ui.visit import Visit
+
+_LISTED = 100
+_INDENTED_CHARS = 200_000
+
+
+async def document_page(visit: Visit) -> Response:
+    return await _show(visit, visit.request.path_params["document"])
+
+
+async def event_page(visit: Visit) -> Response:
+    seq = visit.request.path_params["seq"]
+    found = await visit.task_call("tasks.events", afterSeq=max(0, seq - 1), limit=1)
+    if not (seq and found.items):
+        raise TaskError(Code.DOCUMENT_NOT_FOUND, f"The task has no event {seq}.")
+    return await _show(visit, found.items[0].document_id)
+
+
+async def event_list(visit: Visit) -> Response:
+    first = max(1, visit.number("from", 1))
+    return await visit.page(
+        "events.html",
+        task=await visit.task_call("tasks.get", documentLimit=1),
+        events=await visit.task_call("tasks.events", afterSeq=first - 1, limit=_LISTED),
+        first=first,
+        step=_LISTED,
+    )
+
+
+async def file_list(visit: Visit) -> Response:
+    return await visit.page(
+        "files.html",
+        task=await visit.task_call("tasks.get", documentLimit=1),
+        files=await visit.task_call("tasks.files", offset=visit.number("offset"), limit=_LISTED),
+    )
+
+
+async def _show(visit: Visit, document_id: str) -> Response:
+    """`from` and `to` open the page with that range, and mark it."""
+    marked = None
+    if "from" in visit.query:
+        start = visit.number("from")
+        page = await page_at(visit, document_id, start)
+        marked = [max(0, edge - page.start) for edge in (start, max(start, visit.number("to")))]
+    else:
+        page = await read_page(visit, document_id, visit.number("page", 1))
+    is_source = marked is not None or "source" in visit.query
+    return await visit.page(
+        "document.html",
+        task=await visit.task_call("tasks.get", documentLimit=1),
+        page=page,
+        marked=marked,
+        is_source=is_source,
+        indented=_indented(page),
+        is_image=page.document.binary and await image_type(visit, document_id) is not None,
+    )
+
+
+def _indented(page: Page) -> str | None:
+    event = parse_object(page.text.encode()) if page.document.seq and page.count == 1 else None
+    text = event and json.dumps(event, ensure_ascii=False, indent=2)
+    return text if text and len(text) <= _INDENTED_CHARS else None

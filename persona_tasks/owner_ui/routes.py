@@ -1,0 +1,72 @@
+"""Every page's address, and who may see it."""
+
+from collections.abc import Awaitable, Callable
+from importlib.resources import files
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from persona_tasks.actions.context import Context
+from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.owner_ui import documents, downloads, forgetting, session, storage, tasks
+from persona_tasks.owner_ui.visit import Visit
+from persona_tasks.routing import ANYONE, OWNER, GuardedRoute, explained, status_of
+
+_Page = Callable[[Visit], Awaitable[Response]]
+
+_ASSETS = {"style.css": "text/css", "live.js": "text/javascript", "icon.svg": "image/svg+xml"}
+_TASK = "/tasks/{task}"
+_DOCUMENT = f"{_TASK}/documents/{{document}}"
+
+_OWNER_PAGES: list[tuple[str, str, _Page]] = [
+    ("GET", "/", tasks.task_list),
+    ("GET", _TASK, tasks.task_page),
+    ("GET", f"{_TASK}/timeline", tasks.more_timeline),
+    ("GET", f"{_TASK}/state", tasks.task_state),
+    ("POST", f"{_TASK}/cancel", tasks.cancel),
+    ("POST", f"{_TASK}/collect", tasks.collect),
+    ("POST", f"{_TASK}/snapshot", tasks.snapshot),
+    ("GET", f"{_TASK}/events", documents.event_list),
+    ("GET", f"{_TASK}/events/{{seq:int}}", documents.event_page),
+    ("GET", f"{_TASK}/documents", documents.file_list),
+    ("GET", _DOCUMENT, documents.document_page),
+    ("GET", f"{_DOCUMENT}/download", downloads.download),
+    ("GET", f"{_DOCUMENT}/image", downloads.image),
+    ("GET", "/storage", storage.storage_page),
+    ("POST", "/storage", storage.set_limits),
+    ("GET", "/memory", forgetting.memory_page),
+    ("GET", "/forget", forgetting.preview),
+    ("POST", "/forget", forgetting.commit),
+    ("POST", "/preferences", session.set_preferences),
+    ("POST", "/logout", session.log_out),
+]
+
+
+def page_routes(context: Context) -> list[GuardedRoute]:
+    def served(page: _Page) -> Callable[[Request], Awaitable[Response]]:
+        async def endpoint(request: Request) -> Response:
+            try:
+                return await page(Visit(context, request))
+            except Exception as error:
+                return await error_page(context, request, explained(error))
+
+        return endpoint
+
+    return [
+        GuardedRoute("GET", "/login", served(session.log_in), ANYONE),
+        GuardedRoute("GET", "/static/{name}", served(_asset), ANYONE),
+        *(GuardedRoute(method, path, served(page), OWNER) for method, path, page in _OWNER_PAGES),
+    ]
+
+
+async def error_page(context: Context, request: Request, error: TaskError) -> Response:
+    status = status_of(error)
+    return await Visit(context, request).page("error.html", status, error=error, http=status)
+
+
+async def _asset(visit: Visit) -> Response:
+    name = visit.request.path_params["name"]
+    if name not in _ASSETS:
+        raise TaskError(Code.NOT_FOUND, "")
+    content = files(__package__).joinpath("static", name).read_bytes()
+    return Response(content, media_type=_ASSETS[name])

@@ -1,0 +1,66 @@
+"""Logging in and out, and the choice of language and theme."""
+
+import os
+import re
+from functools import partial
+
+from anyio.to_thread import run_sync
+from starlette.responses import Response
+
+from persona_tasks.access import LOGIN_MS
+from persona_tasks.actions.context import Context
+from persona_tasks.contract import ids
+from persona_tasks.contract.access import Role
+from persona_tasks.contract.errors import Code, storage_error
+from persona_tasks.owner_ui.rendering import LANGUAGES
+from persona_tasks.owner_ui.visit import LANGUAGE_COOKIE, THEME_COOKIE, THEMES, Visit, see
+from persona_tasks.routing import Refusal
+
+_YEAR_SECONDS = 365 * 86_400
+
+
+def cookie_name(context: Context) -> str:
+    """Cookies ignore ports, so two personas on one machine need different names."""
+    return f"persona-tasks-{ids.digest(os.fsencode(context.archive.home.path))[:12]}"
+
+
+async def log_in(visit: Visit) -> Response:
+    context, request = visit.context, visit.request
+    if request.method == "HEAD" or not context.keyring.use_link(visit.query.get("key", "")):
+        raise Refusal(401, Code.FORBIDDEN, "That link has been used, or has expired.")
+    create = partial(context.keyring.create, Role.OWNER, "browser", ids.now() + LOGIN_MS)
+    try:  # on a full disk the owner comes here to forget something
+        login = await run_sync(partial(context.archive.reserve.backing, create, to_forget=True))
+    except OSError as error:
+        raise storage_error(error) from None
+    response = see("/")
+    # Lax, so that a link to a task works from elsewhere. Writes are guarded by their Origin.
+    response.set_cookie(
+        cookie_name(context),
+        login.token,
+        max_age=LOGIN_MS // 1000,
+        httponly=True,
+        samesite="lax",
+        secure=(context.settings.public_url or "").startswith("https:"),
+    )
+    return response
+
+
+async def log_out(visit: Visit) -> Response:
+    await visit.call("tokens.revoke", tokenId=visit.request.state.token.token_id)
+    response = see("/")
+    response.delete_cookie(cookie_name(visit.context))
+    return response
+
+
+async def set_preferences(visit: Visit) -> Response:
+    form = await visit.form()
+    back = form.get("back", "")
+    response = see(back if re.fullmatch(r"/(?![/\\])[!-~]*", back) else "/")
+    for name, cookie, valid in (
+        ("language", LANGUAGE_COOKIE, LANGUAGES),
+        ("theme", THEME_COOKIE, THEMES),
+    ):
+        if form.get(name) in valid:
+            response.set_cookie(cookie, form[name], max_age=_YEAR_SECONDS, httponly=True)
+    return response

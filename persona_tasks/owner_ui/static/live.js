@@ -1,0 +1,116 @@
+// Keeps a page current. Every page also works without this: it only swaps in the server's HTML.
+"use strict";
+
+const AHEAD_PIXELS = 600;
+
+const source = document.body.dataset.refresh;
+const paging = document.getElementById("paging");
+const timeline = document.querySelector(".timeline");
+const lastSeen = new Map();
+const calls = new Map();
+let isFetchingEvents = false;
+
+async function fetchPage(url) {
+  const response = await fetch(url, { headers: { "x-live": "1" } });
+  if (response.status === 401 || response.status === 410) {
+    // Logged out, or forgotten: nothing may stay on the screen.
+    document.querySelector("main").replaceChildren();
+    location.assign(location.pathname.replace(/\/snapshot$/, ""));
+    return null;
+  }
+  if (!response.ok) return null;
+  return new DOMParser().parseFromString(await response.text(), "text/html");
+}
+
+function swap(region, fresh) {
+  // Replacing a link between the press and the release would swallow the click.
+  if (lastSeen.get(region.id) === fresh.outerHTML || region.matches(":active")) return;
+  lastSeen.set(region.id, fresh.outerHTML);
+  const focused = region.contains(document.activeElement) && document.activeElement.id;
+  for (const details of region.querySelectorAll("details[id][open]")) {
+    fresh.querySelector(`#${details.id}`)?.setAttribute("open", "");
+  }
+  region.replaceWith(fresh);
+  if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
+}
+
+async function refresh() {
+  const page = await fetchPage(source);
+  for (const region of document.querySelectorAll("[data-live]")) {
+    const fresh = page?.getElementById(region.id);
+    if (fresh) swap(region, fresh);
+  }
+  await extendTimeline();
+}
+
+// A result may come pages after its call, so it is moved there once both are here.
+function place(item) {
+  const call = calls.get(item.dataset.call);
+  if (item.matches(".tool_call")) {
+    calls.set(item.dataset.call ?? "", item);
+  } else if (call) {
+    const details = call.querySelector("details");
+    const inner = item.querySelector("details");
+    const parts = details.querySelector("ol") ?? details.appendChild(document.createElement("ol"));
+    details.open ||= inner.open;
+    inner.open = true;
+    call.classList.toggle("failed", item.matches(".failed"));
+    parts.append(item);
+  }
+}
+
+function eventCount() {
+  return Number(document.getElementById("capture").dataset.events);
+}
+
+function showProgress() {
+  const last = Number(timeline.dataset.after);
+  const numbers = { first: Number(paging.dataset.first), last, total: Math.max(last, eventCount()) };
+  const words = paging.dataset.words.replace(/{(\w+)}/g, (_, key) => numbers[key].toLocaleString("en"));
+  if (last) paging.querySelector("span").textContent = words;
+  paging.querySelector("a").hidden = last >= numbers.total;
+}
+
+async function fetchEvents() {
+  const resume = Number(timeline.dataset.resume);
+  const fresh = (await fetchPage(`${paging.dataset.source}?after=${resume}`))?.querySelector("ol");
+  if (!fresh) return false;
+  const follows = scrollY > 0 && isNear(0) && document.querySelector("[data-busy]");
+  while (Number(timeline.lastElementChild?.dataset.seq) > resume) timeline.lastElementChild.remove();
+  for (const item of [...fresh.children]) place(timeline.appendChild(item));
+  Object.assign(timeline.dataset, { ...fresh.dataset });
+  if (follows) paging.scrollIntoView({ block: "nearest" });
+  return !follows;
+}
+
+function isNear(pixels) {
+  return paging.getBoundingClientRect().top < innerHeight + pixels;
+}
+
+async function extendTimeline() {
+  if (!paging || isFetchingEvents) return;
+  isFetchingEvents = true;
+  try {
+    while (Number(timeline.dataset.after) < eventCount() && isNear(AHEAD_PIXELS) && (await fetchEvents()));
+  } finally {
+    isFetchingEvents = false;
+    showProgress();
+  }
+}
+
+async function keepCurrent() {
+  for (;;) {
+    const isBusy = document.querySelector("[data-busy], .status.running, .status.queued");
+    const seconds = Number(document.body.dataset.seconds ?? (isBusy && !document.hidden ? 0.7 : 2));
+    await new Promise((resolve) => setTimeout(resolve, seconds * 1000));
+    const failed = await refresh().then(() => false, () => true);
+    document.getElementById("offline")?.toggleAttribute("hidden", !failed);
+  }
+}
+
+for (const region of document.querySelectorAll("[data-live]")) lastSeen.set(region.id, region.outerHTML);
+if (paging) {
+  [...timeline.children].forEach(place);
+  new IntersectionObserver(() => extendTimeline(), { rootMargin: `${AHEAD_PIXELS}px` }).observe(paging);
+}
+if (source) keepCurrent();

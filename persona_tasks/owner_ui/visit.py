@@ -1,0 +1,87 @@
+"""One request for a page: its arguments, its calls to the action table, and its template."""
+
+import re
+from collections.abc import Awaitable
+from typing import Any, TypeVar
+from urllib.parse import parse_qsl
+
+from anyio.to_thread import run_sync
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+
+from persona_tasks.actions.context import Context
+from persona_tasks.actions.table import ACTIONS
+from persona_tasks.contract.access import Role
+from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.limits import KIB
+from persona_tasks.owner_ui.rendering import LANGUAGES, environment
+from persona_tasks.routing import read_body
+
+T = TypeVar("T")
+
+THEMES = ("auto", "light", "dark")
+LANGUAGE_COOKIE, THEME_COOKIE = "persona-tasks-language", "persona-tasks-theme"
+
+_MAX_FORM_BYTES = 64 * KIB
+
+
+class Visit:
+    def __init__(self, context: Context, request: Request) -> None:
+        self.context = context
+        self.request = request
+        self.query = request.query_params
+        self.task_id: str = request.path_params.get("task", "")
+
+    @property
+    def language(self) -> str:
+        if (chosen := self.request.cookies.get(LANGUAGE_COOKIE, "")) in LANGUAGES:
+            return chosen
+        wanted = re.search(r"\b(en|zh)\b", self.request.headers.get("accept-language", ""), re.I)
+        return "zh-Hans" if wanted and wanted[1].lower() == "zh" else "en"
+
+    async def call(self, name: str, **arguments: object) -> Any:
+        action = ACTIONS[name]
+        return await action.perform(self.context, action.parse(arguments))
+
+    async def task_call(self, name: str, **arguments: object) -> Any:
+        return await self.call(name, taskId=self.task_id, **arguments)
+
+    def number(self, name: str, default: int = 0) -> int:
+        given = self.query.get(name) or str(default)
+        if not re.fullmatch(r"[0-9]{1,15}", given):
+            raise TaskError(Code.INVALID, f"In the address, {name} must be a whole number.")
+        return int(given)
+
+    async def form(self) -> dict[str, str]:
+        body = await read_body(self.request, _MAX_FORM_BYTES)
+        return dict(parse_qsl(body.decode(errors="replace"), keep_blank_values=True))
+
+    async def page(self, template: str, status: int = 200, **values: object) -> Response:
+        request, theme = self.request, self.request.cookies.get(THEME_COOKIE)
+        here = f"{request.url.path}?{request.url.query}".rstrip("?")
+        values = {
+            "here": here if request.method == "GET" else "/",
+            "theme": theme if theme in THEMES else "auto",
+            "logged_in": request.state.role is Role.OWNER,
+            "task_id": self.task_id,
+            **values,
+        }
+
+        def render() -> str:
+            return environment(self.language).get_template(template).render(values)
+
+        return HTMLResponse(await run_sync(render), status)
+
+
+def see(path: str) -> Response:
+    return RedirectResponse(path, 303)
+
+
+async def unless_damaged(reading: Awaitable[T]) -> T | None:
+    """Damage to one document should not hide the rest of its task."""
+    try:
+        return await reading
+    except TaskError as error:
+        if error.code is not Code.SOURCE_CHANGED:
+            raise
+        return None

@@ -1,0 +1,30 @@
+"""Text for people: sizes in both directions, and untrusted text made harmless."""
+
+import re
+
+# C0 but tab and LF, DEL, C1, the overrides that reorder text, and lone surrogates.
+CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+_UNITS = ("B", "KiB", "MiB", "GiB", "TiB")
+
+
+def harmless(text: str) -> str:
+    return CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def size(count: float) -> str:
+    power = max(power for power in range(len(_UNITS)) if not power or count >= 1024**power)
+    return f"{round(count / 1024**power, 1):g} {_UNITS[power]}"
+
+
+def exact_size(count: int) -> str:
+    power = max(power for power in range(len(_UNITS)) if count % 1024**power == 0)
+    return f"{count // 1024**power} {_UNITS[power]}"
+
+
+def parse_size(text: str) -> int:
+    pattern = r"(\d{1,15}(?:\.\d{1,9})?) *(?:([KMGT])(?:iB)?|B)?"
+    found = re.fullmatch(pattern, text.strip(), re.IGNORECASE | re.ASCII)
+    if found is None:
+        raise ValueError("write bytes, or a size such as 512KiB, 64MiB or 2GiB")
+    return int(float(found[1]) * 1024 ** " KMGT".index((found[2] or " ").upper()))

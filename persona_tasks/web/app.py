@@ -1,0 +1,59 @@
+"""The one table of routes over TCP."""
+
+import dataclasses
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import Response
+
+from persona_tasks import api
+from persona_tasks.actions.context import Context
+from persona_tasks.contract.access import Role
+from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.openapi import describe_api
+from persona_tasks.owner_ui.routes import error_page, page_routes
+from persona_tasks.routing import (
+    PERSONA,
+    GuardedRoute,
+    Refusal,
+    explained,
+    failure_response,
+    json_response,
+)
+from persona_tasks.web.gate import Gate
+from persona_tasks.web.mcp_endpoint import McpEndpoint
+
+
+def tcp_app(context: Context) -> Starlette:
+    context = dataclasses.replace(context, is_remote=True)
+
+    def openapi(_: Request) -> Response:
+        return json_response(describe_api())
+
+    async def failed(request: Request, error: Exception) -> Response:
+        is_page = not request.url.path.startswith(("/api/", "/mcp"))
+        if isinstance(error, HTTPException):
+            missing = TaskError(Code.NOT_FOUND, "") if is_page else api.no_such_action()
+            error = Refusal(error.status_code, missing.code, missing.message)
+        failure = explained(error)
+        if is_page:
+            response = await error_page(context, request, failure)
+        else:
+            response = failure_response(failure)
+        if response.status_code == 401:
+            response.headers["www-authenticate"] = "Bearer"
+        return response
+
+    routes = [
+        *api.tcp_routes(context),
+        GuardedRoute("GET", "/api/v1/openapi.json", openapi, tuple(Role)),
+        GuardedRoute("POST", "/mcp", McpEndpoint(context), PERSONA),
+        *page_routes(context),
+    ]
+    return Starlette(
+        routes=routes,
+        middleware=[Middleware(Gate, context)],
+        exception_handlers={TaskError: failed, HTTPException: failed},
+    )
