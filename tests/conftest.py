@@ -4,6 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.archives import open_archive
+from tests.support.browser import chromium
 from tests.support.model import Model
 from tests.support.rig import Rig
 
@@ -43,3 +44,9 @@ def model():
 def archive(tmp_path):
     with contextlib.closing(open_archive(tmp_path / "home")) as opened:
         yield opened
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as started:
+        yield started

@@ -57,6 +57,10 @@ def test_real_replies_match_the_published_schema(shared):
         "tasks.list": {},
         "tasks.get": task,
         "tasks.events": task,
+        "tasks.timeline": task,
+        "tasks.files": task,
+        "tasks.overview": {"largest": 1},
+        "forget.preview": {"taskIds": [card["taskId"]]},
         "tasks.cancel": task,
         "tasks.read": task | {"documentId": card["resultDocumentId"]},
     }

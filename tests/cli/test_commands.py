@@ -3,16 +3,19 @@ import os
 import pty
 import subprocess
 
+import httpx2
 import pytest
 
-from tests.support.rig import PROGRAM
+from tests.support.rig import PROGRAM, eventually
 
 ESCAPES = "\x1b]0;owned\x07\x1b[2J\x9b31m\u202e\r[bold]x"
 
 
 def test_the_demo_delegates_and_cleans_up(tmp_path):
     environment = os.environ | {"TMPDIR": str(tmp_path)}
-    done = subprocess.run([PROGRAM, "demo"], capture_output=True, text=True, env=environment)
+    done = subprocess.run(
+        [PROGRAM, "demo"], input="", capture_output=True, text=True, env=environment
+    )
     assert done.returncode == 0, done.stderr
     for shown in ("completed", "scripted demo agent", "- [ ] Renew the lease (office.md)"):
         assert shown in done.stdout
@@ -122,3 +125,16 @@ def test_a_folder_with_a_name_that_is_not_utf8_is_refused_only_as_a_workspace(sh
 def test_replay_warns_of_a_file_that_is_no_transcript(shared):
     (shared.workspace / "notes.txt").write_text("Just notes.\n")
     assert "notes.txt has no report" in shared.cli("replay", "notes.txt").stderr
+
+
+def test_the_demo_ends_with_a_page_of_varied_tasks():
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([PROGRAM, "demo", "--page"], **pipes) as demo:
+        link = next(line for line in demo.stdout if line.startswith("http://127.0.0.1:"))
+        with httpx2.Client(follow_redirects=True, trust_env=False) as web:
+            tasks = web.get(link.strip()).url
+            eventually(lambda: "status running" in web.get(tasks).text)
+            page = web.get(tasks).text
+        demo.communicate("\n")
+    assert demo.returncode == 0
+    assert all(f"status {status}" in page for status in ("completed", "failed", "running"))

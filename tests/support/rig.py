@@ -12,6 +12,7 @@ import time
 import uuid
 from pathlib import Path
 
+import httpx2
 import mcp
 import psutil
 import pytest
@@ -207,6 +208,24 @@ class Rig:
     @property
     def daemon_pid(self):
         return self.call("daemon.info")["pid"]
+
+    @property
+    def url(self):
+        return self.call("daemon.info")["url"]
+
+    def token(self, role):
+        return self.call("tokens.create", role=role)["token"]
+
+    def http(self, role="owner"):
+        """A client over TCP, with a new token unless the role is None."""
+        headers = {"authorization": f"Bearer {self.token(role)}"} if role else {}
+        return httpx2.Client(base_url=self.url, headers=headers, trust_env=False, timeout=60)
+
+    def snapshot(self, card, name, content):
+        """Archive a file, and return the address of its page."""
+        (self.workspace / name).write_bytes(content)
+        document = self.call("tasks.archiveFile", taskId=card["taskId"], path=name)["document"]
+        return f"/tasks/{card['taskId']}/documents/{document['documentId']}"
 
     def kill_daemon(self):
         kill(self.daemon_pid)

@@ -1,0 +1,50 @@
+import sys
+from pathlib import Path
+
+import pytest
+
+from persona_tasks.demo.notes import bar_chart
+from tests.support.browser import logged_in
+from tests.support.rig import caller, need
+
+AXE = Path(sys.prefix, "axe/node_modules/axe-core/axe.min.js")
+VARIED = """
+think('Hm.'); tool('ls', 'x' * 5000); raw(b'noise\\n{"type": "new"}\\n')
+update('tool_call', toolCallId='e', title='edit', status='failed',
+       content=[{'type': 'diff', 'path': 'f', 'oldText': 'a', 'newText': 'b'}])
+say('# Done\\n\\n| a | b |\\n|---|---|\\n| [link](https://example.org) | `code` |\\n\\n' + 'w' * 99)
+"""
+
+
+@pytest.fixture(scope="module")
+def paths(shared):
+    card = shared.delegate(VARIED, caller("chat", "m1"), worker="acp")
+    shared.retain(card)
+    shared.run("exit 1")
+    shared.forget(gone := shared.run("true")["taskId"])
+    task = f"/tasks/{card['taskId']}"
+    return [
+        *("/", "/storage", "/memory", "/forget?session=chat", f"/forget?task={card['taskId']}"),
+        *(task, f"{task}/events", f"{task}/events/1", f"{task}/documents", f"/tasks/{gone}"),
+        f"{task}/documents/{card['resultDocumentId']}?from=2&to=6",
+        shared.snapshot(card, "chart.png", bar_chart([1, 2])),
+    ]
+
+
+@pytest.mark.parametrize(("theme", "locale", "width"), [("light", "en", 1280), ("dark", "zh", 360)])
+def test_axe_finds_nothing_serious_and_no_page_is_too_wide(
+    browser, shared, paths, theme, locale, width
+):
+    need("axe-core: see .ci/run", AXE.exists())
+    options = {"color_scheme": theme, "locale": locale, "viewport": {"width": width, "height": 800}}
+    with logged_in(browser, shared, **options) as page:
+        for path in paths:
+            page.goto(path)
+            page.evaluate(AXE.read_text("utf-8"))
+            serious = [
+                (found["id"], found["nodes"][0]["html"][:200])
+                for found in page.evaluate("axe.run()")["violations"]
+                if found["impact"] in ("serious", "critical")
+            ]
+            assert serious == [], path
+            assert page.evaluate("document.documentElement.scrollWidth") <= width, path

@@ -1,0 +1,142 @@
+"""The owner's day, in a real browser against a real daemon. The workers are scripted."""
+
+import hashlib
+import random
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.browser import logged_in
+from tests.support.rig import caller
+
+GROWING = """
+say('Reading'); tool('cat notes')
+wait_for('one'); say('Found'); say(' the')
+wait_for('two'); say(' cause.')
+update('tool_call_update', toolCallId='cat notes', status='completed', rawOutput='the output')
+"""
+
+
+@pytest.fixture
+def page(browser, rig):
+    with logged_in(browser, rig) as opened:
+        yield opened
+
+
+def test_log_in_and_watch_a_task_grow(rig, page):
+    expect(page.get_by_text(f"--home {rig.home.path} mcp")).to_be_visible()
+    rig.tool(action="create", prompt=GROWING, worker="acp", title="Find the cause")
+    page.get_by_role("link", name="Find the cause").click()
+    expect(page.locator("#prompt")).to_contain_text("Written by an AI")
+    page.locator("#paging").scroll_into_view_if_needed()
+    messages = page.locator(".timeline > .message .prose")
+    expect(messages).to_have_text(["Reading"])
+    (rig.workspace / "one").touch()
+    expect(messages).to_have_text(["Reading", "Found the"])
+    (rig.workspace / "two").touch()
+    expect(messages).to_have_text(["Reading", "Found the cause."])
+    expect(page.locator("#execution .status")).to_have_text("Completed")
+    expect(page.locator("#report")).to_contain_text("Found the cause.")
+    page.locator(".tool_call summary").first.press("Enter")
+    expect(page.locator(".tool_call").get_by_text("the output", exact=True).last).to_be_visible()
+    page.locator(".tool_call > .seq").click()
+    expect(page.locator("#content")).to_contain_text('"sessionUpdate": "tool_call"')
+    page.get_by_role("button", name="Log out").click()
+    expect(page.get_by_role("heading", name="Log in")).to_be_visible()
+
+
+def test_scrolling_reaches_the_end_of_a_long_timeline(rig, page):
+    card = rig.run("for n in range(700): tool(f'step {n}')", "acp")
+    page.goto(f"/tasks/{card['taskId']}")
+    while not page.locator(".ending").count():
+        page.mouse.wheel(0, 100_000)
+    expect(page.locator(".tool_call")).to_have_count(700)
+    expect(page.locator("#paging")).to_contain_text("1 to 706 of 706")
+
+
+def test_page_through_a_long_report(rig, page):
+    card = rig.run(
+        "echo '# Title'; echo '```'; seq -f '# line %g' 4000; echo '```'; echo '**End**'"
+    )
+    page.goto(f"/tasks/{card['taskId']}")
+    expect(page.get_by_role("heading", name="Title", exact=True)).to_be_visible()
+    lines = page.locator("#report pre").inner_text().splitlines()
+    for number in (2, 3):
+        page.get_by_role("link", name="Next page").click()
+        expect(page.get_by_text(f"Page {number} of 3")).to_be_visible()
+        lines += page.locator("#content pre").inner_text().splitlines()
+    assert lines == [f"# line {number}" for number in range(1, 4001)]
+    expect(page.locator("#content strong")).to_have_text("End")
+
+
+def test_snapshot_and_download_a_binary(rig, page):
+    content = random.Random(1).randbytes(3_000_000)
+    (rig.workspace / "数据.bin").write_bytes(content)
+    page.goto(f"/tasks/{rig.run('true')['taskId']}")
+    page.get_by_label("File in the workspace").fill("数据.bin")
+    page.keyboard.press("Enter")
+    expect(page.locator("#sha256")).to_have_text(hashlib.sha256(content).hexdigest())
+    with page.expect_download() as saved:
+        page.get_by_role("link", name="Download").click()
+    assert (saved.value.suggested_filename, saved.value.path().read_bytes()) == (
+        "数据.bin",
+        content,
+    )
+
+
+def test_cancel(rig, page):
+    task_id = rig.start("sleep 600")
+    page.goto(f"/tasks/{task_id}")
+    page.get_by_role("button", name="Cancel task").click()
+    expect(page.locator("#execution .status")).to_have_text("Cancelled")
+    assert rig.processes(task_id) == []
+
+
+def test_raise_a_limit_and_collect(rig, page):
+    rig.call("tasks.configureLimits", maxTaskBytes=65_536, maxDocumentBytes=65_536)
+    card = rig.run("seq 2000 >&2", title="Noisy")
+    page.locator(".attention").get_by_role("link", name="Noisy").click()
+    expect(page.locator("#capture .status")).to_have_text("Incomplete")
+    page.get_by_role("link", name="Raise the limit").click()
+    page.get_by_label("maxTaskBytes").fill("1 MiB")
+    page.get_by_role("button", name="Save limits").click()
+    expect(page.get_by_text("The limits are saved.")).to_be_visible()
+    page.get_by_role("link", name="Noisy").click()
+    page.get_by_role("button", name="Collect the rest").click()
+    expect(page.locator("#capture .status")).to_have_text("Complete")
+    assert len(rig.lines(card, "stderr")) == 2000
+
+
+def test_forget_while_other_tabs_show_the_task(rig, page):
+    card = rig.delegate("echo secret", caller("chat", "m1"))
+    kept = rig.retain(card)
+    rig.delegate("true", caller("other", sourceRecordIds=[kept["recordId"]]), title="Derived")
+    task = f"/tasks/{card['taskId']}"
+    others = [page.context.new_page() for _ in range(3)]
+    for tab, path in zip(others, (task, f"{task}/events/1", "/memory"), strict=True):
+        tab.goto(path)
+        expect(tab.locator("main")).to_contain_text("secret")
+    page.goto(task)
+    page.locator("#forget").click()
+    expect(page.get_by_role("link", name="Derived")).to_be_visible()
+    expect(page.get_by_text("Earlier backups")).to_be_visible()
+    page.get_by_role("button", name="Forget for good").click()
+    assert "revoked" not in rig.statuses().values()
+    page.get_by_label("I understand").check()
+    page.get_by_role("button", name="Forget for good").click()
+    expect(page.locator("main")).to_contain_text(re.compile(r"Files erased\s+2 tasks · 1 excerpt"))
+    for tab, words in zip(others, ("was forgotten", "was forgotten", "Files erased"), strict=True):
+        expect(tab.locator("main")).to_contain_text(words)
+        assert "secret" not in tab.content()
+
+
+def test_switch_language_and_theme(page):
+    page.get_by_role("link", name="Storage").click()
+    page.get_by_role("button", name="简体中文").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("存储")
+    page.get_by_role("button", name="主题：自动").click()
+    page.get_by_role("button", name="主题：浅色").click()
+    page.get_by_role("link", name="任务", exact=True).click()
+    expect(page.locator("html")).to_have_attribute("lang", "zh-Hans")
+    expect(page.locator("html")).to_have_css("color-scheme", "dark")
