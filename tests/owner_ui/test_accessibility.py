@@ -1,13 +1,12 @@
-import sys
-from pathlib import Path
+import shutil
 
 import pytest
 
 from persona_tasks.demo.notes import bar_chart
+from tests.support.agents import node_modules
 from tests.support.browser import logged_in
 from tests.support.rig import caller, need
 
-AXE = Path(sys.prefix, "axe/node_modules/axe-core/axe.min.js")
 VARIED = """
 think('Hm.'); tool('ls', 'x' * 5000); raw(b'noise\\n{"type": "new"}\\n')
 update('tool_call', toolCallId='e', title='edit', status='failed',
@@ -35,12 +34,13 @@ def paths(shared):
 def test_axe_finds_nothing_serious_and_no_page_is_too_wide(
     browser, shared, paths, theme, locale, width
 ):
-    need("axe-core: see .ci/run", AXE.exists())
+    need("npm", shutil.which("npm"))
+    axe = node_modules("axe", "axe-core@4.14.1") / "axe-core/axe.min.js"
     options = {"color_scheme": theme, "locale": locale, "viewport": {"width": width, "height": 800}}
     with logged_in(browser, shared, **options) as page:
         for path in paths:
             page.goto(path)
-            page.evaluate(AXE.read_text("utf-8"))
+            page.evaluate(axe.read_text("utf-8"))
             serious = [
                 (found["id"], found["nodes"][0]["html"][:200])
                 for found in page.evaluate("axe.run()")["violations"]

@@ -1,0 +1,70 @@
+"""The real Codex and OpenCode, pinned and cut off from everything but the scripted model."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+from filelock import FileLock
+
+PACKAGES = ("@agentclientprotocol/codex-acp@2.13.0", "opencode-ai@1.19.5")
+
+
+def node_modules(name, *packages):
+    """Install npm packages inside the virtual environment, once."""
+    folder = Path(sys.prefix, "npm", name)
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / "lock"):
+        marker = folder / "installed"
+        if not marker.exists() or marker.read_text() != str(packages):
+            options = ["--silent", "--ignore-scripts", "--no-package-lock", "--prefix", folder]
+            subprocess.run(["npm", "install", *options, *packages], check=True)
+            marker.write_text(str(packages))
+    return folder / "node_modules"
+
+
+def program(name):
+    """The path of `codex`, `codex-acp` or `opencode`."""
+    modules = node_modules("agents", *PACKAGES)
+    if name == "opencode":  # its launcher would need an install script
+        return str(min(modules.glob("opencode-*-*/bin/opencode"), key=lambda path: len(str(path))))
+    return str(modules / ".bin" / name)
+
+
+def codex_environment(model, user_home):
+    """Writes the user's Codex settings, and returns the variables that go with them."""
+    (user_home / ".codex").mkdir(parents=True, exist_ok=True)
+    features = ("apps", "plugins", "remote_plugin", "daemon_auto_start")
+    lines = [
+        'model = "scripted"',
+        'model_provider = "scripted"',
+        'web_search = "disabled"',
+        "check_for_update_on_startup = false",
+        *(f"[{table}]\nenabled = false" for table in ("analytics", "feedback")),
+        "[features]",
+        *(f"{feature} = false" for feature in features),
+        "[model_providers.scripted]",
+        f'name = "scripted"\nbase_url = "{model.url}/v1"',
+        'wire_api = "responses"\nenv_key = "SCRIPTED_KEY"\n',
+    ]
+    (user_home / ".codex/config.toml").write_text("\n".join(lines))
+    return {"SCRIPTED_KEY": "dummy", "NO_BROWSER": "1", "DO_NOT_TRACK": "1"}
+
+
+def opencode_environment(model, user_home):
+    """Writes the user's OpenCode settings, and returns the variables that go with them."""
+    options = {"baseURL": f"{model.url}/v1", "apiKey": "dummy"}
+    provider = {"npm": "@ai-sdk/openai-compatible", "models": {"scripted": {}}, "options": options}
+    settings = {
+        "model": "scripted/scripted",
+        "provider": {"scripted": provider},
+        "enabled_providers": ["scripted"],
+        "permission": {"bash": {"*": "allow", "touch asked*": "ask"}, "webfetch": "deny"},
+        "autoupdate": False,
+        "share": "disabled",
+    }
+    (folder := user_home / ".config/opencode").mkdir(parents=True, exist_ok=True)
+    (folder / "opencode.json").write_text(json.dumps(settings, indent=2))
+    off = "AUTOUPDATE MODELS_FETCH DEFAULT_PLUGINS LSP_DOWNLOAD CLAUDE_CODE EXTERNAL_SKILLS"
+    quiet = {f"OPENCODE_DISABLE_{name}": "1" for name in off.split()}
+    return quiet | {"OPENCODE_PURE": "1", "npm_config_offline": "true", "DO_NOT_TRACK": "1"}

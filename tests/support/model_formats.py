@@ -1,0 +1,100 @@
+"""Three providers' wire formats: what a request has said so far, and one step as a stream."""
+
+import json
+import uuid
+
+
+def turns(body):
+    """The conversation as (kind, text), where kind is user, assistant, call or result."""
+    for item in body.get("messages") or body.get("input") or []:
+        role, kind, content = item.get("role"), item.get("type", ""), item.get("content") or []
+        blocks = [{"text": content}] if isinstance(content, str) else content
+        if role == "tool" or kind.endswith("call_output"):
+            yield "result", text_of(item.get("output", blocks))
+        elif kind == "function_call" or item.get("tool_calls"):
+            yield "call", ""
+        elif role == "assistant":
+            is_call = any(block.get("type") == "tool_use" for block in blocks)
+            yield "call" if is_call else "assistant", text_of(blocks)
+        elif role == "user":
+            for block in blocks:
+                is_result = block.get("type") == "tool_result"
+                yield "result" if is_result else "user", text_of(block.get("content", [block]))
+
+
+def text_of(content):
+    return content if isinstance(content, str) else "".join(b.get("text", "") for b in content)
+
+
+def offered_tools(body):
+    """Each tool's name, and the namespace in which Codex puts an MCP server's."""
+    for tool in body.get("tools", []):
+        for inner in tool.get("tools", [tool]):
+            yield inner.get("function", inner).get("name", ""), "tools" in tool and tool["name"]
+
+
+def as_call(step, body):
+    """Hosts put prefixes on the names of MCP tools."""
+    matches = [each for each in offered_tools(body) if each[0].endswith(step["tool"])]
+    name, namespace = min(matches, key=lambda each: len(each[0]), default=(step["tool"], None))
+    return f"call_{uuid.uuid4().hex}", name, namespace, json.dumps(step["args"])
+
+
+def anthropic_messages(step, body):
+    opening = {"id": f"msg_{uuid.uuid4().hex}", "type": "message", "role": "assistant"}
+    opening |= {"model": body["model"], "content": []}
+    usage = {"input_tokens": 100, "output_tokens": 0}
+    yield {"type": "message_start", "message": opening | {"usage": usage}}
+    if "tool" in step:
+        call_id, name, _, arguments = as_call(step, body)
+        block = {"type": "tool_use", "id": call_id, "name": name, "input": {}}
+        delta = {"type": "input_json_delta", "partial_json": arguments}
+    else:
+        block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": step["text"]}
+    yield {"type": "content_block_start", "index": 0, "content_block": block}
+    yield {"type": "content_block_delta", "index": 0, "delta": delta}
+    yield {"type": "content_block_stop", "index": 0}
+    reason = step.get("stop", "tool_use" if "tool" in step else "end_turn")
+    yield {
+        "type": "message_delta",
+        "delta": {"stop_reason": reason},
+        "usage": {"output_tokens": 20},
+    }
+    yield {"type": "message_stop"}
+
+
+def openai_chat(step, body):
+    if "tool" in step:
+        call_id, name, _, arguments = as_call(step, body)
+        call = {"index": 0, "id": call_id, "type": "function"}
+        delta = {"tool_calls": [call | {"function": {"name": name, "arguments": arguments}}]}
+    else:
+        delta = {"content": step["text"]}
+    chunk = {"id": uuid.uuid4().hex, "object": "chat.completion.chunk", "model": body["model"]}
+    yield chunk | {"choices": [{"index": 0, "delta": {"role": "assistant", **delta}}]}
+    last = {"index": 0, "delta": {}, "finish_reason": "tool_calls" if "tool" in step else "stop"}
+    yield chunk | {"choices": [last], "usage": {"prompt_tokens": 100, "completion_tokens": 20}}
+
+
+def openai_responses(step, body):
+    response = {"id": f"resp_{uuid.uuid4().hex}"}
+    yield {"type": "response.created", "response": response}
+    if "tool" in step:
+        call_id, name, namespace, arguments = as_call(step, body)
+        item = {"type": "function_call", "call_id": call_id, "name": name, "arguments": arguments}
+        item |= {"namespace": namespace} if namespace else {}
+    else:
+        item = {"type": "message", "role": "assistant", "id": f"msg_{uuid.uuid4().hex}"}
+        yield {"type": "response.output_item.added", "item": item | {"content": []}}
+        yield {"type": "response.output_text.delta", "delta": step["text"]}
+        item["content"] = [{"type": "output_text", "text": step["text"]}]
+    yield {"type": "response.output_item.done", "item": item}
+    usage = {"input_tokens": 100, "output_tokens": 20, "total_tokens": 120}
+    yield {"type": "response.completed", "response": response | {"usage": usage}}
+
+
+STREAMS = {
+    "messages": anthropic_messages,
+    "completions": openai_chat,
+    "responses": openai_responses,
+}
