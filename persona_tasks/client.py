@@ -2,6 +2,7 @@
 
 import base64
 import os
+import sys
 from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
@@ -27,12 +28,16 @@ class Client:
         return self._connection.call(action, {**(arguments or {}), **more})
 
     def wait(self, task_id: str) -> dict[str, Any]:
-        """Block until the task is ready, however long that takes, and return its card."""
+        """Block until the task has ended, however long that takes, and return its card."""
+        seen = None
         while True:
-            for card in self.call("tasks.wait", taskIds=[task_id], waitSeconds=_WAIT_SECONDS)[
-                "items"
-            ]:
-                return dict(card)
+            wanted = {"taskIds": [task_id], "waitSeconds": _WAIT_SECONDS, "seenApprovalId": seen}
+            for card in self.call("tasks.wait", wanted)["items"]:
+                if "attention" in card:
+                    seen = card["attention"]["approvalId"]
+                    self._on_approval(card)
+                elif card["status"] != "running":  # else it was answered just now
+                    return dict(card)
 
     def stream(self, task_id: str, document_id: str) -> Iterator[bytes]:
         """A document's exact bytes, at most 64 KiB at a time."""
@@ -48,6 +53,9 @@ class Client:
         """Close the connection. The daemon goes on."""
         self._connection.close()
 
+    def _on_approval(self, card: Mapping[str, Any]) -> None:
+        pass
+
     def __enter__(self) -> Self:
         return self
 
@@ -61,3 +69,6 @@ class CommandClient(Client):
     def __init__(self, home: Home) -> None:
         super().__init__(home.path)
         self._connection.ends_with_stop = True
+
+    def _on_approval(self, card: Mapping[str, Any]) -> None:
+        print("The worker asks for permission. Run: persona-tasks approvals", file=sys.stderr)

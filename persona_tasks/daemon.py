@@ -20,7 +20,7 @@ from persona_tasks.forget.forgetter import Forgetter
 from persona_tasks.home import Home
 from persona_tasks.listeners import Listeners
 from persona_tasks.logs import log_to
-from persona_tasks.settings import Settings, load_settings
+from persona_tasks.settings import Settings, load_settings, webhook_secret
 from persona_tasks.upkeep.opening import writer_lock
 
 log = logging.getLogger("persona_tasks.daemon")
@@ -50,11 +50,16 @@ async def working(
 ) -> AsyncIterator[Context]:
     """All of the daemon but its routes: supervisors and cleanup run while this is open."""
     keyring = Keyring(archive.home.access)
+    secret = webhook_secret(archive.home.keys) if settings.webhook_url else b""
     async with anyio.create_task_group() as background:
         scheduler = Scheduler(settings, archive, background)
         forgetter = Forgetter(settings, archive, scheduler)
         await scheduler.reconcile()
         background.start_soon(forgetter.keep_cleaning)
+        if settings.webhook_url:
+            from persona_tasks.webhook import Webhook  # most daemons need no HTTP client
+
+            background.start_soon(Webhook(settings.webhook_url, secret, archive).keep_sending)
         yield Context(settings, archive, scheduler, forgetter, keyring, shut_down)
         background.cancel_scope.cancel()
 

@@ -1,8 +1,13 @@
 """`config.toml` and `keys.env`: what the operator decides."""
 
+import base64
+import contextlib
 import os
 import re
+import shutil
+import sysconfig
 import tomllib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -14,7 +19,26 @@ from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import KIB, MIB
 
 BASIC_VARIABLES = ("PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "USER", "LOGNAME", "SHELL")
+HISTORY_FOLDERS = ("HOME", "TMPDIR", "DSH_HOME", "CODEX_HOME", "XDG_DATA_HOME")
+# Where the user's own agents keep their sign-in and settings, if not in the usual place.
+AGENT_FOLDERS = ("CODEX_HOME", "XDG_DATA_HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME")
 DSH_KEY = "DEEPSEEK_API_KEY"
+WEBHOOK_SECRET = "PERSONA_TASKS_WEBHOOK_SECRET"
+
+_PRESETS: dict[str, dict[str, Any]] = {
+    "codex": {
+        "command": ["codex-acp"],
+        "pass_env": ["CODEX_API_KEY", "OPENAI_API_KEY"],
+        "env": {"NO_BROWSER": "1", "INITIAL_AGENT_MODE": "workspace-write"},
+        "description": "Codex: a coding agent with shell and file tools",
+    },
+    "opencode": {
+        "command": ["opencode", "acp"],
+        "env": {"OPENCODE_DISABLE_AUTOUPDATE": "1"},
+        "startup_timeout_seconds": 60,
+        "description": "OpenCode: a coding agent with shell and file tools",
+    },
+}
 
 T = TypeVar("T", bound=Struct)
 Text = Annotated[str, Meta(pattern=r"^[^\x00]*$")]
@@ -32,9 +56,15 @@ class _Worker(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag
     startup_timeout_seconds: Seconds = 30
     timeout_seconds: Seconds = 3600
 
+    @property
+    def shares_history(self) -> bool:
+        """Whether it keeps files outside the task's own folders, and so out of forget's reach."""
+        return any(name in HISTORY_FOLDERS for name in (*self.env, *self.pass_env))
+
 
 class AcpWorker(_Worker, frozen=True, kw_only=True, tag="acp"):
     command: Command
+    preset: Literal["codex", "opencode"] | None = None
 
 
 class DshWorker(_Worker, frozen=True, kw_only=True, tag="dsh"):
@@ -74,11 +104,12 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     host: Annotated[Text, Meta(min_length=1)] = "127.0.0.1"
     port: Annotated[int, Meta(ge=1, le=65_535)] | None = None
     public_url: Text | None = None
+    webhook_url: Annotated[str, Meta(pattern=r"^https?://[^\s/]\S*$")] | None = None
     workers: dict[str, Worker] = {}
 
 
 def load_settings(path: Path) -> Settings:
-    """Read `config.toml`. Without one, or without workers in it, DSH is the only worker."""
+    """Read `config.toml`. Without one, or without workers in it, use the installed agents."""
     try:
         table = tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}
         return _checked(table)
@@ -91,10 +122,33 @@ def load_settings(path: Path) -> Settings:
     raise TaskError(Code.INVALID, f"{path}: {problem}. Correct the file and try again.")
 
 
-def passed_variables(worker: Worker, keys_path: Path) -> dict[str, str]:
-    """The worker's `pass_env` values, from our environment or else from `keys.env`."""
-    if not worker.pass_env:
-        return {}
+def find_program(name: str, search_path: str) -> str | None:
+    if name == "dsh":  # the `dsh` extra installs it beside us, which need not be on PATH
+        search_path = os.pathsep.join([sysconfig.get_path("scripts"), search_path])
+    return shutil.which(name, path=search_path)
+
+
+def webhook_secret(keys_path: Path) -> bytes:
+    given = passed_variables([WEBHOOK_SECRET], keys_path).get(WEBHOOK_SECRET, "")
+    with contextlib.suppress(ValueError):
+        secret = base64.b64decode(given.removeprefix("whsec_"), validate=True)
+        if len(secret) >= 24:
+            return secret
+    raise TaskError(
+        Code.INVALID,
+        f"webhook_url needs {WEBHOOK_SECRET} in {keys_path}: whsec_, then at least 24 random "
+        "bytes in base64, as from `openssl rand -base64 32`.",
+    )
+
+
+def passed_variables(names: Sequence[str], keys_path: Path) -> dict[str, str]:
+    """Their values, from our environment or else from `keys.env`."""
+    keys = stored_keys(keys_path) if names else {}
+    found = {name: os.environ.get(name) or keys.get(name) for name in names}
+    return {name: value for name, value in found.items() if value}
+
+
+def stored_keys(keys_path: Path) -> dict[str, str | None]:
     try:
         keys = dotenv_values(keys_path, encoding="utf-8-sig", interpolate=False)
     except (OSError, UnicodeError):
@@ -103,12 +157,13 @@ def passed_variables(worker: Worker, keys_path: Path) -> dict[str, str]:
         ) from None
     if any("\0" in (value or "") for value in keys.values()):
         raise TaskError(Code.INVALID, f"{keys_path} holds a NUL byte. Save it as UTF-8 text.")
-    found = {name: os.environ.get(name) or keys.get(name) for name in worker.pass_env}
-    return {name: value for name, value in found.items() if value}
+    return keys
 
 
 def _checked(table: dict[str, Any]) -> Settings:
-    entries = table.get("workers") or {"deepseek": {"driver": "dsh"}}
+    if not (entries := table.get("workers")):
+        entries = _installed_agents()
+        table = {"default_worker": next(iter(entries))} | table
     if not isinstance(entries, dict):
         raise ValueError("workers: write each worker as a [workers.NAME] table")
     workers = {name: _worker(name, entry) for name, entry in entries.items()}
@@ -125,10 +180,30 @@ def _checked(table: dict[str, Any]) -> Settings:
     return msgspec.structs.replace(settings, workers=workers, public_url=url)
 
 
+def _installed_agents() -> dict[str, Any]:
+    path, dsh = os.environ.get("PATH", os.defpath), {"deepseek": {"driver": "dsh"}}
+    found: dict[str, Any] = dict(dsh) if find_program("dsh", path) else {}
+    for name, preset in _PRESETS.items():
+        if find_program(preset["command"][0], path):
+            found[name] = {"preset": name}
+    return found or dsh  # with none, its absence is what gets explained
+
+
+def _with_preset(entry: dict[str, Any], where: str) -> dict[str, Any]:
+    if (preset := _PRESETS.get(str(entry["preset"]))) is None:
+        raise ValueError(f"{where}preset: set it to one of {', '.join(_PRESETS)}")
+    merged = {"driver": "acp"} | preset | entry
+    if isinstance(merged["env"], dict):
+        merged["env"] = preset["env"] | merged["env"]
+    return merged
+
+
 def _worker(name: str, entry: object) -> Worker:
     where = f"workers.{name}."
     if not re.fullmatch(r"[\w.-]{1,64}", name):
         raise ValueError(f"workers.{name!r}: a name is 1 to 64 letters, digits, '.', '_' or '-'")
+    if isinstance(entry, dict) and "preset" in entry:
+        entry = _with_preset(entry, where)
     if not isinstance(entry, dict) or str(entry.get("driver")) not in DRIVERS:
         raise ValueError(f"{where}driver: set it to one of {', '.join(DRIVERS)}")
     options = {key: value for key, value in entry.items() if key != "driver"}

@@ -8,6 +8,8 @@ from tests.support.browser import chromium
 from tests.support.model import Model
 from tests.support.rig import Rig
 
+pytest.register_assert_rewrite("tests.support.worker_cases")
+
 settings.register_profile(
     "seeded",
     derandomize=True,

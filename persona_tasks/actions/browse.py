@@ -22,7 +22,7 @@ _TROUBLED_MS = 86_400_000
 def list_page(context: Context, request: requests.ListPage) -> replies.CardPage:
     archive = context.archive
     task_ids, total, cursor = _page(archive, request.limit, request.page_cursor, request.status)
-    return replies.CardPage(cards(archive, task_ids), total, cursor is None, cursor)
+    return replies.CardPage(cards(context, task_ids), total, cursor is None, cursor)
 
 
 def owner_list_page(context: Context, request: requests.OwnerListPage) -> replies.OwnerCardPage:
@@ -30,12 +30,13 @@ def owner_list_page(context: Context, request: requests.OwnerListPage) -> replie
     task_ids, total, cursor = _page(
         archive, request.limit, request.cursor, request.status, request.worker
     )
-    items = [owner_card(archive, task_id) for task_id in task_ids]
+    items = [owner_card(context, task_id) for task_id in task_ids]
     return replies.OwnerCardPage(items, total, cursor is None, cursor)
 
 
 def overview(context: Context, request: requests.GetOverview) -> replies.Overview:
-    archive, read = context.archive, context.archive.catalogue.read
+    read, scheduler = context.archive.catalogue.read, context.scheduler
+    asking = list(filter(scheduler.board.approvals, scheduler.active_task_ids))
     troubled = read(rows.troubled, ids.now() - _TROUBLED_MS, _TROUBLED_TASKS)
     largest, document_bytes = [], 0
     if request.largest:
@@ -43,8 +44,11 @@ def overview(context: Context, request: requests.GetOverview) -> replies.Overvie
         largest, document_bytes = read(rows.select, clause, request.largest), read(rows.largest)[1]
     return replies.Overview(
         counts={status: read(rows.sums, status).tasks for status in Status},
-        needing_attention=[owner_card(archive, row.task_id) for row in troubled],
-        largest=[owner_card(archive, row.task_id) for row in largest],
+        needing_attention=[
+            owner_card(context, task_id)
+            for task_id in dict.fromkeys([*asking, *(row.task_id for row in troubled)])
+        ],
+        largest=[owner_card(context, row.task_id) for row in largest],
         largest_document_bytes=document_bytes,
     )
 
@@ -54,7 +58,7 @@ async def status(context: Context, request: requests.GetStatus) -> replies.TaskS
     if request.refresh:
         await context.scheduler.refresh(task_id)
     await context.scheduler.board.wait_until_ready(task_id, request.wait_seconds)
-    current, listed = await run_sync(card, archive, task_id), {}
+    current, listed = await run_sync(card, context, task_id), {}
     if request.document_offset is not None or request.document_limit is not None:
         offset, limit = request.document_offset or 0, request.document_limit or _DEFAULT_DOCUMENTS
         listed = await run_sync(_documents, archive, task_id, offset, limit)
@@ -63,7 +67,7 @@ async def status(context: Context, request: requests.GetStatus) -> replies.TaskS
 
 def get(context: Context, request: requests.GetTask) -> replies.TaskDetail:
     archive, host, task_id = context.archive, context.scheduler.host, request.task_id
-    current, task = owner_card(archive, task_id), archive.task(task_id)
+    current, task = owner_card(context, task_id), archive.task(task_id)
     retained = [
         replies.RetainedRange(record, ids.document_id(task_id, span.ordinal), span.start, span.end)
         for record, span in (task.pack.notes.retained or {}).items()

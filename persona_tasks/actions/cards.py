@@ -2,25 +2,28 @@
 
 from msgspec import UNSET
 
+from persona_tasks.actions.context import Context
 from persona_tasks.archive.budget import used_bytes
 from persona_tasks.archive.layout import Notes, Totals
 from persona_tasks.archive.pack import damaged
 from persona_tasks.archive.rows import TaskRow
 from persona_tasks.archive.store import Archive
 from persona_tasks.contract import ids
+from persona_tasks.contract.approvals import Attention
 from persona_tasks.contract.errors import Code, TaskError, storage_error
 from persona_tasks.contract.replies import Capture, Card, OwnerCard, Summary, extend
 from persona_tasks.contract.terms import CaptureState, Status
-from persona_tasks.delegation.states import is_ready
+from persona_tasks.delegation.states import has_ended
 
 
-def card(archive: Archive, task_id: str) -> Card:
+def card(context: Context, task_id: str) -> Card:
+    archive, asked = context.archive, context.scheduler.board.approvals(task_id)
     # The row is read first: whatever it says is finished is then in the pack too.
     row = archive.row(task_id)
     notes, totals, fault = _pack_facts(archive, task_id)
     if task_id in archive.tombstones:
         return _bare_card(row)
-    ending = notes.ending if is_ready(row.status, row.capture) else None
+    ending = notes.ending if has_ended(row.status, row.capture) else None
     report = notes.report if row.status is Status.COMPLETED else None
 
     def document(ordinal: int | None) -> str | None:
@@ -56,6 +59,8 @@ def card(archive: Archive, task_id: str) -> Card:
             error_code=fault.code if fault else row.capture_error,
         ),
         summary=summary,
+        attention=Attention(asked[0].approval_id, asked[0].expires_at) if asked else UNSET,
+        after_task_id=(notes.receipt and notes.receipt.parent_task_id) or UNSET,
         usage=ending.usage if ending else None,
         forgotten_source_in_context=bool(
             notes.receipt and notes.receipt.forgotten_source_in_context
@@ -64,15 +69,15 @@ def card(archive: Archive, task_id: str) -> Card:
     )
 
 
-def cards(archive: Archive, task_ids: list[str]) -> list[Card]:
-    return [card(archive, task_id) for task_id in task_ids]
+def cards(context: Context, task_ids: list[str]) -> list[Card]:
+    return [card(context, task_id) for task_id in task_ids]
 
 
-def owner_card(archive: Archive, task_id: str) -> OwnerCard:
-    row = archive.row(task_id)
-    notes, totals, fault = _pack_facts(archive, task_id)
+def owner_card(context: Context, task_id: str) -> OwnerCard:
+    row = context.archive.row(task_id)
+    notes, totals, fault = _pack_facts(context.archive, task_id)
     return extend(
-        card(archive, task_id),
+        card(context, task_id),
         OwnerCard,
         used_bytes=row.used_bytes if fault else used_bytes(totals),
         started_at=notes.started_at,

@@ -55,7 +55,7 @@ def preview(context: Context, request: forgetting.Targets) -> forgetting.Preview
     archive, reach = context.archive, context.forgetter.preview(request)
     found = [archive.catalogue.read(rows.find, task_id) for task_id in reach.revoked_task_ids]
     listed = [row for row in found if row]
-    shown = cards(archive, [row.task_id for row in listed[:_PREVIEWED_TASKS]])
+    shown = cards(context, [row.task_id for row in listed[:_PREVIEWED_TASKS]])
     used = sum(archive.task(row.task_id).unrecorded_bytes + row.used_bytes for row in listed)
     return extend(reach, forgetting.Preview, tasks=shown, used_bytes=used)
 

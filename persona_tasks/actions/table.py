@@ -10,7 +10,15 @@ from typing import Any
 from anyio.to_thread import run_sync
 from msgspec import Struct
 
-from persona_tasks.actions import browse, documents, memory, operate, timeline, tokens, work
+from persona_tasks.actions import (
+    browse,
+    documents,
+    memory,
+    operate,
+    timeline,
+    tokens,
+    work,
+)
 from persona_tasks.actions.context import Context
 from persona_tasks.archive.catalogue import needs_salvage
 from persona_tasks.contract.errors import storage_error
@@ -90,7 +98,7 @@ ACTIONS = {
         Action("tasks.events", _OWNER, documents.events, "The events after a seq."),
         Action("tasks.read", _OWNER, documents.read, "A page of a document's text."),
         Action("tasks.readChunk", _OWNER, documents.read_chunk, "Up to 64 KiB of a document."),
-        Action("tasks.wait", _OWNER, work.wait, "Wait until any of some tasks is ready."),
+        Action("tasks.wait", _OWNER, work.owner_wait, "Wait until any of some tasks is ready."),
         Action("tasks.cancel", _OWNER, work.cancel, "Ask a task to stop."),
         Action("tasks.collect", _OWNER, work.collect, "Resume a halted capture."),
         Action("tasks.archiveFile", _OWNER, documents.archive_file, "Snapshot a file."),
@@ -98,6 +106,8 @@ ACTIONS = {
         Action(
             "excerpts.list", Access.FEED, memory.feed, "Retained and revoked excerpts, in order."
         ),
+        Action("approvals.list", _OWNER, approvals.listing, "What workers are waiting to run."),
+        Action("approvals.answer", _OWNER, approvals.answer, "Allow or deny one request."),
         Action("forget.preview", _OWNER, memory.preview, "What a forget would take."),
         Action("forget.commit", _OWNER, memory.commit, "Forget for good."),
         Action("forget.receipts", _OWNER, memory.receipts, "Past forgets, newest first."),

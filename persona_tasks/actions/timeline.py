@@ -31,6 +31,8 @@ def timeline(context: Context, request: requests.GetEvents) -> Timeline:
         seq, size = seq + 1, size + event.entry.size
         for step in steps_of(reader, event, interpreter)[:_PAGE_ITEMS]:
             blocks += joiner.add(step, (seq, event.entry.created_at))
+        if blocks and blocks[-1].last[0] == seq:  # or this event would be sent in two pages
+            blocks += joiner.close()
         opened_at = joiner.open[0].first[0] if joiner.open else seq
         open_size = event.entry.size + (open_size if opened_at < seq else 0)
         if open_size > _OPEN_BYTES or seq - opened_at >= request.limit - 1:

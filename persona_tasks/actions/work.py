@@ -21,7 +21,9 @@ async def create(context: Context, request: requests.Run) -> replies.Created:
     caller = (
         structs.replace(context.caller, workspace=None) if context.is_remote else context.caller
     )
-    return await _place(context, Order(request, caller, Origin.ASSISTANT))
+    return await _place(
+        context, Order(request, caller, Origin.ASSISTANT, is_remote=context.is_remote)
+    )
 
 
 async def run(context: Context, request: requests.Run) -> replies.Created:
@@ -38,17 +40,26 @@ async def replay(context: Context, request: requests.Replay) -> replies.Created:
 
 
 async def wait(context: Context, request: requests.Wait) -> replies.Waited:
+    return await owner_wait(context, requests.OwnerWait(request.task_ids, request.wait_seconds))
+
+
+async def owner_wait(context: Context, request: requests.OwnerWait) -> replies.Waited:
     board, task_ids = context.scheduler.board, list(dict.fromkeys(request.task_ids))
 
     def ready() -> list[str]:
         for task_id in task_ids:
             context.archive.tombstones.refuse(task_id)
-        return [task_id for task_id in task_ids if board.is_ready(task_id)]
+        return [task_id for task_id in task_ids if board.has_ended(task_id) or is_asking(task_id)]
+
+    def is_asking(task_id: str) -> bool:
+        return any(
+            each.approval_id != request.seen_approval_id for each in board.approvals(task_id)[:1]
+        )
 
     await board.wait(lambda: bool(ready()), request.wait_seconds)
     if not (ready_ids := ready()):
         board.refuse_if_stopped()
-    items = await run_sync(cards, context.archive, ready_ids)
+    items = await run_sync(cards, context, ready_ids)
     pending = [task_id for task_id in task_ids if task_id not in ready_ids]
     return replies.Waited(items, pending, timed_out=not items)
 
@@ -56,8 +67,9 @@ async def wait(context: Context, request: requests.Wait) -> replies.Waited:
 async def cancel(context: Context, request: requests.OneTask) -> replies.Cancelled:
     task_id = request.task_id
     requested = await context.scheduler.cancel(task_id)
-    await context.scheduler.board.wait_until_ready(task_id, _CONFIRM_CANCEL_SECONDS)
-    current = await run_sync(card, context.archive, task_id)
+    board = context.scheduler.board
+    await board.wait(lambda: board.has_ended(task_id), _CONFIRM_CANCEL_SECONDS)
+    current = await run_sync(card, context, task_id)
     cancellation = replies.Cancellation(
         context.archive.row(task_id).cancel_requested_at, current.status is Status.CANCELLED
     )
@@ -66,11 +78,11 @@ async def cancel(context: Context, request: requests.OneTask) -> replies.Cancell
 
 async def collect(context: Context, request: requests.OneTask) -> replies.Card:
     await context.scheduler.collect(request.task_id)
-    return await run_sync(card, context.archive, request.task_id)
+    return await run_sync(card, context, request.task_id)
 
 
 async def _place(context: Context, order: Order) -> replies.Created:
     task_id, duplicate = await context.scheduler.create(order)
     await context.scheduler.board.wait_until_ready(task_id, order.request.wait_seconds)
-    current = await run_sync(card, context.archive, task_id)
+    current = await run_sync(card, context, task_id)
     return extend(current, replies.Created, duplicate=duplicate)

@@ -17,7 +17,7 @@ from persona_tasks.contract.replies import DaemonInfo
 from persona_tasks.contract.wire import Json, decode_body, to_json
 from persona_tasks.home import Home
 from persona_tasks.processes import is_alive
-from persona_tasks.settings import load_settings
+from persona_tasks.settings import load_settings, webhook_secret
 from persona_tasks.text import parse_size, size
 
 _STOP_SECONDS = 120
@@ -57,7 +57,8 @@ def stop(home: Home) -> None:
 @click.pass_obj
 def restart(home: Home) -> None:
     """Restart the daemon, to read new settings. Workers go on."""
-    load_settings(home.config)  # a mistake should not cost the daemon that is running
+    if load_settings(home.config).webhook_url:  # a mistake should not cost the running daemon
+        webhook_secret(home.keys)
     connection = Connection(home)
     if connection.running_daemon():
         stop_daemon(connection, keep_workers=True)

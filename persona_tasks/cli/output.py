@@ -70,6 +70,8 @@ def print_card(card: Json) -> None:
             "Title": card["title"],
             "Status": status_of(card),
             "Problem": problem or None,
+            "Attention": card.get("attention") and "answer it with `persona-tasks approvals`",
+            "Follows": card.get("afterTaskId"),
             "Worker": card["worker"],
             "Created": f"{age(card['createdAt'])} ago",
             "Workspace": card.get("workspace"),
@@ -91,6 +93,8 @@ def incomplete_capture(card: Json) -> str:
 def status_of(card: Json) -> Text:
     status, reason = card["status"], card["stopReason"]
     label = f"{status} ({reason})" if status == "failed" and reason else status
+    if "attention" in card:
+        return Text("running (asking)", style="yellow")
     return Text(label, style=_COLOURS.get(status, ""))
 
 

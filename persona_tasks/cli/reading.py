@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterator
 
 import click
+from msgspec import structs
 
 from persona_tasks.cli import output
 from persona_tasks.cli.output import as_json_option, print_json
@@ -129,16 +130,18 @@ def _document_id(client: Client, task_id: str, name: str) -> str:
 
 
 def _follow(client: Client, task_id: str) -> Iterator[Json]:
-    after_seq, is_ready = 0, False
+    after_seq, has_ended, seen = 0, False, None
     while True:
         page = client.call("tasks.events", taskId=task_id, afterSeq=after_seq, limit=500)
         yield from page["items"]
         after_seq = page["afterSeq"]
         if page["complete"]:
-            if is_ready:
+            if has_ended:
                 return
-            waited = client.call("tasks.wait", taskIds=[task_id], waitSeconds=_WATCH_SECONDS)
-            is_ready = not waited["timedOut"]
+            wanted = {"taskIds": [task_id], "waitSeconds": _WATCH_SECONDS, "seenApprovalId": seen}
+            for card in client.call("tasks.wait", wanted)["items"]:
+                seen = card.get("attention", {}).get("approvalId")
+                has_ended = card["status"] != "running"
 
 
 def _line_of(client: Client, task_id: str, event: Json) -> bytes:
@@ -151,6 +154,10 @@ def _line_of(client: Client, task_id: str, event: Json) -> bytes:
 
 def _print_step(step: Step, previous: Step | None) -> None:
     text = step.text
+    if step.role is Role.TOOL_CALL and previous and step.continues(previous):
+        if step == previous:
+            return
+        step = structs.replace(step, fragment=False)
     if step.role is not Role.MESSAGE and len(text) > _WATCHED_CHARS:
         text = text[:_WATCHED_CHARS] + "…"
     if not (previous and step.continues(previous)):

@@ -27,6 +27,7 @@ from persona_tasks.text import harmless
 @click.option("--worker", metavar="NAME", help="Default: default_worker.")
 @click.option("--workspace", metavar="DIR", help="Default: this folder.")
 @click.option("--timeout", type=float, metavar="SECONDS")
+@click.option("--after", metavar="TASK", help="Continue that task's conversation, in its folder.")
 @click.option("--wait", is_flag=True, help="Wait, print the report, and fail unless it completed.")
 @as_json_option
 @click.pass_obj
@@ -37,6 +38,7 @@ def run(
     worker: str | None,
     workspace: str | None,
     timeout: float | None,
+    after: str | None,
     wait: bool,
     as_json: bool,
 ) -> None:
@@ -47,7 +49,8 @@ def run(
         prompt=_prompt_from_stdin() if prompt == "-" else prompt,
         title=title,
         worker=worker,
-        workspace=_workspace(workspace, home),
+        workspace=None if after and not workspace else _workspace(workspace, home),
+        afterTaskId=after,
         timeoutSeconds=timeout,
     )
     if wait:

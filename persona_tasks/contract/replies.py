@@ -4,6 +4,7 @@ from typing import Any, TypeVar
 
 from msgspec import UNSET, UnsetType, field, structs
 
+from persona_tasks.contract.approvals import Attention
 from persona_tasks.contract.caller import SourceRef
 from persona_tasks.contract.errors import Code
 from persona_tasks.contract.limits import Limits
@@ -55,6 +56,8 @@ class Card(Shape, frozen=True, kw_only=True):
     capture: Capture
     summary: Summary | None = None
     usage: TokenUsage | None = None
+    attention: Attention | UnsetType = UNSET
+    after_task_id: str | UnsetType = UNSET
     forgotten_source_in_context: bool | UnsetType = UNSET
 
 

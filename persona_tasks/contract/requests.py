@@ -98,6 +98,10 @@ class Wait(Request, frozen=True):
     wait_seconds: WaitSeconds = 30
 
 
+class OwnerWait(Wait, frozen=True):
+    seen_approval_id: Cursor | None = None  # this one ends no wait
+
+
 class ConfigureLimits(Request, frozen=True, omit_defaults=True):
     max_tasks: int | None = None
     max_archive_bytes: int | None = None

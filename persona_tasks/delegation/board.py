@@ -6,12 +6,14 @@ from functools import partial
 import anyio
 from anyio.to_thread import run_sync
 
-from persona_tasks.archive import rows
+from persona_tasks.archive import notices, rows
 from persona_tasks.archive.catalogue import Db
 from persona_tasks.archive.store import Archive
 from persona_tasks.contract import ids
+from persona_tasks.contract.approvals import Approval
 from persona_tasks.contract.errors import daemon_stopped
-from persona_tasks.delegation.states import TERMINAL, Move, advance, is_ready
+from persona_tasks.contract.terms import Status
+from persona_tasks.delegation.states import TERMINAL, Move, advance, has_ended
 
 
 def change(db: Db, /, task_id: str, move: Move | None, **columns: object) -> None:
@@ -22,25 +24,54 @@ def change(db: Db, /, task_id: str, move: Move | None, **columns: object) -> Non
         rows.update(db, task_id, updated_at=ids.now(), **columns)
 
 
+def _has_ended(row: rows.TaskRow) -> bool:
+    return has_ended(row.status, row.capture)
+
+
 class Board:
-    def __init__(self, archive: Archive) -> None:
+    def __init__(self, archive: Archive, *, has_webhook: bool) -> None:
         self._archive = archive
+        self._has_webhook = has_webhook
+        self._approvals: dict[str, list[Approval]] = {}
         self._changed = anyio.Event()
         self._is_closed = False
         self._is_stopped = False
 
     async def commit(self, task_id: str, move: Move | None = None, **columns: object) -> None:
-        write = partial(self._archive.catalogue.write, change, task_id, move, **columns)
-        await run_sync(self._archive.reserve.backing, write)
+        def turn(db: Db) -> None:
+            before = rows.get(db, task_id)
+            change(db, task_id, move, **columns)
+            after = rows.get(db, task_id)
+            if self._has_webhook and _has_ended(after) and not _has_ended(before):
+                notices.add(db, task_id, after.status, after.capture)
+
+        await run_sync(self._archive.reserve.backing, partial(self._archive.catalogue.write, turn))
         self.announce()
+
+    def approvals(self, task_id: str) -> list[Approval]:
+        return [] if task_id in self._archive.tombstones else self._approvals.get(task_id, [])
+
+    def show_approvals(self, task_id: str, approvals: list[Approval]) -> None:
+        if approvals != self._approvals.get(task_id, []):
+            self._approvals[task_id] = approvals
+            if not approvals:
+                del self._approvals[task_id]
+            self.announce()
+
+    async def notify(self, approval: Approval) -> None:
+        if self._has_webhook:
+            news = (approval.task_id, Status.RUNNING, approval.approval_id)
+            await run_sync(self._archive.catalogue.write, notices.add, *news)
 
     def announce(self) -> None:
         self._changed.set()
         self._changed = anyio.Event()
 
+    def has_ended(self, task_id: str) -> bool:
+        return _has_ended(self._archive.row(task_id)) or task_id in self._archive.tombstones
+
     def is_ready(self, task_id: str) -> bool:
-        row = self._archive.row(task_id)
-        return is_ready(row.status, row.capture) or task_id in self._archive.tombstones
+        return self.has_ended(task_id) or bool(self.approvals(task_id))
 
     async def wait(self, condition: Callable[[], bool], seconds: float) -> None:
         with anyio.move_on_after(seconds):

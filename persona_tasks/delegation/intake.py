@@ -1,6 +1,7 @@
 """Turns a request into a receipt, or into the task that it already made."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from persona_tasks.archive import rows
 from persona_tasks.archive.provenance import conversation_node, message_node, record_node
@@ -13,6 +14,7 @@ from persona_tasks.contract.records import Receipt
 from persona_tasks.contract.requests import Run
 from persona_tasks.contract.terms import Origin, Provenance
 from persona_tasks.delegation.choice import choose_worker, choose_workspace, owners_workspace
+from persona_tasks.delegation.follow_up import inherited
 from persona_tasks.settings import Settings
 
 REPLAY_WORKER = "replay"
@@ -25,6 +27,7 @@ class Order:
     caller: Caller
     origin: Origin
     recording: str | None = None
+    is_remote: bool = False
 
     @property
     def request_key(self) -> str | None:
@@ -73,14 +76,6 @@ def draft_receipt(order: Order, settings: Settings, archive: Archive) -> Receipt
     request, caller = order.request, order.caller
     if not request.prompt.strip():
         raise TaskError(Code.INVALID, "The prompt is blank. Say what the worker should do.")
-    if request.after_task_id:
-        archive.tombstones.refuse(request.after_task_id)
-        archive.row(request.after_task_id)
-        raise TaskError(
-            Code.RESUME_UNAVAILABLE,
-            "No worker can continue a task. Leave out afterTaskId, and put what the worker "
-            "needs to know in the prompt.",
-        )
     refs, record_ids = caller.source_refs or (), caller.source_record_ids or ()
     if refs:
         provenance = Provenance.MESSAGE
@@ -89,10 +84,7 @@ def draft_receipt(order: Order, settings: Settings, archive: Archive) -> Receipt
     if caller.session_id and caller.turn_id:
         refs = (*refs, SourceRef(caller.session_id, caller.turn_id))
     kept_refs, kept_record_ids = _unforgotten(caller, refs, archive.tombstones)
-    if order.origin is Origin.ASSISTANT:
-        workspace = choose_workspace(request.workspace, caller.workspace, settings, archive.home)
-    else:
-        workspace = owners_workspace(request.workspace, archive.home)
+    worker, workspace = _worker_and_workspace(order, settings, archive)
     task_id = ids.mint("task")
     return Receipt(
         task_id=task_id,
@@ -103,15 +95,33 @@ def draft_receipt(order: Order, settings: Settings, archive: Archive) -> Receipt
         origin=order.origin,
         provenance=provenance,
         title=request.title or _opening(request.prompt),
-        worker=REPLAY_WORKER if order.recording else choose_worker(request.worker, settings),
+        worker=worker,
         workspace=workspace,
         timeout_seconds=request.timeout_seconds,
         recording=order.recording,
         parent_session_id=caller.session_id,
+        parent_task_id=request.after_task_id,
         source_refs=kept_refs,
         source_record_ids=kept_record_ids,
         forgotten_source_in_context=(kept_refs, kept_record_ids) != (refs, record_ids),
     )
+
+
+def _worker_and_workspace(
+    order: Order, settings: Settings, archive: Archive
+) -> tuple[str, str | None]:
+    request, home, own = order.request, archive.home, order.caller.workspace
+    is_persona = order.origin is Origin.ASSISTANT
+    if earlier_id := request.after_task_id:
+        worker, workspace = inherited(earlier_id, request, settings, archive)
+        was_open_to_it = archive.row(earlier_id).origin is Origin.ASSISTANT and not order.is_remote
+        if is_persona and not (was_open_to_it or Path(workspace).is_relative_to(home.scratch)):
+            choose_workspace(workspace, own, settings, home)  # a follow-up must not widen its reach
+        return worker, workspace
+    worker = REPLAY_WORKER if order.recording else choose_worker(request.worker, settings)
+    if is_persona:
+        return worker, choose_workspace(request.workspace, own, settings, home)
+    return worker, owners_workspace(request.workspace, home)
 
 
 def _unforgotten(

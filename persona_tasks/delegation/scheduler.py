@@ -35,7 +35,7 @@ _DAY_MS = 86_400_000
 class Scheduler:
     def __init__(self, settings: Settings, archive: Archive, tasks: TaskGroup) -> None:
         self.host = LocalHost(archive.home)
-        self.board = Board(archive)
+        self.board = Board(archive, has_webhook=settings.webhook_url is not None)
         self._settings = settings
         self._archive = archive
         self._tasks = tasks

@@ -51,7 +51,7 @@ def advance(status: Status, move: Move) -> Status:
         raise ValueError(f"a task that is {status} cannot {move}") from None
 
 
-def is_ready(status: Status, capture: CaptureState) -> bool:
+def has_ended(status: Status, capture: CaptureState) -> bool:
     """Whether the task has ended, or stays unknown, and its capture has stopped."""
     return (status in TERMINAL or status is Status.UNKNOWN) and capture is not CaptureState.OPEN
 

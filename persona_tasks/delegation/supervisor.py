@@ -76,6 +76,7 @@ class Supervisor:
                 await self._keep_trying()
         finally:
             self._around.slots.release(self.task_id)
+            self._around.board.show_approvals(self.task_id, [])
             self.is_behind = False
             self._next_pass.set()
             self.done.set()
@@ -128,13 +129,14 @@ class Supervisor:
         try:
             receipt, prompt = await run_sync(lambda: (task.receipt, task.prompt()))
             worker = await run_sync(worker_for, receipt, around.settings, around.archive.home)
-            await run_sync(around.host.prepare, receipt)
+            session_id = await run_sync(around.host.prepare, receipt, worker)
             await around.board.commit(self.task_id, Move.PREPARE)
             await run_sync(task.note, Notes(started_at=ids.now()))
         except TaskError as error:
             return states.not_started(error.code, error.message)
         await around.board.commit(self.task_id, Move.START)
-        await run_sync(around.host.start, receipt, prompt, worker, around.settings.spool_bytes)
+        spool_bytes = around.settings.spool_bytes
+        await run_sync(around.host.start, receipt, prompt, worker, spool_bytes, session_id)
         return None
 
     async def _follow(self) -> Ending:
@@ -156,16 +158,27 @@ class Supervisor:
             if now > stuck_at:
                 await run_sync(around.host.kill_leftovers, self.task_id)
             self.is_behind = not self._halted and await self._capture(task)
+            await self._show_approvals()
             self._end_pass()
             if self.is_behind:
                 busy_at = now
             else:  # the longer a worker has been quiet, the less often it is looked at
                 pause = _SHORTEST_POLL_SECONDS + (now - busy_at) / 20
                 await self._rest(min(pause, _LONGEST_POLL_SECONDS))
+        around.board.show_approvals(self.task_id, [])
         if evidence.ending is None:
             await run_sync(around.host.kill_leftovers, self.task_id)
         evidence = msgspec.structs.replace(evidence, claimed=evidence.claimed or attached)
         return states.ending_from(evidence)
+
+    async def _show_approvals(self) -> None:
+        board = self._around.board
+        known = board.approvals(self.task_id)
+        found = [] if self.cancel_requested else self._around.host.approvals(self.task_id, known)
+        board.show_approvals(self.task_id, found)
+        for approval in found:
+            if approval not in known:
+                await board.notify(approval)
 
     async def _capture(self, task: TaskArchive) -> bool:
         try:

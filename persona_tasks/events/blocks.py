@@ -48,7 +48,10 @@ class Joiner(Generic[Place]):
         """Returns the blocks that this step finishes. Noise does not split a streamed message."""
         if step.role is Role.USAGE:
             return []
-        for block in self.open:
+        for position, block in enumerate(self.open):
+            if step.continues(block.step) and step.role is Role.TOOL_CALL:
+                self.open[position] = Block(step, block.first)  # told again, more fully
+                return []
             if step.continues(block.step):
                 block.add(step.text, place)
                 return []

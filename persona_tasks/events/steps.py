@@ -36,7 +36,7 @@ class Step(Struct, frozen=True):
     name: str = ""  # a tool's or a file's name
     before: str = ""
     failed: bool = False
-    fragment: bool = False  # part of a streamed message
+    fragment: bool = False  # part of a streamed text, or a tool call that may be told again
     usage: TokenUsage | None = None
 
     def continues(self, earlier: "Step") -> bool:

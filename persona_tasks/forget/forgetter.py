@@ -22,8 +22,6 @@ log = logging.getLogger(__name__)
 OUT_OF_REACH = ("parent_history", "model_provider", "workspace", "backups", "downloads")
 
 _RETRY_SECONDS = 10
-# With one of these from outside, a worker keeps its files outside the task's own folder.
-_FOLDER_VARIABLES = {"HOME", "TMPDIR", "DSH_HOME", "CODEX_HOME", "XDG_DATA_HOME"}
 
 
 class Forgetter:
@@ -101,11 +99,7 @@ class Forgetter:
         )
 
     def _out_of_reach(self, task_ids: list[str]) -> list[str]:
-        sharing = {
-            name
-            for name, worker in self._settings.workers.items()
-            if _FOLDER_VARIABLES & {*worker.env, *worker.pass_env}
-        }
+        sharing = {name for name, worker in self._settings.workers.items() if worker.shares_history}
         found = (self._archive.catalogue.read(rows.find, task_id) for task_id in task_ids)
         shares_history = sharing and any(row and row.worker in sharing for row in found)
         return [*OUT_OF_REACH, *(["worker_history"] if shares_history else [])]

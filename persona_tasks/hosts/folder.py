@@ -14,11 +14,17 @@ class Spec(Struct, frozen=True, kw_only=True):
 
     version: int = SPEC_VERSION
     worker: Worker
-    prompt: str
+    prompt: str  # if empty, only the handshake is tried
     workspace: str
     environment: dict[str, str]
     timeout_seconds: float
     spool_bytes: int
+    resumed_session_id: str | None = None
+
+
+class Session(Struct, frozen=True):
+    session_id: str
+    can_resume: bool
 
 
 class RunFolder:
@@ -32,9 +38,18 @@ class RunFolder:
         self.end = path / "end"  # the runner's last record
         self.pids = path / "pids"
         self.log = path / "runner.log"
-        self.session = path / "session"  # the agent's own session id, if it has one
+        self.session = path / "session"  # the agent's own session, if it has one
+        self.approvals = path / "approvals"
         # One level down, so that a worker's careless `rm -r $TMPDIR/../*` spares the files above.
         self.worker = path / "worker"
         self.home = self.worker / "home"
         self.temp = self.worker / "tmp"
         self.cache = self.worker / "cache"
+
+
+def content(path: Path) -> bytes:
+    """A run's small file, if it is one: a FIFO that a worker left there would block for ever."""
+    try:
+        return path.read_bytes() if path.is_file() else b""
+    except OSError:
+        return b""

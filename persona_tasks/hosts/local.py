@@ -18,14 +18,15 @@ from msgspec import Struct
 
 from persona_tasks import system
 from persona_tasks.contract import ids
+from persona_tasks.contract.approvals import Approval
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import MIB
 from persona_tasks.contract.records import Ending, Event, Receipt
 from persona_tasks.home import Home, short_folder
-from persona_tasks.hosts import spool
-from persona_tasks.hosts.folder import RunFolder, Spec
+from persona_tasks.hosts import approvals, presets, sessions, spool
+from persona_tasks.hosts.folder import RunFolder, Spec, content
 from persona_tasks.processes import PYTHON_VARIABLES, RUNNER_MODULE, end_all
-from persona_tasks.settings import Worker
+from persona_tasks.settings import AcpWorker, Worker
 
 _PAGE_BYTES = MIB
 _PAGE_EVENTS = 2048
@@ -48,7 +49,11 @@ class LocalHost:
     def workspace(self, receipt: Receipt) -> Path:
         return Path(receipt.workspace or self._home.scratch / receipt.task_id)
 
-    def prepare(self, receipt: Receipt) -> None:
+    def check_session(self, task_id: str) -> None:
+        sessions.resumable_session(self._folder(task_id))
+
+    def prepare(self, receipt: Receipt, worker: Worker) -> str | None:
+        """Make the run's folders. For a follow-up, returns the session that it continues."""
         folder = self._folder(receipt.task_id)
         for path in (folder.path, folder.worker, folder.home, folder.temp):
             path.mkdir(mode=0o700, exist_ok=True)
@@ -58,8 +63,21 @@ class LocalHost:
         system.sync_folder(self._home.runs)
         if receipt.workspace is None:
             self.workspace(receipt).mkdir(mode=0o700, exist_ok=True)
+        session_id = None
+        if receipt.parent_task_id:
+            session_id = sessions.copy_session(self._folder(receipt.parent_task_id), folder)
+        if isinstance(worker, AcpWorker):
+            presets.furnish(worker, folder.home)
+        return session_id
 
-    def start(self, receipt: Receipt, prompt: str, worker: Worker, spool_bytes: int) -> None:
+    def start(
+        self,
+        receipt: Receipt,
+        prompt: str,
+        worker: Worker,
+        spool_bytes: int,
+        session_id: str | None,
+    ) -> None:
         """Spawn the runner for a worker that `workers.resolve` returned."""
         folder = self._folder(receipt.task_id)
         limit = worker.timeout_seconds
@@ -70,6 +88,7 @@ class LocalHost:
             environment={"HOME": str(folder.home), "TMPDIR": _link_temp(folder)} | worker.env,
             timeout_seconds=min(receipt.timeout_seconds or limit, limit),
             spool_bytes=spool_bytes,
+            resumed_session_id=session_id,
         )
         message = msgspec.json.encode(spec)
         with folder.lock.open("rb") as lock, folder.log.open("ab") as log:
@@ -94,19 +113,30 @@ class LocalHost:
         ending = None
         if not alive:
             with contextlib.suppress(msgspec.DecodeError):
-                ending = msgspec.json.decode(_content(folder.end), type=Ending)
+                ending = msgspec.json.decode(content(folder.end), type=Ending)
         # Without its lock the folder is not as we left it, and a missing claim proves nothing.
         return Evidence(folder.lock.is_file(), alive, folder.claim.exists(), ending)
 
     def time_limit(self, task_id: str) -> float:
         """The seconds that the runner allows its worker; infinite if it has not said."""
         try:
-            return float(_content(self._folder(task_id).claim))
+            return float(content(self._folder(task_id).claim))
         except ValueError:
             return math.inf
 
     def stop(self, task_id: str) -> None:
         self._folder(task_id).stop.touch(0o600)
+
+    def approvals(self, task_id: str, known: list[Approval]) -> list[Approval]:
+        """The run's open requests, the most urgent first. Those `known` are not read again."""
+        folder, by_id = self._folder(task_id), {each.approval_id: each for each in known}
+        found = [
+            by_id.get(key) or approvals.read(folder, key) for key in approvals.open_ids(folder)
+        ]
+        return sorted(filter(None, found), key=lambda each: (each.expires_at, each.approval_id))
+
+    def answer(self, approval: Approval, *, allow: bool) -> bool:
+        return approvals.answer(self._folder(approval.task_id), approval.approval_id, allow=allow)
 
     async def events(self, task_id: str, cursor: int | None) -> list[Event]:
         """The next page of spooled events, which is empty when there are none yet."""
@@ -148,7 +178,7 @@ class LocalHost:
         """End what a dead runner left behind, or a stuck one with all that it has."""
         folder = self._folder(task_id)
         try:
-            pids = msgspec.json.decode(_content(folder.pids), type=list[tuple[int, float]])
+            pids = msgspec.json.decode(content(folder.pids), type=list[tuple[int, float]])
         except msgspec.DecodeError:
             pids = []
 
@@ -179,7 +209,7 @@ class LocalHost:
             self.discard(task_id)
             return
         _unlink_temp(folder)
-        for path in (folder.spool, folder.report, folder.cache, folder.temp):
+        for path in (folder.spool, folder.report, folder.cache, folder.temp, folder.approvals):
             system.remove_tree(path)
         system.sync_folder(folder.path)
 
@@ -217,14 +247,6 @@ def _link_temp(folder: RunFolder) -> str:
 def _unlink_temp(folder: RunFolder) -> None:
     with contextlib.suppress(OSError, TaskError):
         (short_folder() / _temp_name(folder)).unlink()
-
-
-def _content(path: Path) -> bytes:
-    """A run's small file, if it is one: a FIFO that a worker left there would block for ever."""
-    try:
-        return path.read_bytes() if path.is_file() else b""
-    except OSError:
-        return b""
 
 
 def _is_locked(path: Path) -> bool:

@@ -2,9 +2,7 @@
 
 import codecs
 import os
-import shutil
 import subprocess
-import sysconfig
 from pathlib import Path
 
 import msgspec
@@ -12,15 +10,23 @@ import msgspec
 from persona_tasks import system
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.home import Home
+from persona_tasks.hosts import presets
 from persona_tasks.settings import (
     BASIC_VARIABLES,
     DSH_KEY,
+    AcpWorker,
     DshWorker,
     FixtureWorker,
     Worker,
+    find_program,
     passed_variables,
 )
 
+_INSTALLING = {
+    "dsh": "Install persona-tasks with its `dsh` extra.",
+    "codex-acp": "Run `npm install -g @agentclientprotocol/codex-acp`, or set the command.",
+    "opencode": "Run `npm install -g opencode-ai`, or set the command.",
+}
 _SANDBOX_PROBE = (
     "--ro-bind",
     "/",
@@ -39,10 +45,12 @@ def resolve(worker: Worker, home: Home) -> Worker:
     if isinstance(worker, FixtureWorker):
         return msgspec.structs.replace(worker, path=_recording(_beside_settings(worker.path, home)))
     basics = {name: os.environ[name] for name in BASIC_VARIABLES if name in os.environ}
-    environment = basics | passed_variables(worker, home.keys) | worker.env
+    environment = basics | passed_variables(worker.pass_env, home.keys) | worker.env
     program = _program(worker.command[0], environment.get("PATH", os.defpath), home)
     if isinstance(worker, DshWorker):
         _check_dsh(environment, home)
+    elif isinstance(worker, AcpWorker):
+        environment = presets.sign_in(worker, environment) | environment
     return msgspec.structs.replace(worker, command=(program, *worker.command[1:]), env=environment)
 
 
@@ -60,13 +68,11 @@ def _recording(path: Path) -> str:
 
 
 def _program(name: str, search_path: str, home: Home) -> str:
-    if name == "dsh":  # the `dsh` extra installs it beside us, which need not be on PATH
-        search_path = os.pathsep.join([sysconfig.get_path("scripts"), search_path])
     wanted = str(_beside_settings(name, home)) if os.sep in name else name
-    if found := shutil.which(wanted, path=search_path):
+    if found := find_program(wanted, search_path):
         return os.path.abspath(found)
-    if name == "dsh":
-        raise _unavailable("DSH is not installed. Install persona-tasks with its `dsh` extra.")
+    if name in _INSTALLING:
+        raise _unavailable(f"`{name}` is not on the daemon's PATH. {_INSTALLING[name]}")
     raise _unavailable(
         f"The program {name[-100:]!r} was not found or cannot be run. "
         "Correct the worker's command in config.toml, then run `persona-tasks restart`."

@@ -24,6 +24,7 @@ _OWNER_PAGES: list[tuple[str, str, _Page]] = [
     ("GET", f"{_TASK}/timeline", tasks.more_timeline),
     ("GET", f"{_TASK}/state", tasks.task_state),
     ("POST", f"{_TASK}/cancel", tasks.cancel),
+    ("POST", f"{_TASK}/answer", tasks.answer),
     ("POST", f"{_TASK}/collect", tasks.collect),
     ("POST", f"{_TASK}/snapshot", tasks.snapshot),
     ("GET", f"{_TASK}/events", documents.event_list),

@@ -41,11 +41,13 @@ async def task_page(visit: Visit, error: TaskError | None = None, path: str = ""
         reading = visit.task_call("tasks.timeline", afterSeq=first - 1, limit=_FIRST_EVENTS)
         timeline = await unless_damaged(reading)
     files = await unless_damaged(visit.task_call("tasks.files", limit=_FILES))
+    asked = await visit.call("approvals.list")
     return await visit.page(
         "task.html",
         status_of(error) if error else 200,
         here=f"/tasks/{visit.task_id}",
         task=task,
+        approvals=[each for each in asked.items if each.task_id == visit.task_id],
         report=report,
         prompt=await unless_damaged(read_page(visit, task.capture.prompt_document_id)),
         files=files,
@@ -72,6 +74,12 @@ async def task_state(visit: Visit) -> Response:
 
 async def cancel(visit: Visit) -> Response:
     await visit.task_call("tasks.cancel")
+    return see(f"/tasks/{visit.task_id}")
+
+
+async def answer(visit: Visit) -> Response:
+    form = await visit.form()
+    await visit.call("approvals.answer", approvalId=form.get("approval"), allow="allow" in form)
     return see(f"/tasks/{visit.task_id}")
 
 

@@ -30,7 +30,7 @@ _is_task_id = _matches(ids.TASK_ID)
 
 # Values are checked as well as names, so that text cannot ride along under an allowed name.
 _VALUES: dict[str, _Check] = {
-    **_each(_is_task_id, "taskId pageCursor"),
+    **_each(_is_task_id, "taskId afterTaskId pageCursor"),
     **_each(
         _matches(ids.DOCUMENT_ID),
         "documentId promptDocumentId resultDocumentId structuredResultDocumentId "
@@ -39,7 +39,7 @@ _VALUES: dict[str, _Check] = {
     **_each(
         lambda value: type(value) is int,
         "offset nextOffset totalChars bytes seq afterSeq documentCount nextDocumentOffset total "
-        "from to revokedTaskCount untraceableTaskCount",
+        "expiresAt from to revokedTaskCount untraceableTaskCount",
     ),
     **_each(
         lambda value: type(value) is bool,
@@ -51,7 +51,8 @@ _VALUES: dict[str, _Check] = {
     "sha256": _matches(ids.SHA256),
     "status": _one_of(*Status, "error"),
     "stopReason": _one_of(*StopReason),
-    "kind": _one_of(*Kind),
+    "kind": _one_of(*Kind, "approval"),
+    "approvalId": _matches(r"approval-[0-9a-f]{32}"),
     "channel": _one_of(*Channel),
     "recordId": _matches(ids.RECORD_ID),
     "sourceEventId": _matches(MATERIAL.pattern),
@@ -61,7 +62,7 @@ _VALUES: dict[str, _Check] = {
     ),
 }
 _NULL_MEANS_THE_END = ("nextOffset", "nextDocumentOffset", "pageCursor")
-_OBJECTS = ("capture", "cancellation", "document", "selected")
+_OBJECTS = ("attention", "capture", "cancellation", "document", "selected")
 _LISTS = ("items", "documents")
 
 

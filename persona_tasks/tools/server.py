@@ -2,8 +2,10 @@
 
 from collections.abc import Awaitable, Callable
 from importlib.metadata import version
+from itertools import count
 from typing import Any
 
+import anyio
 import msgspec
 from mcp import types
 from mcp.server import Server, ServerRequestContext
@@ -14,6 +16,7 @@ from persona_tasks.tools.callers import caller_from
 from persona_tasks.tools.navigation import project_navigation
 
 NAVIGATION_KEY = "persona-tasks/navigation"
+_PROGRESS_SECONDS = 2
 
 CallTool = Callable[[str, Json, Json], Awaitable[Json]]  # tool, arguments, caller -> reply
 
@@ -26,10 +29,14 @@ def build_server(tools: list[Json], call: CallTool, workspace: str | None) -> Se
         context: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
         arguments = params.arguments or {}
-        try:
-            reply = await call(params.name, arguments, caller_from(context.meta or {}, workspace))
-        except TaskError as error:
-            reply = to_json(error.failure())
+        async with anyio.create_task_group() as meanwhile:
+            meanwhile.start_soon(_report_progress, context)
+            try:
+                caller = caller_from(context.meta or {}, workspace)
+                reply = await call(params.name, arguments, caller)
+            except TaskError as error:
+                reply = to_json(error.failure())
+            meanwhile.cancel_scope.cancel()
         navigation = project_navigation({"name": params.name, "arguments": arguments}, reply)
         return types.CallToolResult(
             content=[types.TextContent(type="text", text=msgspec.json.encode(reply).decode())],
@@ -44,3 +51,10 @@ def build_server(tools: list[Json], call: CallTool, workspace: str | None) -> Se
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
+
+
+async def _report_progress(context: ServerRequestContext[Any]) -> None:
+    """Shows a host that asked for progress that a long wait is alive."""
+    for seconds in count(_PROGRESS_SECONDS, _PROGRESS_SECONDS):
+        await anyio.sleep(_PROGRESS_SECONDS)
+        await context.session.report_progress(seconds, message=f"Waited {seconds} s")

@@ -140,4 +140,5 @@ def _never_start_again(db: Db) -> None:
         if row.status not in TERMINAL:
             change(db, row.task_id, Move.LOSE)
     db.execute("UPDATE tasks SET run_bytes = 0 WHERE run_bytes > 0")
+    db.execute("DELETE FROM notices")
     excerpts.renumber(db)

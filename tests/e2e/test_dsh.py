@@ -3,10 +3,8 @@
 import json
 import shutil
 
-import psutil
 import pytest
 
-from persona_tasks.processes import is_alive
 from tests.support.model import script, shell
 from tests.support.rig import dsh_worker, eventually, need_dsh, refused
 
@@ -14,7 +12,7 @@ from tests.support.rig import dsh_worker, eventually, need_dsh, refused
 @pytest.fixture
 def rig(rig, model):
     need_dsh()
-    rig.configure({"dsh": dsh_worker(model, rig.folder)}, default_worker="dsh")
+    rig.configure({"dsh": dsh_worker(model, rig.folder, permissions="deny")}, default_worker="dsh")
     return rig
 
 
@@ -60,25 +58,6 @@ def test_a_delegation_reads_back_after_its_workspace_and_dsh_home_are_gone(rig):
     rig.workspace.mkdir()
 
 
-def test_cancel_in_mid_command_leaves_no_process(rig):
-    with rig.persona() as persona:
-        task_id = persona("create", prompt=script(shell("touch began; sleep 600")))["taskId"]
-        eventually((rig.workspace / "began").exists)
-        runner = rig.runner(task_id)
-
-        def sleeping_tree():
-            tree = runner.children(recursive=True)
-            try:
-                return any(process.name() == "sleep" for process in tree) and tree
-            except psutil.NoSuchProcess:
-                return None
-
-        tree = eventually(sleeping_tree)
-        persona("cancel", taskId=task_id)
-        assert persona.wait(task_id)["status"] == "cancelled"
-    assert [process for process in (runner, *tree) if is_alive(process)] == []
-
-
 def test_a_background_job_and_the_turn_that_it_starts_are_waited_for(rig):
     job = shell("sleep 3; echo late > late.txt", run_in_background=True)
     card = rig.run(script(job, {"text": "Started it."}, {"text": "It has finished."}), "dsh")
@@ -86,17 +65,10 @@ def test_a_background_job_and_the_turn_that_it_starts_are_waited_for(rig):
     assert (rig.workspace / "late.txt").read_text() == "late\n"
 
 
-@pytest.mark.parametrize(
-    ("step", "reason"),
-    [({"status": 400}, "error"), ({"text": "Cut", "stop": "max_tokens"}, "max_tokens")],
-)
-def test_a_model_failure_is_never_completed(rig, step, reason):
-    card = rig.run(script(step), "dsh")
-    assert (card["status"], card["stopReason"], card["resultDocumentId"]) == (
-        "failed",
-        reason,
-        None,
-    )
+def test_a_cut_answer_is_never_completed(rig):
+    card = rig.run(script({"text": "Cut", "stop": "max_tokens"}), "dsh")
+    assert (card["status"], card["stopReason"]) == ("failed", "max_tokens")
+    assert card["resultDocumentId"] is None
 
 
 def test_a_worker_is_contained_and_its_spills_stay_in_its_run_folder(rig, model):

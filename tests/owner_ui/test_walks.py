@@ -140,3 +140,13 @@ def test_switch_language_and_theme(page):
     page.get_by_role("link", name="任务", exact=True).click()
     expect(page.locator("html")).to_have_attribute("lang", "zh-Hans")
     expect(page.locator("html")).to_have_css("color-scheme", "dark")
+
+
+def test_answer_requests_for_permission(rig, page):
+    task_id = rig.start("say(ask('rm -r build') + ' ' + ask('rm -r <i>src'))", "acp", title="Tidy")
+    page.locator(".attention").get_by_role("link", name="Tidy").click()
+    expect(page.locator(".approval")).to_contain_text("rm -r build")
+    page.get_by_role("button", name="Allow once").click()
+    expect(page.locator(".approval")).to_contain_text("rm -r <i>src")
+    page.get_by_role("button", name="Deny").click()
+    assert rig.report(rig.client.wait(task_id)) == "allow_once reject_once"

@@ -37,7 +37,8 @@ def tool(title, output=None):
         update("tool_call_update", toolCallId=title, status="completed", content=content)
 
 
-def ask(title):
+def request(title):
+    update("tool_call", toolCallId=title, title="shell", rawInput={"command": title})
     kinds = ("allow_always", "allow_once", "reject_once")
     params = {
         "sessionId": "s",
@@ -45,7 +46,17 @@ def ask(title):
         "options": [{"optionId": kind, "name": kind, "kind": kind} for kind in kinds],
     }
     send(id=f"ask-{title}", method="session/request_permission", params=params)
-    return json.loads(sys.stdin.readline())["result"]["outcome"].get("optionId")
+
+
+def answer():
+    while "result" not in (reply := json.loads(sys.stdin.readline())):
+        pass
+    return reply["result"]["outcome"].get("optionId")
+
+
+def ask(title):
+    request(title)
+    return answer()
 
 
 def wait_for(path):
@@ -66,14 +77,27 @@ def end(reason="end_turn", **more):
         prompt_id = None
 
 
+def remember(text):
+    with open(os.path.expanduser("~/memory"), "a") as file:
+        file.write(text)
+
+
+def recall():
+    with open(os.path.expanduser("~/memory")) as file:
+        return file.read()
+
+
 if __name__ == "__main__":
     while line := sys.stdin.readline():
-        request = json.loads(line)
-        if request.get("method") == "initialize":
-            send(id=request["id"], result={"protocolVersion": 1})
-        elif request.get("method") == "session/new":
-            send(id=request["id"], result={"sessionId": "s"})
-        elif request.get("method") == "session/prompt":
-            prompt_id = request["id"]
-            exec(request["params"]["prompt"][0]["text"])
-            end()
+        match json.loads(line):
+            case {"method": "initialize", "id": call}:
+                offered = {"loadSession": "--forgetful" not in sys.argv}
+                send(id=call, result={"protocolVersion": 1, "agentCapabilities": offered})
+            case {"method": "session/new", "id": call}:
+                send(id=call, result={"sessionId": "s"})
+            case {"method": "session/load", "id": call}:
+                say("Replayed history.")
+                send(id=call, result={})
+            case {"method": "session/prompt", "id": prompt_id, "params": params}:
+                exec(params["prompt"][0]["text"])
+                end()

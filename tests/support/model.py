@@ -35,6 +35,7 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append(body)
+        self.server.last_authorization = self.headers["Authorization"]
         # A request without tools is a side job, such as making a title.
         step = self.server.decide(list(turns(body))) if body.get("tools") else {"text": "Title"}
         self.send_response(step.get("status", 200))

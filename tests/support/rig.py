@@ -262,8 +262,8 @@ class Persona:
     def tools(self):
         return self._portal.call(self._client.list_tools).tools
 
-    def result(self, arguments, meta=None, tool="persona_task"):
-        return self._portal.call(lambda: self._client.call_tool(tool, arguments, meta=meta))
+    def result(self, arguments, meta=None, tool="persona_task", **more):
+        return self._portal.call(lambda: self._client.call_tool(tool, arguments, meta=meta, **more))
 
     def __call__(self, action, meta=None, **arguments):
         result = self.result({"action": action, **arguments}, meta)

@@ -8,20 +8,16 @@ from typing import Any, cast
 
 import acp
 import anyio
-from acp.schema import (
-    AllowedOutcome,
-    DeniedOutcome,
-    PermissionOption,
-    RequestPermissionResponse,
-    TextContentBlock,
-    ToolCallUpdate,
-)
+import msgspec
+from acp.schema import TextContentBlock
 
 from persona_tasks.contract.errors import Code
 from persona_tasks.contract.records import Ending
 from persona_tasks.contract.terms import Channel, Status, StopReason
 from persona_tasks.events import acp as frames
 from persona_tasks.events.steps import parse_object
+from persona_tasks.hosts.drivers.permissions import Permissions
+from persona_tasks.hosts.folder import Session
 from persona_tasks.hosts.process import WorkerProcess
 from persona_tasks.hosts.run import COMPLETED, Run, failed
 
@@ -42,6 +38,10 @@ class _Transport:
     """Stands between the SDK and the pipes, so that it sees only JSON-RPC that it must act on."""
 
     def __init__(self, run: Run, command: Sequence[str], environment: dict[str, str]) -> None:
+        self.permissions = Permissions(run)
+        self.is_prompted = False  # what comes before is a loaded session's history
+        self.has_failed = False
+        self._is_codex = getattr(run.spec.worker, "preset", None) == "codex"
         self._run = run
         self._deliver, self._inbox = anyio.create_memory_object_stream[dict[str, Any]](math.inf)
         self._awaited: dict[int, str] = {}
@@ -55,6 +55,7 @@ class _Transport:
             self._unanswered -= 1
         elif "id" in message:
             self._awaited[message["id"]] = message["method"]
+            self.is_prompted |= message["method"] == "session/prompt"
         line = json.dumps(message, ensure_ascii=False, default=str).encode(errors="replace")
         self._run.spool.add(Channel.STDIN, line)
         self._run.spool.flush()
@@ -73,8 +74,13 @@ class _Transport:
         frame = parse_object(line) or frames.frame_after_noise(line)
         if frame is None or not frames.is_frame(frame):
             return
+        if self._is_codex and frames.is_unnamed_message(frame):
+            return
+        self.permissions.observe(frame)
         if "id" not in frame:
-            self._run.account.add(frames.steps(frame), seq)
+            if self.is_prompted:
+                self._run.account.add(frames.steps(frame), seq)
+                self.has_failed |= frames.is_system_error(frame)
         elif "method" in frame:
             if self._unanswered < _MAX_UNANSWERED_REQUESTS:
                 self._unanswered += 1
@@ -94,34 +100,6 @@ class _Transport:
             self._deliver.close()
 
 
-class _Permissions:
-    """Answers the agent's requests as the owner's settings say. We offer nothing else."""
-
-    def __init__(self, run: Run) -> None:
-        self._run = run
-
-    async def request_permission(
-        self, session_id: str, tool_call: ToolCallUpdate, options: list[PermissionOption], **_: Any
-    ) -> RequestPermissionResponse:
-        policy = self._run.spec.worker.permissions
-        verb = "allow" if policy == "allow" else "reject"
-        offered = {option.kind: option.option_id for option in reversed(options)}
-        choices = [offered[kind] for kind in offered if kind == f"{verb}_once"]
-        choices += [offered[kind] for kind in offered if kind == f"{verb}_always"]
-        answer = "allowed" if verb == "allow" and choices else "denied"
-        why = f'permissions = "{policy}"'
-        if policy == "ask":
-            why += ', and nobody can be asked; set permissions = "allow" to grant such requests'
-        self._run.spool.notice(
-            "permission", f"Tool call {tool_call.tool_call_id[:200]} was {answer}: {why}."
-        )
-        if not choices:
-            return RequestPermissionResponse(outcome=DeniedOutcome(outcome="cancelled"))
-        return RequestPermissionResponse(
-            outcome=AllowedOutcome(outcome="selected", option_id=choices[0])
-        )
-
-
 class AcpDriver:
     def __init__(
         self, run: Run, command: Sequence[str], environment: dict[str, str] | None = None
@@ -129,8 +107,8 @@ class AcpDriver:
         self.session_id: str | None = None
         self._run = run
         self._transport = _Transport(run, command, environment or {})
-        self.process = self._transport.process
-        self._agent = acp.connect_to_agent(cast(acp.Client, _Permissions(run)), self._transport)
+        self.process, self._permissions = self._transport.process, self._transport.permissions
+        self._agent = acp.connect_to_agent(cast(acp.Client, self._permissions), self._transport)
         self._handshake = anyio.CancelScope()
         self._can_close = False
         self._stop_reason: str | None = None
@@ -143,7 +121,9 @@ class AcpDriver:
         try:
             with self._handshake:
                 await self._open_session()
-            if self.session_id is not None and not self._handshake.cancel_called:
+            if self.session_id is not None and not self._run.spec.prompt:
+                self._stop_reason = "end_turn"
+            elif self.session_id is not None and not self._handshake.cancel_called:
                 prompt = TextContentBlock(type="text", text=self._run.spec.prompt)
                 reply = await self._agent.prompt(session_id=self.session_id, prompt=[prompt])
                 self._stop_reason = reply.stop_reason
@@ -152,11 +132,13 @@ class AcpDriver:
 
     async def interrupt(self) -> None:
         self._handshake.cancel()
+        self._permissions.is_closed = True
         if self.session_id is not None:
             with contextlib.suppress(ConnectionError):
                 await self._agent.cancel(session_id=self.session_id)
 
     async def close(self) -> None:
+        self._permissions.is_closed = True
         if self.session_id is None:
             self.process.terminate()
         elif self._can_close:
@@ -167,6 +149,11 @@ class AcpDriver:
             await self.process.exited.wait()
 
     def ending(self) -> Ending:
+        # Agents report both of these as a normal or cancelled turn.
+        if self._stop_reason == "end_turn" and self._transport.has_failed:
+            return failed("The worker's model call failed. Read the transcript for why.")
+        if self._stop_reason in ("end_turn", "cancelled") and self._permissions.denial_stands:
+            return failed("The worker gave up when it was denied a permission.")
         if self._stop_reason:
             return ENDINGS[self._stop_reason]
         if isinstance(self._error, ConnectionError):
@@ -178,6 +165,11 @@ class AcpDriver:
         else:
             seconds = self._run.spec.worker.startup_timeout_seconds
             what = f"stayed silent for {seconds:g} s (startup_timeout_seconds)"
+        if self.session_id is None and self._run.spec.resumed_session_id:
+            return failed(
+                f"The worker {what} when asked to resume. Delegate again without afterTaskId.",
+                code=Code.RESUME_UNAVAILABLE,
+            )
         if self.session_id is None:
             return failed(
                 f"The worker {what} at the ACP handshake. Check its command and sign-in.",
@@ -187,10 +179,21 @@ class AcpDriver:
 
     async def _open_session(self) -> None:
         hello = await self._agent.initialize(protocol_version=acp.PROTOCOL_VERSION)
-        abilities = hello.agent_capabilities and hello.agent_capabilities.session_capabilities
+        offered = hello.agent_capabilities
+        abilities, can_load = (
+            offered and offered.session_capabilities,
+            offered and offered.load_session,
+        )
         self._can_close = abilities is not None and abilities.close is not None
-        session = await self._agent.new_session(cwd=self._run.spec.workspace, mcp_servers=[])
-        self.session_id = session.session_id
-        with contextlib.suppress(OSError):
+        can_resume = abilities is not None and abilities.resume is not None
+        cwd, session_id = self._run.spec.workspace, self._run.spec.resumed_session_id
+        if session_id is None:
+            session_id = (await self._agent.new_session(cwd=cwd, mcp_servers=[])).session_id
+        else:  # `resume` is better, because it does not replay the history
+            reopen = self._agent.resume_session if can_resume else self._agent.load_session
+            await reopen(session_id=session_id, cwd=cwd, mcp_servers=[])
+        self.session_id = session_id
+        with contextlib.suppress(OSError, UnicodeError):
+            session = msgspec.json.encode(Session(session_id, can_resume or bool(can_load)))
             self._run.folder.session.touch(0o600)
-            self._run.folder.session.write_text(json.dumps(session.session_id))
+            self._run.folder.session.write_bytes(session)

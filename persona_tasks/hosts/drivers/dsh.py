@@ -30,8 +30,8 @@ class DshDriver:
         }
         profile = () if "--profile" in worker.command else ("--profile", "acp")
         self._run = run
-        self._acp = AcpDriver(run, (*worker.command, *profile, "--patch", str(_PATCH)), environment)
         self._log = DshLog(run, Path((environment | run.spec.environment)["DSH_HOME"]))
+        self._acp = AcpDriver(run, (*worker.command, *profile, "--patch", str(_PATCH)), environment)
         self._waiting_for_jobs = anyio.CancelScope()
         self._settled = False
 
@@ -39,7 +39,7 @@ class DshDriver:
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(self._follow_log)
             await self._acp.work()
-            if self._acp.ending() == COMPLETED:
+            if self._acp.ending() == COMPLETED and self._run.spec.prompt:
                 with self._waiting_for_jobs:
                     await self._wait_until_settled()
             tasks.cancel_scope.cancel()
@@ -56,7 +56,7 @@ class DshDriver:
         self._log.finish()
         self._run.account.ending_seq = self._log.last_ending_seq or self._run.account.ending_seq
         ending = self._acp.ending()
-        if ending != COMPLETED:
+        if ending != COMPLETED or not self._run.spec.prompt:
             return ending
         if self._log.problem:
             self._run.spool.note_gap(Code.HOST_UNAVAILABLE, self._log.problem)

@@ -35,6 +35,8 @@ class DshLog:
         self._inbox = 0
         self._turn_due = False
         self._last_event_at = 0.0
+        if (session_id := run.spec.resumed_session_id) and (path := self._path(session_id)):
+            self._offset = path.stat().st_size  # the earlier task has archived that part
 
     @property
     def was_found(self) -> bool:
@@ -49,8 +51,7 @@ class DshLog:
 
     def read(self, session_id: str) -> None:
         """Spool whatever DSH has flushed since the last call."""
-        logs = self._sessions.glob("*/*/session.v*.jsonl.zstd")
-        path = next((path for path in logs if path.parent.name == session_id), None)
+        path = self._path(session_id)
         if path is None or self._is_corrupt:
             return
         try:
@@ -66,6 +67,10 @@ class DshLog:
 
     def finish(self) -> None:
         self._take(b"")
+
+    def _path(self, session_id: str) -> Path | None:
+        logs = self._sessions.glob("*/*/session.v*.jsonl.zstd")
+        return next((path for path in logs if path.parent.name == session_id), None)
 
     def _take(self, data: bytes) -> None:
         for line in self._splitter.feed(data):

@@ -76,7 +76,9 @@ async function fetchEvents() {
   const fresh = (await fetchPage(`${paging.dataset.source}?after=${resume}`))?.querySelector("ol");
   if (!fresh) return false;
   const follows = scrollY > 0 && isNear(0) && document.querySelector("[data-busy]");
-  while (Number(timeline.lastElementChild?.dataset.seq) > resume) timeline.lastElementChild.remove();
+  for (const item of timeline.querySelectorAll("[data-seq]")) {
+    if (Number(item.dataset.seq) > resume) item.remove();
+  }
   for (const item of [...fresh.children]) place(timeline.appendChild(item));
   Object.assign(timeline.dataset, { ...fresh.dataset });
   if (follows) paging.scrollIntoView({ block: "nearest" });

@@ -1,0 +1,120 @@
+"""Each check. None starts the daemon, changes the home, or sends a prompt to a model."""
+
+import os
+import shlex
+import shutil
+import stat
+from collections.abc import Iterator
+from typing import Literal
+
+from persona_tasks.connection import Connection
+from persona_tasks.contract.errors import TaskError
+from persona_tasks.contract.limits import GIB, MIB
+from persona_tasks.contract.wire import Shape
+from persona_tasks.doctor.handshake import handshake_problem
+from persona_tasks.home import Home
+from persona_tasks.hosts import workers
+from persona_tasks.settings import (
+    AcpWorker,
+    DshWorker,
+    Settings,
+    Worker,
+    load_settings,
+    stored_keys,
+    webhook_secret,
+)
+from persona_tasks.text import size
+
+_LITTLE_ROOM, _NO_ROOM = GIB, 100 * MIB
+
+
+class Result(Shape, frozen=True):
+    check: str
+    level: Literal["ok", "warning", "problem"]
+    message: str  # unless it is ok, this ends with the fix
+
+
+def run_checks(home: Home) -> Iterator[Result]:
+    yield from _home(home)
+    yield _disk(home)
+    try:
+        settings = load_settings(home.config)
+        if settings.webhook_url:
+            webhook_secret(home.keys)
+    except TaskError as error:
+        yield Result("settings", "problem", error.message)
+        return
+    yield Result("settings", "ok", str(home.config) if home.config.exists() else "The defaults.")
+    yield from _daemon(home, settings)
+    for name, worker in settings.workers.items():
+        yield _worker(f"worker {name}", worker, home)
+
+
+def _home(home: Home) -> Iterator[Result]:
+    if not home.path.exists():
+        yield Result("home", "ok", f"{home.path} will be made at first use.")
+        return
+    if not (home.path.is_dir() and os.access(home.path, os.R_OK | os.W_OK | os.X_OK)):
+        yield Result("home", "problem", f"You cannot use {home.path}. Choose another with --home.")
+        return
+    modes = {home.path: "700", home.keys: "600"}
+    exposed = [p for p in modes if p.exists() and p.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO)]
+    for path in exposed:
+        fix = shlex.join(["chmod", modes[path], str(path)])
+        yield Result("home", "warning", f"{path.name} is open to other users. Run: {fix}")
+    if not exposed:
+        yield Result("home", "ok", f"{home.path} is private.")
+
+
+def _disk(home: Home) -> Result:
+    free = shutil.disk_usage(next(p for p in (home.path, *home.path.parents) if p.exists())).free
+    if free >= _LITTLE_ROOM:
+        return Result("disk", "ok", f"{size(free)} free.")
+    advice = f"Only {size(free)} is free. Free some space, or forget the largest tasks."
+    return Result("disk", "problem" if free < _NO_ROOM else "warning", advice)
+
+
+def _daemon(home: Home, settings: Settings) -> Iterator[Result]:
+    """The daemon has its own environment, so it may lack what this shell has."""
+    connection = Connection(home)
+    try:
+        running = connection.running_daemon()
+        seen = connection.call("tasks.inspect", {})["workers"] if running else []
+    except TaskError as error:
+        yield Result("daemon", "problem", error.message)
+        return
+    unusable = [each["name"] for each in seen if not each["available"]]
+    if running and (
+        [each["name"] for each in seen] != list(settings.workers)
+        or any(_is_available(settings.workers[name], home) for name in unusable)
+    ):
+        advice = "Its workers differ from what this shell finds. Run: persona-tasks restart"
+        yield Result("daemon", "problem", advice)
+    else:
+        yield Result("daemon", "ok", "Running." if running else "It starts when it is needed.")
+
+
+def _is_available(worker: Worker, home: Home) -> bool:
+    try:
+        workers.resolve(worker, home)
+    except TaskError:
+        return False
+    return True
+
+
+def _worker(check: str, worker: Worker, home: Home) -> Result:
+    try:
+        resolved = workers.resolve(worker, home)
+    except TaskError as error:
+        return Result(check, "problem", error.message)
+    is_agent = isinstance(worker, AcpWorker | DshWorker)
+    if is_agent and (problem := handshake_problem(resolved)):
+        return Result(check, "problem", problem)
+    stored = stored_keys(home.keys) if worker.pass_env else {}
+    for name in worker.pass_env:
+        if name.endswith(("KEY", "TOKEN")) and os.environ.get(name) and not stored.get(name):
+            advice = f"{name} is only in this shell, and hosts withhold it. Put it in {home.keys}."
+            return Result(check, "warning", advice)
+    if isinstance(worker, DshWorker):
+        return Result(check, "ok", "Program, key, sandbox and handshake work.")
+    return Result(check, "ok", "Its program answers the handshake." if is_agent else "Found.")

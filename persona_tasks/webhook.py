@@ -1,0 +1,77 @@
+"""Tells the operator's server that a task is ready, as Standard Webhooks describes."""
+
+import base64
+import hmac
+import logging
+
+import anyio
+import httpx2
+import msgspec
+from anyio.to_thread import run_sync
+
+from persona_tasks.archive import notices
+from persona_tasks.archive.notices import Notice
+from persona_tasks.archive.store import Archive
+from persona_tasks.contract import ids
+
+log = logging.getLogger(__name__)
+
+_RETRY_SECONDS = (1, 5, 30, 300, 1800, 7200, 18_000, 36_000, 36_000)
+_ANSWER_SECONDS = 15
+_POLL_SECONDS = 0.25
+_AT_ONCE = 16
+
+
+class Webhook:
+    def __init__(self, url: str, secret: bytes, archive: Archive) -> None:
+        self._url = url
+        self._secret = secret
+        self._archive = archive
+
+    async def keep_sending(self) -> None:
+        async with httpx2.AsyncClient(timeout=None) as client:
+            while True:
+                try:
+                    await self._send_due(client)
+                except Exception:
+                    log.exception("the webhook's outbox failed; trying again")
+                    await anyio.sleep(_ANSWER_SECONDS)
+
+    async def _send_due(self, client: httpx2.AsyncClient) -> None:
+        waiting = self._archive.catalogue.read(notices.earliest, _AT_ONCE)
+        due = [notice for notice in waiting if notice.due_at <= ids.now()]
+        async with anyio.create_task_group() as sending:
+            for notice in due:
+                sending.start_soon(self._attempt, client, notice)
+        if not due:
+            await anyio.sleep(_POLL_SECONDS)
+
+    async def _attempt(self, client: httpx2.AsyncClient, notice: Notice) -> None:
+        write = self._archive.catalogue.write
+        is_done = notice.task_id in self._archive.tombstones or await self._post(client, notice)
+        if not is_done:
+            log.warning("webhook attempt %d for %s failed", notice.attempts + 1, notice.task_id)
+        if is_done or notice.attempts >= len(_RETRY_SECONDS):
+            await run_sync(write, notices.remove, notice.notice_id)
+        else:
+            due_at = ids.now() + 1000 * _RETRY_SECONDS[notice.attempts]
+            await run_sync(write, notices.postpone, notice.notice_id, due_at)
+
+    async def _post(self, client: httpx2.AsyncClient, notice: Notice) -> bool:
+        data = {"taskId": notice.task_id, "status": notice.status}
+        body, now = msgspec.json.encode({"type": "task.ready", "data": data}), ids.now() // 1000
+        signature = hmac.digest(
+            self._secret, f"{notice.notice_id}.{now}.".encode() + body, "sha256"
+        )
+        headers = {
+            "content-type": "application/json",
+            "webhook-id": notice.notice_id,
+            "webhook-timestamp": str(now),
+            "webhook-signature": f"v1,{base64.b64encode(signature).decode()}",
+        }
+        try:
+            with anyio.fail_after(_ANSWER_SECONDS):
+                async with client.stream("POST", self._url, content=body, headers=headers) as reply:
+                    return reply.is_success or reply.status_code == httpx2.codes.GONE
+        except (httpx2.HTTPError, httpx2.InvalidURL, TimeoutError):
+            return False
