@@ -102,10 +102,16 @@ class Recording:
 
     def _on_renameat(self, call, old_folder, old_name, new_folder, new_name):
         old, new = _joined(call, old_folder, old_name), _joined(call, new_folder, new_name)
-        if self._is_modelled(old) or self._is_modelled(new):
-            if old.parent != new.parent:
-                raise _unmodelled(call, "it moves between folders")
-            self._name(call, old.parent, {old.name: None, new.name: self._node(call, old)})
+        if self._is_modelled(old) != self._is_modelled(new):
+            raise _unmodelled(call, "it moves a name into or out of the simulated folder")
+        if not self._is_modelled(old):
+            return
+        node = self._node(call, old)
+        if old.parent == new.parent:
+            self._name(call, old.parent, {old.name: None, new.name: node})
+        else:  # each folder is synced alone, so a cut can leave both names, or neither
+            self._name(call, old.parent, {old.name: None})
+            self._name(call, new.parent, {new.name: node})
 
     def _on_mkdir(self, call, name, _mode):
         self._on_mkdirat(call, "", name)

@@ -40,6 +40,7 @@ def record(tmp_path, program):
         ("os.fsync(folder); os.rename(a, b); os.fsync(fd)", {"a": b"one"}),
         ("os.fsync(fd); os.rename(a, b); os.fsync(folder)", {"b": b"one"}),
         ("os.mkdir(b); os.fsync(os.open(b, os.O_RDONLY))", {}),
+        ("os.mkdir(b); os.rename(a, b + '/a'); os.fsync(folder)", {"b": {}}),
     ],
 )
 def test_only_what_was_synced_is_sure_to_last(tmp_path, program, left):
@@ -58,7 +59,7 @@ def test_only_what_was_synced_is_sure_to_last(tmp_path, program, left):
         "mmap.mmap(fd, 3)",
         "os.lseek(fd, 1, 0); os.write(fd, b'two')",
         "os.unlink(a); os.write(fd, b'two')",
-        "os.mkdir(b); os.rename(a, b + '/a')",
+        "os.rename(a, root + '.outside')",
         "os.chdir(root); os.rename('a', 'b')",
     ],
 )
