@@ -81,6 +81,11 @@ def lose_all(_):
     return []
 
 
+def lose_removals(change):
+    """The worst for a forget: text that nobody synced reached the disk, and its removal did not."""
+    return [] if isinstance(change, Naming) and not any(change.names.values()) else [change]
+
+
 def by_chance(random):
     """A fate that loses changes in any order, and tears writes."""
     # Odds near 1 matter: a commit with one hole is harder to refuse than one that is mostly gone.

@@ -10,7 +10,7 @@ from persona_tasks.system import remove_tree
 from tests.crash import strace
 from tests.crash.audit import audit_closed, put_back, remains_of_erased
 from tests.crash.daemons import configure
-from tests.crash.disk import by_chance, keep_all, lose_all, write_image
+from tests.crash.disk import by_chance, keep_all, lose_all, lose_removals, write_image
 from tests.crash.journal import Journal, kind_of
 from tests.crash.recording import Recording
 from tests.crash.tally import Tally
@@ -34,8 +34,8 @@ def record(folder, seed):
     return recording
 
 
-def after_promises(recording):
-    return [at + 1 for at, line in recording.journal_lines if kind_of(line) in _PROMISES]
+def after(recording, kinds):
+    return [at + 1 for at, line in recording.journal_lines if kind_of(line) in kinds]
 
 
 def before_syncs(recording):
@@ -50,7 +50,8 @@ def check_power_cuts(folder, seed, *, chance_cuts=None):
     `chance_cuts` takes a sample of those syncs. Without it they also get a cut that loses all.
     """
     recording, random = record(folder, seed), Random(seed)
-    cuts = [(moment, lose_all) for moment in after_promises(recording)]
+    cuts = [(moment, lose_all) for moment in after(recording, _PROMISES)]
+    cuts += [(moment, lose_removals) for moment in after(recording, ["forgot"])]
     moments = before_syncs(recording)
     if chance_cuts is None:
         cuts += [(moment, lose_all) for moment in moments]
