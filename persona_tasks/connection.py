@@ -123,6 +123,8 @@ class Connection:
                 stderr=log,
                 start_new_session=True,
             )
+        if started.returncode:
+            raise TaskError(Code.INTERNAL, f"The daemon failed to start. Read {self.home.log}.")
         return msgspec.json.decode(started.stdout, type=Failure) if started.stdout else None
 
 

@@ -6,22 +6,24 @@ import os
 import resource
 import signal
 import sys
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 
 import anyio
 import msgspec
 
 from persona_tasks.access import Keyring
 from persona_tasks.actions.context import Context
+from persona_tasks.actions.table import ACTIONS
 from persona_tasks.archive.store import Archive
 from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.wire import Json
 from persona_tasks.delegation.scheduler import Scheduler
 from persona_tasks.forget.forgetter import Forgetter
 from persona_tasks.home import Home
 from persona_tasks.listeners import Listeners
 from persona_tasks.logs import log_to
 from persona_tasks.settings import Settings, load_settings, webhook_secret
-from persona_tasks.upkeep.opening import writer_lock
+from persona_tasks.upkeep.opening import erase_remains, writer_lock
 
 log = logging.getLogger("persona_tasks.daemon")
 
@@ -62,6 +64,27 @@ async def working(
             background.start_soon(Webhook(settings.webhook_url, secret, archive).keep_sending)
         yield Context(settings, archive, scheduler, forgetter, keyring, shut_down)
         background.cancel_scope.cancel()
+
+
+@contextlib.contextmanager
+def standing_in(home: Home) -> Iterator[Callable[[str, Json], Json]]:
+    """Perform actions as the home's writer, but supervise and start no task."""
+    try:
+        settings = load_settings(home.config)
+    except TaskError:  # a mistake there must not stand in the way of a repair or a forget
+        settings = Settings()
+
+    async def perform(archive: Archive, name: str, arguments: Json) -> Json:
+        scheduler = Scheduler(settings, archive, anyio.create_task_group())
+        forgetter, action = Forgetter(settings, archive, scheduler), ACTIONS[name]
+        keyring = Keyring(home.access)
+        context = Context(settings, archive, scheduler, forgetter, keyring, lambda _: None)
+        reply = await action.perform(context, action.parse(arguments))
+        return msgspec.json.decode(msgspec.json.encode(reply), type=Json)
+
+    with writer_lock(home), contextlib.closing(Archive(home)) as archive:
+        erase_remains(archive)
+        yield lambda name, arguments: anyio.run(perform, archive, name, arguments)
 
 
 def _first_cause(error: Exception) -> Exception:

@@ -12,6 +12,10 @@ def harmless(text: str) -> str:
     return CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def size(count: float) -> str:
     power = max(power for power in range(len(_UNITS)) if not power or count >= 1024**power)
     return f"{round(count / 1024**power, 1):g} {_UNITS[power]}"

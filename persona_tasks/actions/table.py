@@ -11,6 +11,7 @@ from anyio.to_thread import run_sync
 from msgspec import Struct
 
 from persona_tasks.actions import (
+    approvals,
     browse,
     documents,
     memory,

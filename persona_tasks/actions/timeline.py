@@ -1,21 +1,25 @@
 """A stretch of a task's events, as a person would read them."""
 
+import contextlib
 from itertools import islice
 
 from persona_tasks.actions.context import Context
-from persona_tasks.archive.reader import Reader
+from persona_tasks.archive.reader import Document, Reader
 from persona_tasks.capture.interpreting import steps_of
 from persona_tasks.contract import requests
+from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import KIB, MIB
 from persona_tasks.contract.timeline import Timeline, TimelineItem
 from persona_tasks.events import tool_use
-from persona_tasks.events.blocks import Block, Joiner
+from persona_tasks.events.blocks import PROSE, Block, Joiner
 from persona_tasks.events.interpret import Interpreter
-from persona_tasks.events.steps import Role, well_formed
+from persona_tasks.events.steps import Role, Step, well_formed
 
 _PAGE_ITEMS = 200
+_EDGE_STEPS = 20  # of an event with very many
 _PAGE_BYTES = 4 * MIB
-_PROSE_CHARS = 20_000
+_PAGE_CHARS, _PROSE_CHARS = 100_000, 20_000
+_RENDERED = (*PROSE, Role.TOOL_CALL, Role.CHANGE)  # their text takes time to lay out
 # Open items are sent again with the next page, so they must stay well under a page.
 _OPEN_BYTES = MIB
 
@@ -26,10 +30,11 @@ def timeline(context: Context, request: requests.GetEvents) -> Timeline:
     reader = context.archive.task(request.task_id).reader()
     interpreter, joiner = _interpreter(reader), Joiner[_Place]()
     blocks: list[Block[_Place]] = []
-    seq, size, open_size = request.after_seq, 0, 0
+    seq, size, chars, open_size = request.after_seq, 0, 0, 0
     for event in islice(reader.events(request.after_seq), request.limit):
         seq, size = seq + 1, size + event.entry.size
-        for step in steps_of(reader, event, interpreter)[:_PAGE_ITEMS]:
+        for step in _steps(reader, event, interpreter):
+            chars += min(len(step.text), _PROSE_CHARS if step.role in _RENDERED else 0)
             blocks += joiner.add(step, (seq, event.entry.created_at))
         if blocks and blocks[-1].last[0] == seq:  # or this event would be sent in two pages
             blocks += joiner.close()
@@ -37,18 +42,31 @@ def timeline(context: Context, request: requests.GetEvents) -> Timeline:
         open_size = event.entry.size + (open_size if opened_at < seq else 0)
         if open_size > _OPEN_BYTES or seq - opened_at >= request.limit - 1:
             blocks += joiner.close()
-        if len(blocks) >= _PAGE_ITEMS or size >= _PAGE_BYTES:
+        if len(blocks) >= _PAGE_ITEMS or size >= _PAGE_BYTES or (blocks and chars >= _PAGE_CHARS):
             break
     resume_seq = joiner.open[0].first[0] - 1 if joiner.open else seq
     items = [_item(block) for block in (*blocks, *joiner.open)]
     return Timeline(items, seq, resume_seq, complete=seq >= reader.totals.events)
 
 
+def _steps(reader: Reader, event: Document, interpreter: Interpreter) -> list[Step]:
+    try:
+        steps = steps_of(reader, event, interpreter)
+    except TaskError as error:
+        if error.code is not Code.SOURCE_CHANGED:
+            raise
+        return [Step(Role.DAMAGED)]
+    if len(steps) <= 2 * _EDGE_STEPS:
+        return steps
+    return [*steps[:_EDGE_STEPS], Step(Role.OTHER, "…"), *steps[-_EDGE_STEPS:]]
+
+
 def _interpreter(reader: Reader) -> Interpreter:
     """The first event tells whether this is ACP, which changes how later ones are read."""
     interpreter = Interpreter()
     for first in islice(reader.events(), 1):
-        interpreter.steps(reader.read(first, 0, 16 * KIB))
+        with contextlib.suppress(TaskError):
+            interpreter.steps(reader.read(first, 0, 16 * KIB))
     return interpreter
 
 

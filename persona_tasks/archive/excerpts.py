@@ -16,7 +16,7 @@ def add(db: Db, task_id: str, record_ids: Iterable[str]) -> None:
     for record_id in record_ids:
         if record_id not in listed:
             db.execute(
-                "INSERT INTO excerpts (record_id, task_id) VALUES (?, ?)", (record_id, task_id)
+                "REPLACE INTO excerpts (record_id, task_id) VALUES (?, ?)", (record_id, task_id)
             )
             provenance.link(db, [task_id], provenance.record_node(record_id))
 
@@ -30,6 +30,11 @@ def revoke(db: Db, record_ids: Iterable[str]) -> None:
 def of_task(db: Db, task_id: str) -> list[str]:
     found = db.execute("SELECT record_id FROM excerpts WHERE task_id = ?", (task_id,))
     return [record_id for (record_id,) in found]
+
+
+def every(db: Db) -> dict[str, str | None]:
+    """Each record's task, or None if it is revoked."""
+    return dict(map(tuple, db.execute("SELECT record_id, task_id FROM excerpts ORDER BY number")))
 
 
 def find(db: Db, record_id: str) -> tuple[bool, str | None]:

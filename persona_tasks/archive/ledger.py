@@ -52,7 +52,11 @@ class Reading:
     records: list[Forgetting]
     end: int
     lost: int  # at least this many records are unreadable
-    is_damaged: bool
+    has_header: bool
+
+    @property
+    def is_damaged(self) -> bool:
+        return self.lost > 0 or not self.has_header
 
 
 def ledger_damaged(path: Path) -> TaskError:
@@ -86,7 +90,7 @@ def read_ledger(data: bytes) -> Reading:
         gaps += offset != end
         end = offset = offset + _HEAD.size + size
     lost = max(gaps, count - len(records)) if has_header else gaps + (len(data) > end)
-    return Reading(records, end, lost, is_damaged=lost > 0 or not has_header)
+    return Reading(records, end, lost, has_header)
 
 
 def encode_ledger(records: Iterable[Forgetting]) -> bytes:

@@ -42,10 +42,8 @@ def is_linked(db: Db, sources: Iterable[str], derived: str) -> bool:
     return all(db.execute(query, (source, derived)).fetchone() for source in sources)
 
 
-def sources_in(db: Db, derived: str) -> list[str]:
-    """This scans the whole graph, which is indexed only in the direction of a forget."""
-    found = db.execute("SELECT source FROM derived_from WHERE derived = ?", (derived,))
-    return [source for (source,) in found]
+def edges(db: Db) -> list[tuple[str, str]]:
+    return list(map(tuple, db.execute("SELECT source, derived FROM derived_from")))
 
 
 def has_derived(db: Db, node: str) -> bool:

@@ -3,22 +3,20 @@
 import contextlib
 import os
 import sys
-from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import click
 from rich.console import Console
 from rich.progress import Progress
 
-from persona_tasks.cli import output
+from persona_tasks.cli import offline, output
 from persona_tasks.cli.operating import stop_daemon
 from persona_tasks.cli.output import as_json_option, print_json
-from persona_tasks.client import CommandClient
 from persona_tasks.connection import Connection
 from persona_tasks.contract.errors import Code, TaskError
-from persona_tasks.contract.wire import Json, to_json
+from persona_tasks.contract.wire import Json
 from persona_tasks.home import Home
-from persona_tasks.text import harmless, size
+from persona_tasks.text import counted, harmless, size
 
 _existing_file = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -44,9 +42,9 @@ def forget(
     refs: list[Json] = [{"sourceSessionId": s, "sourceEventId": event} for s, event in messages]
     refs += [{"sourceSessionId": session, "wholeConversation": True} for session in conversations]
     targets = {"taskIds": task_ids, "sourceRefs": refs, "recordIds": record_ids}
-    client = CommandClient(home)
     if not yes:
-        preview = client.call("forget.preview", targets)
+        with offline.calls(home) as call:
+            preview = call("forget.preview", targets)
         with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout):
             if preview["tasks"]:
                 output.print_cards(preview["tasks"])
@@ -55,7 +53,8 @@ def forget(
         if not (preview["revokedTaskIds"] or refs):
             raise TaskError(Code.NOT_FOUND, "Nothing matches. Check the ids.")
         click.confirm("Forget this for good?", abort=True, err=True)
-    receipt = client.call("forget.commit", targets)
+    with offline.calls(home) as call:
+        receipt = call("forget.commit", targets)
     if as_json:
         print_json(receipt)
     else:
@@ -78,7 +77,7 @@ def verify(home: Home, salvage: bool, as_json: bool) -> None:
         total["notRecovered"] = _salvage(home)
     console = Console(stderr=True)
     bar = Progress(console=console, transient=True, disable=not console.is_terminal)
-    with _upkeep_calls(home) as call, bar:
+    with offline.calls(home) as call, bar:
         checking, cursor = bar.add_task("Verifying", total=None), None
         while True:
             page = call("archive.verify", {"cursor": cursor})
@@ -92,7 +91,8 @@ def verify(home: Home, salvage: bool, as_json: bool) -> None:
     else:
         for loss in total.get("notRecovered", ()):
             click.echo(f"Not recovered: {loss}")
-        click.echo(f"Checked {total['tasks']:,} tasks and {total['documents']:,} documents.")
+        tasks, documents = counted(total["tasks"], "task"), counted(total["documents"], "document")
+        click.echo(f"Checked {tasks} and {documents}.")
     _fail_on_damage(total["findings"], quietly=as_json)
 
 
@@ -102,12 +102,16 @@ def verify(home: Home, salvage: bool, as_json: bool) -> None:
 @click.pass_obj
 def backup(home: Home, file: str, as_json: bool) -> None:
     """Write the whole archive to one file. The daemon can go on running."""
-    with _upkeep_calls(home) as call:
+    with offline.calls(home) as call:
         made = call("archive.backup", {"path": os.path.abspath(file)})
     if as_json:
         print_json(made)
     else:
-        click.echo(harmless(f"Wrote {made['tasks']:,} tasks ({size(made['bytes'])}) to {file}."))
+        click.echo(
+            harmless(
+                f"Wrote {counted(made['tasks'], 'task')} ({size(made['bytes'])}) to {made['path']}."
+            )
+        )
     _fail_on_damage(made["findings"], quietly=as_json)
 
 
@@ -125,43 +129,15 @@ def restore(home: Home, file: Path, replace: bool, ledger: Path | None, as_json:
     if as_json:
         print_json(found)
     else:
-        click.echo(f"Restored {found['tasks']:,} tasks; {found['revokedTasks']:,} stay forgotten.")
-
-
-@contextlib.contextmanager
-def _upkeep_calls(home: Home) -> Iterator[Callable[[str, Json], Json]]:
-    """Ask the daemon if it runs. Otherwise start none, because that would start queued work."""
-    connection = Connection(home)
-    if connection.running_daemon():
-        yield connection.call
-        return
-    from persona_tasks.archive.store import Archive
-    from persona_tasks.upkeep.backup import write_backup
-    from persona_tasks.upkeep.opening import erase_remains, writer_lock
-    from persona_tasks.upkeep.verify import verify_page
-
-    def call(action: str, arguments: Json) -> Json:
-        if action == "archive.verify":
-            return to_json(verify_page(archive, arguments["cursor"]))
-        return to_json(write_backup(archive, Path(arguments["path"])))
-
-    _refuse_absent(home)
-    with writer_lock(home), contextlib.closing(Archive(home)) as archive:
-        erase_remains(archive)
-        yield call
-
-
-def _refuse_absent(home: Home) -> None:
-    """A mistyped home would otherwise verify, and back up, as an empty archive."""
-    if not home.packs.is_dir():
-        raise TaskError(Code.NOT_FOUND, f"There is no archive in {home.path}. Check --home.")
+        tasks = counted(found["tasks"], "task")
+        click.echo(f"Restored {tasks}, {found['revokedTasks']:,} of them forgotten.")
 
 
 def _salvage(home: Home) -> list[str]:
     from persona_tasks.upkeep.opening import writer_lock
     from persona_tasks.upkeep.salvage import salvage
 
-    _refuse_absent(home)
+    offline.refuse_absent(home)
     connection = Connection(home)
     if connection.running_daemon():
         stop_daemon(connection, keep_workers=True)
@@ -185,12 +161,13 @@ def _print_reach(reach: Json, heading: str) -> None:
         each if isinstance(each, str) else _describe_ref(each) for each in reach["unmatchedTargets"]
     ]
     untraceable = reach["untraceableTaskCount"]
-    counts = f"{reach['revokedTaskCount']:,} tasks, {len(reach['revokedRecordIds']):,} excerpts"
+    tasks, excerpts = reach["revokedTaskCount"], len(reach["revokedRecordIds"])
+    counts = f"{counted(tasks, 'task')}, {counted(excerpts, 'excerpt')}"
     output.print_fields(
         {
             heading: counts,
             "No match": ", ".join(unmatched) or None,
-            "Untraceable": f"{untraceable:,} tasks, whose host named no source"
+            "Untraceable": f"{counted(untraceable, 'task')}, whose host named no source"
             if untraceable
             else None,
             "Out of reach": ", ".join(reach["outOfReach"]).replace("_", " "),

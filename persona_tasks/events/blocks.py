@@ -8,7 +8,7 @@ Place = TypeVar("Place")
 
 PROSE = (Role.MESSAGE, Role.REASONING)
 
-_NOISE = (Role.OUTPUT, Role.STDERR, Role.OTHER)
+_NOISE = (Role.OUTPUT, Role.STDERR, Role.OTHER, Role.DAMAGED)
 # Long output keeps its end too, because that is where errors are.
 _HEAD_CHARS = _TAIL_CHARS = 1000
 

@@ -26,6 +26,7 @@ class Role(StrEnum):
     STDERR = "stderr"
     CHANGE = "change"  # a file's text, before and after
     UNKNOWN = "unknown"  # a JSON object in no known format
+    DAMAGED = "damaged"  # an event that fails its SHA-256
     OTHER = "other"  # an event of a known format that says nothing; its text is its type
 
 

@@ -9,7 +9,7 @@ from persona_tasks.events.steps import parse_object
 _HEADLINE_KEYS = ("command", "cmd", "file_path", "path", "pattern", "query", "url", "description")
 _HEADLINE_CHARS = 200
 _MAX_EDITS = 20
-_COMPARED_LINES = 1000  # comparing takes quadratic time
+_COMPARED_LINES = 150  # comparing can take cubic time
 _DIFF_LINES, _DIFF_CHARS = 200, 16_000
 _PATCH_START = "*** Begin Patch"
 

@@ -1,13 +1,14 @@
 """Pages for one document or event, and the lists of them."""
 
 import json
+from dataclasses import replace
 
 from starlette.responses import Response
 
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.events.steps import parse_object
 from persona_tasks.owner_ui.downloads import image_type
-from persona_tasks.owner_ui.paging import Page, page_at, read_page
+from persona_tasks.owner_ui.paging import PAGE_CHARS, Page, page_at, read_page, read_range
 from persona_tasks.owner_ui.visit import Visit
 
 _LISTED = 100
@@ -19,7 +20,7 @@ async def document_page(visit: Visit) -> Response:
 
 
 async def event_page(visit: Visit) -> Response:
-    seq = visit.request.path_params["seq"]
+    seq = visit.number("seq")
     found = await visit.task_call("tasks.events", afterSeq=max(0, seq - 1), limit=1)
     if not (seq and found.items):
         raise TaskError(Code.DOCUMENT_NOT_FOUND, f"The task has no event {seq}.")
@@ -51,7 +52,9 @@ async def _show(visit: Visit, document_id: str) -> Response:
     if "from" in visit.query:
         start = visit.number("from")
         page = await page_at(visit, document_id, start)
-        marked = [max(0, edge - page.start) for edge in (start, max(start, visit.number("to")))]
+        end = min(max(start, visit.number("to")), start + PAGE_CHARS, page.document.chars or 0)
+        page = replace(page, text=page.text + await read_range(visit, document_id, page.end, end))
+        marked = [max(0, edge - page.start) for edge in (start, end)]
     else:
         page = await read_page(visit, document_id, visit.number("page", 1))
     is_source = marked is not None or "source" in visit.query

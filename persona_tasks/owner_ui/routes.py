@@ -28,7 +28,7 @@ _OWNER_PAGES: list[tuple[str, str, _Page]] = [
     ("POST", f"{_TASK}/collect", tasks.collect),
     ("POST", f"{_TASK}/snapshot", tasks.snapshot),
     ("GET", f"{_TASK}/events", documents.event_list),
-    ("GET", f"{_TASK}/events/{{seq:int}}", documents.event_page),
+    ("GET", f"{_TASK}/events/{{seq}}", documents.event_page),
     ("GET", f"{_TASK}/documents", documents.file_list),
     ("GET", _DOCUMENT, documents.document_page),
     ("GET", f"{_DOCUMENT}/download", downloads.download),

@@ -35,7 +35,7 @@ async def task_page(visit: Visit, error: TaskError | None = None, path: str = ""
     latest = max(1, events - _FIRST_EVENTS + 1)
     first = min(max(1, visit.number("from", latest if is_live else 1)), max(1, events))
     report = timeline = None
-    if task.result_document_id:
+    if task.result_document_id and "reported" not in visit.query:  # an open page has it already
         report = await unless_damaged(read_page(visit, task.result_document_id))
     if "x-live" not in visit.request.headers:  # an open page fetches its timeline by itself
         reading = visit.task_call("tasks.timeline", afterSeq=first - 1, limit=_FIRST_EVENTS)

@@ -47,7 +47,7 @@ class Visit:
         return await self.call(name, taskId=self.task_id, **arguments)
 
     def number(self, name: str, default: int = 0) -> int:
-        given = self.query.get(name) or str(default)
+        given = self.request.path_params.get(name) or self.query.get(name) or str(default)
         if not re.fullmatch(r"[0-9]{1,15}", given):
             raise TaskError(Code.INVALID, f"In the address, {name} must be a whole number.")
         return int(given)

@@ -18,7 +18,7 @@ from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.upkeep import Backup, Finding
 from persona_tasks.contract.wire import Shape
-from persona_tasks.system import replacing, write_at
+from persona_tasks.system import replacing, sync_folder, write_at
 from persona_tasks.upkeep.verify import check_task
 
 VERSION = 1
@@ -63,16 +63,22 @@ def write_backup(archive: Archive, path: Path) -> Backup:
         raise TaskError(Code.INVALID, "Give an absolute path outside the home folder.")
     if not target.parent.is_dir() or (target.exists() and not target.is_file()):
         raise TaskError(Code.INVALID, "Name a regular file in a folder that exists.")
+    draft = target.with_name(ids.mint("backup"))
     for _ in range(_ATTEMPTS):
         try:
-            with replacing(target) as fd:
+            with replacing(draft) as fd:
                 file = _HashedFile(fd)
                 count, findings = _write_tar(archive, cast(IO[bytes], file))
                 file.write(TRAILER_MAGIC + file.sha256.digest())
+            if findings and target.exists():  # it may hold the only good copy
+                target = target.with_name(f"{target.name}.damaged")
+            draft.rename(target)
+            sync_folder(target.parent)
             return Backup(str(target), file.tell(), count, findings)
         except _ForgottenMeanwhile:
             continue  # a new backup must not hold what is already forgotten
         except OSError as error:
+            draft.unlink(missing_ok=True)
             raise TaskError(
                 Code.STORAGE, f"Cannot write {target} ({error.strerror}). Choose another place."
             ) from None

@@ -7,6 +7,7 @@ import re
 import shutil
 import sqlite3
 import tarfile
+from collections.abc import Iterable
 from pathlib import Path
 from typing import IO
 
@@ -26,7 +27,7 @@ from persona_tasks.hosts.local import has_live_runner
 from persona_tasks.system import remove_tree, replacing, sync_folder
 from persona_tasks.upkeep.backup import FORMAT, LABEL_NAME, TRAILER_MAGIC, VERSION, Label
 from persona_tasks.upkeep.opening import erase_remains, finish_restore, writer_lock
-from persona_tasks.upkeep.salvage import all_forgets
+from persona_tasks.upkeep.salvage import all_forgets, from_old
 
 _BLOCK_BYTES = 1024 * 1024
 _TRAILER_BYTES = len(TRAILER_MAGIC) + 32
@@ -45,8 +46,9 @@ def restore(home: Home, path: Path, *, replace: bool, ledger: Path | None = None
         with writer_lock(home):
             _refuse_busy_home(home, replace=replace)
             records = all_forgets(home, records)
+            forgotten = {node for record in records for node in record.nodes}
             try:
-                _unpack(tar, Home(home.unpacking), {n for record in records for n in record.nodes})
+                _unpack(tar, Home(home.unpacking), forgotten, from_old(home, excerpts.every) or {})
             except BaseException:
                 remove_tree(home.unpacking)
                 raise
@@ -120,7 +122,7 @@ def _refuse_busy_home(home: Home, *, replace: bool) -> None:
         raise _refusal(f"{home.path} holds tasks. Add --replace to put the backup in their place.")
 
 
-def _unpack(tar: tarfile.TarFile, draft: Home, forgotten: set[str]) -> None:
+def _unpack(tar: tarfile.TarFile, draft: Home, forgotten: set[str], offered: Iterable[str]) -> None:
     draft.create()
     for member in tar:
         if member.name not in (LABEL_NAME, _LEDGER) and Path(member.name).stem not in forgotten:
@@ -129,6 +131,9 @@ def _unpack(tar: tarfile.TarFile, draft: Home, forgotten: set[str]) -> None:
     try:
         with contextlib.closing(Catalogue(draft.catalogue)) as unpacked:
             unpacked.write(_never_start_again)
+            # A host may hold an excerpt that the backup lacks, and no later forget could name it.
+            kept = unpacked.read(excerpts.every)
+            unpacked.write(excerpts.revoke, [each for each in offered if each not in kept])
     except sqlite3.DatabaseError as error:
         raise _refusal(f"The backup's catalogue cannot be used ({error}).") from None
     sync_folder(draft.path)

@@ -28,9 +28,9 @@ T = TypeVar("T")
 
 def salvage(home: Home) -> list[str]:
     """Returns what could not be recovered, in words."""
-    records = all_forgets(home, [])
-    old_rows = {row.task_id: row for row in _from_old(home, rows.select, "") or ()}
-    limits = _from_old(home, _stored_limits)
+    records, had_ledger = all_forgets(home, []), home.ledger.exists()
+    old_rows = {row.task_id: row for row in from_old(home, rows.select, "") or ()}
+    limits = from_old(home, _stored_limits)
     forgotten = {node for record in records for node in record.nodes}
     task_ids = {*home.pack_ids(), *old_rows} - forgotten
     write_ledger(home.ledger, records)
@@ -50,6 +50,8 @@ def salvage(home: Home) -> list[str]:
         losses.append(
             "The budgets are back at their defaults. Set them with `persona-tasks limits`."
         )
+    if not (had_ledger or old_rows):
+        losses.append("The ledger was missing. What was forgotten can return with an old backup.")
     if not old_rows:
         losses.append(
             "A task whose pack is missing cannot be noticed, and cancel requests are lost."
@@ -60,18 +62,20 @@ def salvage(home: Home) -> list[str]:
 def all_forgets(home: Home, others: Iterable[Forgetting]) -> list[Forgetting]:
     """The home's forgets and `others`, oldest first. Raises if one is known to be lost."""
     own = read_ledger(home.ledger.read_bytes()) if home.ledger.exists() else None
-    found = [*(own.records if own else ()), *(_from_old(home, applied_records) or ()), *others]
+    applied = from_old(home, applied_records)
+    found = [*(own.records if own else ()), *(applied or ()), *others]
     records = {record.forget_id: record for record in found}
-    if own and len(records) < len(own.records) + own.lost:
+    cannot_tell = own and not own.has_header and applied is None
+    if cannot_tell or (own and len(records) < len(own.records) + own.lost):
         raise TaskError(
             Code.STORAGE,
-            f"{home.ledger} has lost a forget that nothing else here records. Put a good copy in "
+            f"{home.ledger} may have lost a forget that nothing else records. Put a good copy in "
             "its place. Or, if you accept that what it forgot can return, delete it and try again.",
         )
     return sorted(records.values(), key=lambda record: record.at)
 
 
-def _from_old(home: Home, query: Callable[..., T], *arguments: object) -> T | None:
+def from_old(home: Home, query: Callable[..., T], *arguments: object) -> T | None:
     """What the old catalogue says, if it still can."""
     if not home.catalogue.exists():
         return None
@@ -99,20 +103,39 @@ def _fill(
         pack, old = _readable(home.pack(task_id), task_id, old_rows), old_rows.get(task_id)
         if pack is None:
             losses.append(f"The pack of {task_id} is missing or unreadable.")
+        elif old and not pack.damage and pack.sealed == old.sealed and pack.end < old.pack_bytes:
+            losses.append(f"The pack of {task_id} lacks its latest snapshots or excerpts.")
         if source := (pack and pack.notes.receipt) or old:
             ages[task_id] = source.created_at
+    whole = set()
     for task_id in sorted(ages, key=ages.__getitem__):
         if pack := _readable(home.pack(task_id), task_id, old_rows):
             list_pack(db, pack, **_state(home, pack, old_rows.get(task_id)))
-        else:  # its receipt still refuses a replay, and its sources still lead to it
+            whole.update([] if pack.damage else [task_id])
+        else:  # its receipt still refuses a replay
             rows.insert(db, old_rows[task_id])
-            provenance.link(db, _from_old(home, provenance.sources_in, task_id) or (), task_id)
+    _keep_forgettable(db, home, hurt=ages.keys() - whole)
     return losses
+
+
+def _keep_forgettable(db: Db, home: Home, hurt: set[str]) -> None:
+    """What a pack no longer tells may still be in a host's memory, or have led to other tasks."""
+    for source, derived in from_old(home, provenance.edges) or ():
+        provenance.link(db, [source], derived)
+    listed = excerpts.every(db)
+    for record_id, task_id in (from_old(home, excerpts.every) or {}).items():
+        if task_id in hurt:
+            excerpts.add(db, task_id, [record_id])
+        elif record_id not in listed:
+            excerpts.revoke(db, [record_id])
 
 
 def _readable(path: Path, task_id: str, old_rows: dict[str, TaskRow]) -> Pack | None:
     try:
-        pack = load_pack(path, task_id, old_rows.get(task_id), repair=False)
+        pack = load_pack(path, task_id, repair=False)
+        # A sealed pack that ends with a whole commit is sound, even if it is from a backup.
+        if not (pack.sealed and pack.end == path.stat().st_size):
+            pack = load_pack(path, task_id, old_rows.get(task_id), repair=False)
     except (TaskError, OSError):
         return None
     return pack if pack.notes.receipt else None

@@ -191,3 +191,11 @@ def test_stop_ends_workers_even_if_no_daemon_can_start(rig):
     eventually(lambda: not rig.processes(task_id))
     rig.configure()
     assert rig.client.wait(task_id)["status"] == "cancelled"
+
+
+def test_sighup_ends_the_daemon_and_leaves_its_workers(rig):
+    task_id = rig.start("echo busy; sleep 600")
+    rig.wait_for_event(task_id, "busy")
+    os.kill(rig.daemon_pid, signal.SIGHUP)
+    eventually(lambda: "stopped" in rig.home.log.read_text())
+    assert rig.card(task_id)["status"] == "running"

@@ -117,3 +117,13 @@ def test_the_command_previews_and_asks(shared):
     assert shared.cli("forget", "--yes", task_id[:-1], check=False).returncode == 1
     receipt = json.loads(shared.cli("forget", "--json", task_id, input="y\n").stdout)
     assert receipt["revokedTaskIds"] == [task_id]
+
+
+def test_forgetting_a_queued_task_does_not_start_it(rig):
+    rig.configure(max_running=1)
+    rig.start("sleep 600")
+    queued = rig.start("touch started", title="Queued work")
+    rig.stop()
+    assert "Queued work" in rig.cli("forget", queued, input="y\n").stdout
+    assert rig.connection.running_daemon() is None
+    assert rig.statuses()[queued] == "revoked" and not (rig.workspace / "started").exists()

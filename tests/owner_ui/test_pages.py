@@ -90,3 +90,26 @@ def test_a_wrong_address_gets_a_page_and_browsing_starts_nothing(shared):
 @pytest.mark.parametrize("back", ["//other.example", "/\\other.example", "https://other.example"])
 def test_preferences_never_lead_to_another_site(shared, back):
     assert shared.http().post("/preferences", data={"back": back}).headers["location"] == "/"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[a]: http://x/" + "a" * 8000 + "\n\n" + "[a] " * 1900,
+        ("|a" * 250 + "|\n" + "|-" * 250 + "|\n" + "x\n" * 260 + "\n") * 10,
+    ],
+    ids=["links", "tables"],
+)
+def test_small_markdown_makes_no_huge_page(shared, text):
+    (shared.workspace / "report").write_text(text)
+    card = shared.run("say(open('report').read())", "acp")
+    assert len(shared.http().get(f"/tasks/{card['taskId']}").content) < 10 * len(text)
+
+
+def test_damage_in_the_middle_of_a_timeline_is_shown_and_passed(rig):
+    task_id = rig.run("head -c 300000 /dev/urandom | base64 -w 1000 >&2")["taskId"]
+    with rig.home.pack(task_id).open("r+b") as pack:
+        pack.seek(150_000)
+        pack.write(b"wrong")
+    shown = rig.http().get(f"/tasks/{task_id}/timeline").text
+    assert "is damaged" in shown and 'data-after="400"' in shown

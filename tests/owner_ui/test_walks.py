@@ -150,3 +150,13 @@ def test_answer_requests_for_permission(rig, page):
     expect(page.locator(".approval")).to_contain_text("rm -r <i>src")
     page.get_by_role("button", name="Deny").click()
     assert rig.report(rig.client.wait(task_id)) == "allow_once reject_once"
+
+
+def test_an_item_that_is_being_read_stays_open_as_it_grows(rig, page):
+    task_id = rig.start("think('First'); wait_for('go'); think(' second'); time.sleep(600)", "acp")
+    rig.wait_for_event(task_id, "agent_thought_chunk")
+    page.goto(f"/tasks/{task_id}")
+    page.locator(".reasoning summary").press("Enter")
+    (rig.workspace / "go").touch()
+    expect(page.locator(".reasoning .prose").get_by_text("First second")).to_be_visible()
+    expect(page.locator(".reasoning summary")).to_be_focused()

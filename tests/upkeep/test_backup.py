@@ -98,3 +98,13 @@ def test_a_bad_backup_is_refused_with_the_home_untouched(rig):
         done = rig.cli("restore", "--replace", file, check=False)
         assert done.returncode == 1 and cause in done.stderr
         assert home_files() == before and not (rig.folder / "escaped").exists()
+
+
+def test_an_excerpt_that_a_restore_drops_is_revoked(rig):
+    card = rig.run("echo report")
+    rig.cli("backup", "backup")
+    record_id, cursor = rig.retain(card)["recordId"], rig.call("excerpts.list")["nextCursor"]
+    rig.stop()
+    rig.cli("restore", "--replace", "backup")
+    feed = rig.call("excerpts.list", cursor=cursor)["items"]
+    assert feed == [{"type": "revoked", "recordId": record_id}]

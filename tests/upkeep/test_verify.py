@@ -1,6 +1,7 @@
 import contextlib
 import json
 import sqlite3
+import subprocess
 
 import pytest
 
@@ -112,4 +113,43 @@ def test_salvage_refuses_when_a_forget_is_lost_from_both_ledger_and_catalogue(ri
     rig.stop()
     flip(rig.home.ledger, -5)
     rig.home.catalogue.unlink()
-    assert "has lost a forget" in verify(rig, "--salvage")["message"]
+    assert "lost a forget" in verify(rig, "--salvage")["message"]
+
+
+def test_salvage_refuses_an_emptied_ledger_that_no_catalogue_can_replace(rig):
+    rig.forget(rig.run("true")["taskId"])
+    rig.stop()
+    for path in (rig.home.ledger, rig.home.catalogue):
+        path.write_bytes(b"")
+    assert "lost a forget" in verify(rig, "--salvage")["message"]
+    rig.home.ledger.unlink()
+    assert "ledger was missing" in str(verify(rig, "--salvage")["notRecovered"])
+
+
+def test_after_salvage_a_lost_pack_still_leads_to_what_came_from_it(rig):
+    lost = rig.delegate("echo lost")
+    record_id = rig.retain(lost)["recordId"]
+    rig.delegate("true", caller("chat", sourceRecordIds=[record_id]))
+    rig.stop()
+    rig.home.pack(lost["taskId"]).unlink()
+    verify(rig, "--salvage")
+    receipt = rig.forget(lost["taskId"])
+    assert (receipt["revokedTaskCount"], receipt["revokedRecordIds"]) == (2, [record_id])
+
+
+def test_a_pack_from_a_backup_mends_a_damaged_one(rig):
+    card = rig.run("echo report")
+    rig.cli("backup", "good")
+    good, record_id = (rig.workspace / "good").read_bytes(), rig.retain(card)["recordId"]
+    rig.stop()
+    flip(rig.home.pack(card["taskId"]), 100)
+    assert "good.damaged" in rig.cli("backup", "good", check=False).stdout
+    assert (rig.workspace / "good").read_bytes() == good
+
+    member = f"packs/{card['taskId']}.pack"
+    subprocess.run(["tar", "-xf", rig.workspace / "good", "-C", rig.home.path, member], check=True)
+    found = verify(rig, "--salvage")
+    assert found["findings"] == [] and "lacks its latest" in found["notRecovered"][0]
+    assert rig.call("excerpts.list")["items"] == [{"type": "revoked", "recordId": record_id}]
+    rig.retain(card)
+    assert rig.call("excerpts.list")["items"][0]["text"] == "report\n"

@@ -74,12 +74,20 @@ function showProgress() {
 async function fetchEvents() {
   const resume = Number(timeline.dataset.resume);
   const fresh = (await fetchPage(`${paging.dataset.source}?after=${resume}`))?.querySelector("ol");
+  document.getElementById("unreadable")?.toggleAttribute("hidden", Boolean(fresh));
   if (!fresh) return false;
-  const follows = scrollY > 0 && isNear(0) && document.querySelector("[data-busy]");
-  for (const item of timeline.querySelectorAll("[data-seq]")) {
-    if (Number(item.dataset.seq) > resume) item.remove();
+  const isReading = timeline.contains(document.activeElement);
+  const follows = scrollY > 0 && isNear(0) && !isReading && document.querySelector("[data-busy]");
+  const growing = [...timeline.querySelectorAll("[data-seq]")].filter((item) => item.dataset.seq > resume);
+  const focused = growing.find((item) => item.contains(document.activeElement));
+  const items = [...fresh.children];
+  const successor = (old) => items.find((item) => item.dataset.seq === old.dataset.seq);
+  for (const old of growing) {
+    successor(old)?.querySelector("details")?.toggleAttribute("open", Boolean(old.querySelector("[open]")));
+    old.remove();
   }
-  for (const item of [...fresh.children]) place(timeline.appendChild(item));
+  for (const item of items) place(timeline.appendChild(item));
+  if (focused) successor(focused)?.querySelector("summary, a").focus({ preventScroll: true });
   Object.assign(timeline.dataset, { ...fresh.dataset });
   if (follows) paging.scrollIntoView({ block: "nearest" });
   return !follows;

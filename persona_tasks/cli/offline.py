@@ -1,0 +1,31 @@
+"""Actions that must not start a daemon, because that would start queued work."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+
+from persona_tasks.connection import Connection
+from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.wire import Json
+from persona_tasks.home import Home
+
+Call = Callable[[str, Json], Json]
+
+
+@contextlib.contextmanager
+def calls(home: Home) -> Iterator[Call]:
+    """Ask the daemon if it runs. Otherwise take its place for a while."""
+    connection = Connection(home)
+    if connection.running_daemon():
+        yield connection.call
+        return
+    from persona_tasks.daemon import standing_in
+
+    refuse_absent(home)
+    with standing_in(home) as call:
+        yield call
+
+
+def refuse_absent(home: Home) -> None:
+    """A mistyped home would otherwise pass for an empty archive."""
+    if not home.packs.is_dir():
+        raise TaskError(Code.NOT_FOUND, f"There is no archive in {home.path}. Check --home.")
