@@ -10,6 +10,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 
 import anyio
 import msgspec
+from anyio.abc import TaskGroup
 
 from persona_tasks.access import Keyring
 from persona_tasks.actions.context import Context
@@ -22,6 +23,8 @@ from persona_tasks.forget.forgetter import Forgetter
 from persona_tasks.home import Home
 from persona_tasks.listeners import Listeners
 from persona_tasks.logs import log_to
+from persona_tasks.search.index import Index
+from persona_tasks.search.indexer import Indexer
 from persona_tasks.settings import Settings, load_settings, webhook_secret
 from persona_tasks.upkeep.opening import erase_remains, writer_lock
 
@@ -51,19 +54,28 @@ async def working(
     settings: Settings, archive: Archive, shut_down: Callable[[bool], None]
 ) -> AsyncIterator[Context]:
     """All of the daemon but its routes: supervisors and cleanup run while this is open."""
-    keyring = Keyring(archive.home.access)
     secret = webhook_secret(archive.home.keys) if settings.webhook_url else b""
     async with anyio.create_task_group() as background:
-        scheduler = Scheduler(settings, archive, background)
-        forgetter = Forgetter(settings, archive, scheduler)
-        await scheduler.reconcile()
-        background.start_soon(forgetter.keep_cleaning)
+        context = _assemble(settings, archive, background, shut_down)
+        await context.scheduler.reconcile()
+        background.start_soon(context.forgetter.keep_cleaning)
+        background.start_soon(context.indexer.keep_indexing)
         if settings.webhook_url:
             from persona_tasks.webhook import Webhook  # most daemons need no HTTP client
 
             background.start_soon(Webhook(settings.webhook_url, secret, archive).keep_sending)
-        yield Context(settings, archive, scheduler, forgetter, keyring, shut_down)
+        yield context
         background.cancel_scope.cancel()
+    context.indexer.index.close()
+
+
+def _assemble(
+    settings: Settings, archive: Archive, background: TaskGroup, shut_down: Callable[[bool], None]
+) -> Context:
+    keyring, indexer = Keyring(archive.home.access), Indexer(archive, Index(archive))
+    scheduler = Scheduler(settings, archive, background, on_settled=indexer.note)
+    forgetter = Forgetter(settings, archive, scheduler, indexer.index)
+    return Context(settings, archive, scheduler, forgetter, indexer, keyring, shut_down)
 
 
 @contextlib.contextmanager
@@ -75,11 +87,9 @@ def standing_in(home: Home) -> Iterator[Callable[[str, Json], Json]]:
         settings = Settings()
 
     async def perform(archive: Archive, name: str, arguments: Json) -> Json:
-        scheduler = Scheduler(settings, archive, anyio.create_task_group())
-        forgetter, action = Forgetter(settings, archive, scheduler), ACTIONS[name]
-        keyring = Keyring(home.access)
-        context = Context(settings, archive, scheduler, forgetter, keyring, lambda _: None)
-        reply = await action.perform(context, action.parse(arguments))
+        context = _assemble(settings, archive, anyio.create_task_group(), lambda _: None)
+        with contextlib.closing(context.indexer.index):
+            reply = await ACTIONS[name].perform(context, ACTIONS[name].parse(arguments))
         return msgspec.json.decode(msgspec.json.encode(reply), type=Json)
 
     with writer_lock(home), contextlib.closing(Archive(home)) as archive:

@@ -33,6 +33,7 @@ class Home:
         self.packs = self.path / "packs"
         self.runs = self.path / "runs"
         self.scratch = self.path / "scratch"
+        self.search = self.path / "search"
         self.lock = self.path / "daemon.lock"
         self.start_lock = self.path / "start.lock"
         self.log = self.path / "daemon.log"

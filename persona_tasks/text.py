@@ -5,6 +5,8 @@ import re
 # C0 but tab and LF, DEL, C1, the overrides that reorder text, and lone surrogates.
 CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
+COLOUR_CODES = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]")
+
 _UNITS = ("B", "KiB", "MiB", "GiB", "TiB")
 
 

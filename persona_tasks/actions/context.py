@@ -8,6 +8,7 @@ from persona_tasks.archive.store import Archive
 from persona_tasks.contract.caller import Caller
 from persona_tasks.delegation.scheduler import Scheduler
 from persona_tasks.forget.forgetter import Forgetter
+from persona_tasks.search.indexer import Indexer
 from persona_tasks.settings import Settings
 
 
@@ -17,6 +18,7 @@ class Context:
     archive: Archive
     scheduler: Scheduler
     forgetter: Forgetter
+    indexer: Indexer
     keyring: Keyring
     shut_down: Callable[[bool], None]  # its argument: leave the workers running
     caller: Caller = field(default_factory=Caller)

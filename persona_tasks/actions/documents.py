@@ -68,6 +68,7 @@ async def archive_file(context: Context, request: requests.ArchiveFile) -> repli
     task = context.archive.task(request.task_id)
     workspace = context.scheduler.host.workspace(await run_sync(lambda: task.receipt))
     ordinal = await snapshot_file(task, workspace, request.path, context.archive.home)
+    context.indexer.note([request.task_id])
     reader = task.reader()
     document = await run_sync(reader.document, ordinal)
     path, fingerprint = document.entry.path, document.entry.fingerprint

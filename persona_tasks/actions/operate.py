@@ -13,6 +13,7 @@ from persona_tasks.contract import replies, requests, upkeep
 from persona_tasks.contract.errors import TaskError
 from persona_tasks.hosts import workers
 from persona_tasks.settings import AcpWorker, CommandWorker, DshWorker, FixtureWorker
+from persona_tasks.system import tree_bytes
 from persona_tasks.upkeep.backup import write_backup
 from persona_tasks.upkeep.verify import verify_page
 
@@ -30,6 +31,7 @@ def inspect(context: Context, _: requests.Nothing) -> replies.Inspection:
     stored = sums.stored_bytes + sum(
         path.stat().st_size for path in archive.home.path.glob("catalogue.*")
     )
+    stored += tree_bytes(archive.home.search)
     for task_id in context.scheduler.active_task_ids:  # their rows lag behind their files
         row = archive.row(task_id)
         stored += context.scheduler.host.stored_bytes(task_id) - row.run_bytes
@@ -51,6 +53,8 @@ def configure_limits(
 
 
 def verify(context: Context, request: upkeep.VerifyPage) -> upkeep.Verified:
+    if request.cursor is None:
+        context.indexer.index.drop_damaged()
     return verify_page(context.archive, request.cursor)
 
 

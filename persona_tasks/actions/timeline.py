@@ -1,14 +1,13 @@
 """A stretch of a task's events, as a person would read them."""
 
-import contextlib
 from itertools import islice
 
 from persona_tasks.actions.context import Context
 from persona_tasks.archive.reader import Document, Reader
-from persona_tasks.capture.interpreting import steps_of
+from persona_tasks.capture.interpreting import interpreter_for, steps_of
 from persona_tasks.contract import requests
 from persona_tasks.contract.errors import Code, TaskError
-from persona_tasks.contract.limits import KIB, MIB
+from persona_tasks.contract.limits import MIB
 from persona_tasks.contract.timeline import Timeline, TimelineItem
 from persona_tasks.events import tool_use
 from persona_tasks.events.blocks import PROSE, Block, Joiner
@@ -28,7 +27,7 @@ _Place = tuple[int, int]  # an event's seq and time
 
 def timeline(context: Context, request: requests.GetEvents) -> Timeline:
     reader = context.archive.task(request.task_id).reader()
-    interpreter, joiner = _interpreter(reader), Joiner[_Place]()
+    interpreter, joiner = interpreter_for(reader), Joiner[_Place]()
     blocks: list[Block[_Place]] = []
     seq, size, chars, open_size = request.after_seq, 0, 0, 0
     for event in islice(reader.events(request.after_seq), request.limit):
@@ -59,15 +58,6 @@ def _steps(reader: Reader, event: Document, interpreter: Interpreter) -> list[St
     if len(steps) <= 2 * _EDGE_STEPS:
         return steps
     return [*steps[:_EDGE_STEPS], Step(Role.OTHER, "…"), *steps[-_EDGE_STEPS:]]
-
-
-def _interpreter(reader: Reader) -> Interpreter:
-    """The first event tells whether this is ACP, which changes how later ones are read."""
-    interpreter = Interpreter()
-    for first in islice(reader.events(), 1):
-        with contextlib.suppress(TaskError):
-            interpreter.steps(reader.read(first, 0, 16 * KIB))
-    return interpreter
 
 
 def _item(block: Block[_Place]) -> TimelineItem:

@@ -115,6 +115,10 @@ def pack_sizes(db: Db) -> dict[str, int]:
     return dict(map(tuple, db.execute("SELECT task_id, pack_bytes FROM tasks")))
 
 
+def document_counts(db: Db) -> dict[str, int]:
+    return dict(map(tuple, db.execute("SELECT task_id, document_count FROM tasks")))
+
+
 def sums(db: Db, status: Status | None = None) -> Sums:
     found = db.execute(
         "SELECT sum(tasks), sum(used_bytes), sum(stored_bytes) FROM totals "

@@ -2,10 +2,12 @@
 
 import contextlib
 import threading
+from itertools import islice
 
 from persona_tasks.archive.layout import CHUNK_BYTES
 from persona_tasks.archive.reader import Document, Reader
-from persona_tasks.contract.limits import MIB
+from persona_tasks.contract.errors import TaskError
+from persona_tasks.contract.limits import KIB, MIB
 from persona_tasks.contract.terms import Channel
 from persona_tasks.events.interpret import Interpreter
 from persona_tasks.events.steps import Role, Step
@@ -13,6 +15,15 @@ from persona_tasks.events.steps import Role, Step
 # Parsed JSON can take 20 times its size in memory, and the daemon serves other tasks too.
 _MAX_INTERPRETED_BYTES = 8 * MIB
 _large_events = threading.Lock()
+
+
+def interpreter_for(reader: Reader) -> Interpreter:
+    """One that can start anywhere in the task: its first event tells whether it speaks ACP."""
+    interpreter = Interpreter()
+    with contextlib.suppress(TaskError):
+        for first in islice(reader.events(), 1):
+            interpreter.steps(reader.read(first, 0, 16 * KIB))
+    return interpreter
 
 
 def steps_of(reader: Reader, event: Document, interpreter: Interpreter) -> list[Step]:

@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 
 from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
-from persona_tasks.contract.terms import Status
+from persona_tasks.contract.terms import Kind, Status
 
 MAX_REQUEST_BYTES = 4 * 1024 * 1024
 
@@ -34,6 +34,9 @@ _PLAIN_WORDS = {
     r"`str` matching regex '\^(task|doc)-.*'": r"an id like \1- and 32 lowercase hex digits",
     r"`str` matching regex '\^\[0-9a-f\]\{64.*'": "64 lowercase hex digits",
     r"`str` matching regex '\^\[\^.*'": "a path without NUL",
+    r"Invalid enum value .* - at `kind`": (
+        f"`kind` is one of {', '.join(kind for kind in Kind if kind is not Kind.TRANSCRIPT)}"
+    ),
     r"Invalid enum value .* - at `status`": f"`status` is one of {', '.join(Status)}",
 }
 

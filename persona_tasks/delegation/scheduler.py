@@ -1,6 +1,7 @@
 """Admits tasks, and keeps a supervisor on each one that is not settled."""
 
 import logging
+from collections.abc import Callable
 from functools import partial
 
 import anyio
@@ -33,7 +34,14 @@ _DAY_MS = 86_400_000
 
 
 class Scheduler:
-    def __init__(self, settings: Settings, archive: Archive, tasks: TaskGroup) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        archive: Archive,
+        tasks: TaskGroup,
+        on_settled: Callable[[list[str]], None],
+    ) -> None:
+        self._on_settled = on_settled
         self.host = LocalHost(archive.home)
         self.board = Board(archive, has_webhook=settings.webhook_url is not None)
         self._settings = settings
@@ -187,6 +195,7 @@ class Scheduler:
             finally:
                 del self._supervisors[task_id]
                 self._fingerprints.pop(task_id, None)
+                self._on_settled([task_id])
 
         self._tasks.start_soon(run)
         return supervisor

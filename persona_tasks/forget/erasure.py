@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from persona_tasks.archive.store import Archive
 from persona_tasks.contract.forgetting import Unfinished
 from persona_tasks.hosts.local import LocalHost
+from persona_tasks.search.index import Index
 from persona_tasks.system import remove_tree, sync_folder
 
 log = logging.getLogger(__name__)
@@ -23,7 +24,8 @@ def tasks_with_remains(archive: Archive) -> set[str]:
 class Eraser:
     """Its methods block. A task's supervisor must have ended before it is erased."""
 
-    def __init__(self, archive: Archive, host: LocalHost) -> None:
+    def __init__(self, archive: Archive, host: LocalHost, index: Index) -> None:
+        self._index = index
         self._archive = archive
         self._host = host
         self._turn = threading.Lock()
@@ -45,14 +47,15 @@ class Eraser:
 
     def erase(self, task_ids: list[str]) -> None:
         with self._turn:
-            # Packs go first: that frees room on a full disk, and needs no runner to end.
-            kept_pack = {task_id for task_id in task_ids if not self._remove_pack(task_id)}
+            # These go first: that frees room on a full disk, and needs no runner to end.
+            kept = set() if self._remove_words(task_ids) else set(task_ids)
+            kept |= {task_id for task_id in task_ids if not self._remove_pack(task_id)}
             alive = self._host.end_runners(task_ids)
             self._catch_up()
             for task_id in task_ids:
                 if task_id in alive:
                     self._unfinished[task_id] = Unfinished(task_id, "RUNNER_ALIVE")
-                elif not self._remove_folders(task_id) or task_id in kept_pack:
+                elif not self._remove_folders(task_id) or task_id in kept:
                     self._unfinished[task_id] = Unfinished(task_id, "FILES_REMAIN")
                 elif self._archive.tombstones.catalogue_is_behind:
                     self._unfinished[task_id] = Unfinished(task_id, "CATALOGUE_BEHIND")
@@ -67,6 +70,14 @@ class Eraser:
             except (OSError, sqlite3.Error):
                 log.exception("the catalogue cannot follow the ledger yet")
             self.expect(tasks_with_remains(self._archive))
+
+    def _remove_words(self, task_ids: list[str]) -> bool:
+        try:
+            self._index.erase(task_ids)
+        except OSError:
+            log.exception("cannot remove a shard of the search index")
+            return False
+        return True
 
     def _remove_pack(self, task_id: str) -> bool:
         try:

@@ -15,6 +15,7 @@ from persona_tasks.contract.replies import extend
 from persona_tasks.delegation.scheduler import Scheduler
 from persona_tasks.forget.erasure import Eraser
 from persona_tasks.forget.targets import take_aim, untraceable_task_count
+from persona_tasks.search.index import Index
 from persona_tasks.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -25,8 +26,10 @@ _RETRY_SECONDS = 10
 
 
 class Forgetter:
-    def __init__(self, settings: Settings, archive: Archive, scheduler: Scheduler) -> None:
-        self.eraser = Eraser(archive, scheduler.host)
+    def __init__(
+        self, settings: Settings, archive: Archive, scheduler: Scheduler, index: Index
+    ) -> None:
+        self.eraser = Eraser(archive, scheduler.host, index)
         self._settings = settings
         self._archive = archive
         self._scheduler = scheduler

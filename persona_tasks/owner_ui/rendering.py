@@ -12,11 +12,9 @@ from markupsafe import Markup
 
 from persona_tasks.contract import ids
 from persona_tasks.owner_ui.markdown import to_html
-from persona_tasks.text import harmless, size
+from persona_tasks.text import COLOUR_CODES, harmless, size
 
 LANGUAGES = {"en": "English", "zh-Hans": "简体中文"}
-
-_COLOUR_CODES = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]")
 
 
 @cache
@@ -47,7 +45,7 @@ def environment(language: str) -> jinja2.Environment:
         "markdown": to_html,
         "number": "{:,}".format,
         "size": size,
-        "uncoloured": partial(_COLOUR_CODES.sub, ""),
+        "uncoloured": partial(COLOUR_CODES.sub, ""),
     }
     made.globals |= {"language": language, "languages": LANGUAGES, "now": ids.now}
     return made

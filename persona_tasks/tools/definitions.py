@@ -1,5 +1,8 @@
 """The tools as a model reads them. Schemas are flat: some hosts cannot satisfy a `oneOf`."""
 
+from typing import get_args
+
+from persona_tasks.contract.search import SearchedKind
 from persona_tasks.contract.terms import Status
 from persona_tasks.contract.wire import Json
 from persona_tasks.settings import Settings
@@ -14,6 +17,7 @@ TASK_ACTIONS = (
     "retain",
     "archive_file",
     "wait",
+    "search",
 )
 
 _TASK_DESCRIPTION = """\
@@ -30,6 +34,8 @@ worker sees only the prompt, so make it complete and say what to report. Returns
 argument, also a list of its documents.
 - read(taskId, documentId, offset?, maxChars?): one page of text. Go on from nextOffset only if \
 you need more.
+- search(query, taskId?, kind?, limit?): find past work before you delegate it again. Give a \
+hit's documentId and offset to read.
 - retain(taskId, documentId, offset?, maxChars?): offer that range to your memory. Reading alone \
 keeps nothing.
 - archive_file(taskId, path): keep a fixed copy of a workspace file, to read like any document.
@@ -63,7 +69,7 @@ TASK_ARGUMENTS: dict[str, Json] = {
     "afterTaskId": _text("Continue this ended task's conversation, if its worker can."),
     "taskId": _text("From a card."),
     "taskIds": {"type": "array", "items": {"type": "string"}, "minItems": 1, "maxItems": 32},
-    "limit": _whole("Cards per page. Default: 5.", 1, 20),
+    "limit": _whole("Cards or hits. Default: 5.", 1, 20),
     "pageCursor": _text("From the previous page."),
     "status": _text("List only these.", enum=[status.value for status in Status]),
     "refresh": {"type": "boolean", "description": "Check the worker first. Default: true."},
@@ -73,6 +79,8 @@ TASK_ARGUMENTS: dict[str, Json] = {
     "offset": _whole("Characters to skip. Default: 0.", 0),
     "maxChars": _whole("Default: 4000.", 1, 8000),
     "expectedSha256": _text("Fail unless the document has this sha256."),
+    "query": _text('Words or a question, in any language. A "quoted phrase" must match.'),
+    "kind": _text("Search only these.", enum=list(get_args(SearchedKind))),
     "path": _text("A file inside the task's workspace."),
 }
 

@@ -10,7 +10,16 @@ from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.wire import Json
 
 # Cut only when even the shortest page does not fit with them whole.
-_LABELS = ("title", "name", "sourcePath", "errorMessage", "message", "description", "reason")
+_LABELS = (
+    "title",
+    "snippet",
+    "name",
+    "sourcePath",
+    "errorMessage",
+    "message",
+    "description",
+    "reason",
+)
 _RECEIPT_LISTS = ("revokedTaskIds", "revokedRecordIds", "exposedTaskIds", "cleanup")
 _LABEL_CHARS = (None, 200, 40, 10)
 
@@ -58,6 +67,8 @@ def _shortener(reply: Json, document_offset: int) -> tuple[int, Callable[[Json, 
         return len(reply["documents"]), first_documents
     if "revokedTaskIds" in reply:
         return max(len(reply[name]) for name in _RECEIPT_LISTS), _first_revoked
+    if "hits" in reply:
+        return len(reply["hits"]), _first_hits
     if "workers" in reply:
         return len(reply["workers"]), _first_workers
     if "pendingTaskIds" in reply:
@@ -83,6 +94,10 @@ def _first_ready(reply: Json, count: int) -> Json:
 
 def _first_revoked(reply: Json, count: int) -> Json:
     return reply | {name: reply[name][:count] for name in _RECEIPT_LISTS} | {"listsComplete": False}
+
+
+def _first_hits(reply: Json, count: int) -> Json:
+    return reply | {"hits": reply["hits"][:count], "hitsComplete": False}
 
 
 def _first_workers(reply: Json, count: int) -> Json:

@@ -44,6 +44,7 @@ _VALUES: dict[str, _Check] = {
     **_each(
         lambda value: type(value) is bool,
         "complete documentsComplete duplicate timedOut binary confirmed capturedForReview "
+        "indexComplete hitsComplete "
         "longTermMemoryWritten localCleanupComplete forgottenSourceInContext",
     ),
     **_each(_one_of(*Code), "code errorCode"),
@@ -63,7 +64,7 @@ _VALUES: dict[str, _Check] = {
 }
 _NULL_MEANS_THE_END = ("nextOffset", "nextDocumentOffset", "pageCursor")
 _OBJECTS = ("attention", "capture", "cancellation", "document", "selected")
-_LISTS = ("items", "documents")
+_LISTS = ("items", "documents", "hits")
 
 
 def project_navigation(call: Mapping[str, Any] | None, result: Mapping[str, Any]) -> Json:

@@ -14,6 +14,7 @@ from persona_tasks.forget.erasure import Eraser
 from persona_tasks.home import Home
 from persona_tasks.hosts.local import LocalHost
 from persona_tasks.processes import refuse_inside_worker
+from persona_tasks.search.index import Index
 from persona_tasks.system import remove_tree, sync_folder
 
 
@@ -42,8 +43,9 @@ def writer_lock(home: Home) -> Iterator[None]:
 
 def erase_remains(archive: Archive) -> None:
     """Do without a daemon what it would do at its start."""
-    eraser = Eraser(archive, LocalHost(archive.home))
-    eraser.erase(eraser.unfinished_task_ids)
+    with contextlib.closing(Index(archive)) as index:
+        eraser = Eraser(archive, LocalHost(archive.home), index)
+        eraser.erase(eraser.unfinished_task_ids)
 
 
 def finish_restore(home: Home) -> None:
@@ -58,7 +60,7 @@ def finish_restore(home: Home) -> None:
     if ready.packs.exists():
         kept = set(ready.pack_ids())
         stale = [path for path in home.scratch.iterdir() if path.name not in kept]
-        for path in (*stale, *home.runs.iterdir(), *home.catalogue_files, home.packs):
+        for path in (*stale, *home.runs.iterdir(), *home.catalogue_files, home.search, home.packs):
             remove_tree(path)
         for folder in (home.scratch, home.runs, home.path):
             sync_folder(folder)

@@ -21,7 +21,7 @@ from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import Limits
 from persona_tasks.contract.terms import CaptureState, Status
 from persona_tasks.home import Home
-from persona_tasks.system import sync_folder, tree_bytes
+from persona_tasks.system import remove_tree, sync_folder, tree_bytes
 
 T = TypeVar("T")
 
@@ -34,6 +34,7 @@ def salvage(home: Home) -> list[str]:
     forgotten = {node for record in records for node in record.nodes}
     task_ids = {*home.pack_ids(), *old_rows} - forgotten
     write_ledger(home.ledger, records)
+    remove_tree(home.search)  # a pack may have been exchanged under it
 
     draft = home.catalogue.with_suffix(".new")
     for leftover in home.path.glob(f"{draft.name}*"):

@@ -16,7 +16,7 @@ from tests.support.model import script, shell
 from tests.support.rig import caller, dsh_worker, eventually, kill, need_dsh, ref, refused
 from tests.support.scan import files_holding
 
-CANARY = f"canary{uuid.uuid4().hex}"
+CANARY = f"canary{uuid.uuid4().hex}0"  # no stemmer shortens a word that ends in a digit
 LITTER = f'echo {CANARY} | tee file "$HOME/{CANARY}" "$TMPDIR/{CANARY}"; echo {CANARY} >&2'
 
 
@@ -24,8 +24,13 @@ def test_f7_a_canary_is_found_before_and_absent_after(rig):
     card = rig.delegate(LITTER, {"workspace": "/"}, title=CANARY)
     rig.call("tasks.archiveFile", taskId=card["taskId"], path="file")
     rig.retain(card)
+    assert rig.search(CANARY)
     holders = files_holding(CANARY, rig.folder)
-    assert {path.relative_to(rig.home.path).parts[0] for path in holders} == {"packs", "scratch"}
+    assert {path.relative_to(rig.home.path).parts[0] for path in holders} == {
+        "packs",
+        "scratch",
+        "search",
+    }
     rig.forget(card["taskId"])
     assert files_holding(CANARY, rig.folder) == []
     assert rig.call("tasks.inspect")["usage"] == {"bytes": 0, "tasks": 1}
@@ -37,7 +42,7 @@ def test_f7_after_a_real_dsh_task_with_a_scripted_model(rig, model):
     before = set(Path("/tmp").iterdir())
     spill = shell(f"yes {CANARY} | head -n 5000; echo {CANARY} > file")
     card = rig.delegate(script(spill, {"text": CANARY}), {"workspace": "/"}, worker="dsh")
-    assert rig.report(card) == CANARY
+    assert rig.report(card) == CANARY and rig.search(CANARY)
     in_temp = [path for path in set(Path("/tmp").iterdir()) - before if "dsh" in path.name]
     places = (rig.folder, short_folder(), *in_temp)
     assert any(path.suffix == ".zstd" for path in files_holding(CANARY, *places))

@@ -23,7 +23,14 @@ def paths(shared):
     shared.forget(gone := shared.run("true")["taskId"])
     task = f"/tasks/{card['taskId']}"
     return [
-        *("/", "/storage", "/memory", "/forget?session=chat", f"/forget?task={card['taskId']}"),
+        *(
+            "/",
+            "/search?q=link",
+            "/storage",
+            "/memory",
+            "/forget?session=chat",
+            f"/forget?task={card['taskId']}",
+        ),
         *(task, f"{task}/events", f"{task}/events/1", f"{task}/documents", f"/tasks/{gone}"),
         f"{task}/documents/{card['resultDocumentId']}?from=2&to=6",
         shared.snapshot(card, "chart.png", bar_chart([1, 2])),

@@ -25,7 +25,7 @@ def test_u2_nothing_that_a_worker_wrote_runs_or_loads(browser, rig):
             rig.snapshot(card, f"{HOSTILE}.{end}", text.encode()) for end in ("html", "svg", "md")
         ]
         paths = ["/", task, f"{task}/events", f"{task}/events/6", f"{task}/documents", *files]
-        paths += ["/storage", "/memory", f"/forget?task={card['taskId']}"]
+        paths += ["/search?q=onerror", "/storage", "/memory", f"/forget?task={card['taskId']}"]
         with logged_in(browser, rig, bypass_csp=True) as page:
             for path in paths:
                 page.goto(path)

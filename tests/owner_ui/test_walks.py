@@ -160,3 +160,14 @@ def test_an_item_that_is_being_read_stays_open_as_it_grows(rig, page):
     (rig.workspace / "go").touch()
     expect(page.locator(".reasoning .prose").get_by_text("First second")).to_be_visible()
     expect(page.locator(".reasoning summary")).to_be_focused()
+
+
+def test_a_hit_opens_at_its_place(rig, page):
+    rig.run("seq 20000; printf '明天开项\\347\\233\\256评审会'; seq 9000", title="Long")
+    page.get_by_role("link", name="Search").click()
+    page.get_by_role("searchbox").fill("项目")
+    page.keyboard.press("Enter")
+    expect(page.locator(".hit mark").first).to_have_text("项目")
+    page.locator(".hit", has_text="Report").get_by_role("link").click()
+    expect(page.locator("#marked")).to_have_text("项目")
+    expect(page.locator("#marked")).to_be_in_viewport()

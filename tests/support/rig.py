@@ -181,6 +181,12 @@ class Rig:
     def forget(self, *task_ids, **targets):
         return self.call("forget.commit", taskIds=task_ids, **targets)
 
+    def search(self, query, **more):
+        """The hits, once the index is complete."""
+        while not (found := self.call("tasks.search", query=query, **more))["indexComplete"]:
+            pass
+        return found["hits"]
+
     def statuses(self):
         cards = self.call("tasks.list", limit=200)["items"]
         return {card["taskId"]: card["status"] for card in cards}

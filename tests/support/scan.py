@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import sqlite3
 from pathlib import Path
 
 import zstandard
@@ -17,6 +18,20 @@ def decodings(data):
             yield zstandard.ZstdDecompressor().decompressobj().decompress(memoryview(data)[start:])
 
 
+def search_terms(path, data):
+    """FTS5 stores a term without the start that it shares with the one before."""
+    if path.parent.name != "search":
+        return ""
+    with (
+        contextlib.suppress(sqlite3.Error, MemoryError),
+        contextlib.closing(sqlite3.connect(":memory:")) as db,
+    ):
+        db.deserialize(data)
+        db.execute("CREATE VIRTUAL TABLE temp.terms USING fts5vocab(main, words, row)")
+        return " ".join(term for (term,) in db.execute("SELECT term FROM terms"))
+    return ""
+
+
 def files_holding(text, *folders):
     """The files that have `text` in their name, their bytes or any zstd frame within them."""
     found = []
@@ -25,6 +40,10 @@ def files_holding(text, *folders):
             for path in (Path(parent, name) for name in names):
                 with contextlib.suppress(FileNotFoundError):
                     data = path.read_bytes() if path.is_file() else b""
-                    if text in path.name or any(text.encode() in each for each in decodings(data)):
+                    if (
+                        text in path.name
+                        or text in search_terms(path, data)
+                        or any(text.encode() in each for each in decodings(data))
+                    ):
                         found.append(path)
     return found

@@ -28,7 +28,7 @@ NOT_FOR_AN_OWNER = {"/api/v1/tools/{tool}", "/mcp"} | {
 
 def every_route():
     """Each route of the real table as (pattern, method, an address that fits it)."""
-    for route in tcp_app(Context(*[SimpleNamespace()] * 6)).routes:
+    for route in tcp_app(Context(*[SimpleNamespace()] * 7)).routes:
         for method in route.methods - {"HEAD"}:
             yield route.path, method, re.sub(r"{[^}]+}", "1", route.path)
 

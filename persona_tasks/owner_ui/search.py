@@ -1,0 +1,31 @@
+"""The search page."""
+
+from itertools import groupby
+
+from starlette.responses import Response
+
+from persona_tasks.owner_ui.visit import Visit
+from persona_tasks.search.words import parse_query, patterns
+
+_HITS = 20
+
+
+async def search_page(visit: Visit) -> Response:
+    text, kind, task_id = (visit.query.get(name) or None for name in ("q", "kind", "task"))
+    found, snippets = None, []
+    if text:
+        found = await visit.call("tasks.search", query=text, kind=kind, taskId=task_id, limit=_HITS)
+        snippets = [_pieces(hit.snippet, text) for hit in found.hits]
+    values = {"query": text or "", "kind": kind, "within": task_id}
+    return await visit.page("search.html", 200, found=found, snippets=snippets, **values)
+
+
+def _pieces(snippet: str, text: str) -> list[tuple[bool, str]]:
+    """The snippet in runs, each with whether it matches the query."""
+    query = parse_query(text)
+    matches = (
+        m for each in patterns([*query.required, *query.optional]) for m in each.finditer(snippet)
+    )
+    marked = {position for match in matches for position in range(*match.span())}
+    runs = groupby(range(len(snippet)), marked.__contains__)
+    return [(is_match, "".join(snippet[n] for n in run)) for is_match, run in runs]

@@ -1,0 +1,1 @@
+"""Full-text search. The index is disposable: all of it can be built again from the packs."""

@@ -1,0 +1,105 @@
+"""Text and queries as FTS5 should see them. FTS5 itself folds case, and stems."""
+
+import re
+import sqlite3
+from contextlib import closing
+from dataclasses import dataclass
+
+TOKENIZER = "porter unicode61 remove_diacritics 2"
+
+_KANA, _HANGUL = "\u3041-\u3096\u30a1-\u30fa\u30fc", "\uac00-\ud7a3"
+_CJK = f"{_KANA}{_HANGUL}\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
+_CJK_RUN = re.compile(f"[{_CJK}]+")
+_WORD = re.compile(f"[{_CJK}]+|[^\\W_{_CJK}]+")
+_COMPOUND = re.compile(f"[{_CJK}]+|[^\\s{_CJK}]+")
+_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
+_CAMEL_CASE = re.compile(r"(?<![A-Za-z0-9])[A-Z]*+[a-z0-9]++[A-Z][A-Za-z0-9]*")
+_QUOTED = re.compile(r'"([^"]*)"|“([^”]*)”|「([^」]*)」')
+_MAX_TERMS = 32
+_UNTELLING = """
+a about after all also am an and any are as at be been before but by can could did do does for from
+had has have he her him his how i if in into is it its me my of on or our s she should so t than
+that the their them then there these they this those to us was we were what when where which who
+whom why will with would you your
+什么 怎么 怎样 如何 为什 哪里 哪些 哪个 是否 我们 你们 他们 这个 那个 一个 请问 的 了 吗 呢 是
+"""
+_STOP_WORDS = frozenset(_UNTELLING.split())
+
+
+@dataclass(frozen=True)
+class Term:
+    """One or more words in a row."""
+
+    words: tuple[str, ...]
+
+    @property
+    def expression(self) -> str:
+        """Quoted, and made of letters and digits only, so that it is never FTS5 syntax."""
+        tokens = in_pairs(" ".join(self.words)).split()
+        if _CJK_RUN.fullmatch(last := self.words[-1]):
+            # In the text the run may go on, so that its last character starts a pair.
+            return f'"{" ".join(tokens[:-1])}"' if len(last) > 1 else f'"{" ".join(tokens)}"*'
+        return f'"{" ".join(tokens)}"'
+
+
+@dataclass(frozen=True)
+class Query:
+    required: list[Term]
+    optional: list[Term]
+
+
+def in_pairs(text: str) -> str:
+    """Chinese, Japanese and Korean need no spaces, so each character is indexed with its next."""
+
+    def pairs(run: re.Match[str]) -> str:
+        characters = run[0]
+        return f" {' '.join(map(str.__add__, characters, characters[1:]))} {characters[-1]} "
+
+    return text if text.isascii() else _CJK_RUN.sub(pairs, text)
+
+
+def inner_words(text: str) -> str:
+    """The parts of names such as parseConfig. FTS5 splits at punctuation by itself."""
+    return _HUMP.sub(" ", " ".join(dict.fromkeys(_CAMEL_CASE.findall(text))))
+
+
+def parse_query(text: str) -> Query:
+    phrases = [_WORD.findall("".join(found)) for found in _QUOTED.findall(text)]
+    rest = _COMPOUND.findall(_QUOTED.sub(" ", text))
+    optional = [term for compound in rest for term in _terms_of(compound)]
+    required = [Term(tuple(words)) for words in phrases if words]
+    telling = [term for term in optional if not _STOP_WORDS.issuperset(term.words)]
+    chosen = telling if telling or required else optional
+    return Query(required[:_MAX_TERMS], list(dict.fromkeys(chosen))[:_MAX_TERMS])
+
+
+def _terms_of(compound: str) -> list[Term]:
+    """A path, a name or a run of Chinese counts as a whole, and so does each of its parts."""
+    words = _WORD.findall(compound)
+    if _CJK_RUN.fullmatch(compound):
+        parts, wholes = [compound[n : n + 2] for n in range(len(compound) - 1)], [words]
+    else:
+        parts = _HUMP.sub(" ", " ".join(words)).split()
+        wholes = [words, parts, *([word] for word in words)]
+    groups = (*wholes, *([part] for part in parts))
+    return [Term(tuple(word.lower() for word in group)) for group in groups if group]
+
+
+def patterns(terms: list[Term]) -> list[re.Pattern[str]]:
+    """For each term, what finds it in the text as it was written."""
+    words = list({word for term in terms for word in term.words})
+    with closing(sqlite3.connect(":memory:")) as db:
+        db.execute(f"CREATE VIRTUAL TABLE words USING fts5(word, tokenize = '{TOKENIZER}')")
+        db.execute("CREATE VIRTUAL TABLE stems USING fts5vocab(words, instance)")
+        db.executemany("INSERT INTO words (rowid, word) VALUES (?, ?)", enumerate(words))
+        stems = {words[n]: stem for n, stem in db.execute("SELECT doc, term FROM stems")}
+
+    def pattern(word: str) -> str:
+        if _CJK_RUN.fullmatch(word):
+            return word
+        stem = stems.get(word, word)
+        stem = stem[:-1] if len(stem) > 3 and stem[-1] in "ie" else stem  # as in try, hoping
+        start = r"(?-i:(?<![A-Za-z0-9])|(?<=[a-z0-9])(?=[A-Z]))"
+        return f"{start}(?:{re.escape(word)}|{re.escape(stem)})(?-i:[a-z]*)"
+
+    return [re.compile(r"[\W_]*".join(map(pattern, term.words)), re.I) for term in terms]
