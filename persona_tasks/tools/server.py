@@ -25,6 +25,9 @@ def build_server(tools: list[Json], call: CallTool, workspace: str | None) -> Se
     async def list_tools(*_: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[types.Tool.model_validate(tool) for tool in tools])
 
+    async def list_resources(*_: object) -> types.ListResourcesResult:
+        return types.ListResourcesResult(resources=[])  # documents are read in bounded pages
+
     async def call_tool(
         context: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
@@ -49,6 +52,7 @@ def build_server(tools: list[Json], call: CallTool, workspace: str | None) -> Se
         "persona-tasks",
         version=version("persona-tasks"),
         on_list_tools=list_tools,
+        on_list_resources=list_resources,
         on_call_tool=call_tool,
     )
 

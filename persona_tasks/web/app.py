@@ -24,6 +24,7 @@ from persona_tasks.routing import (
 )
 from persona_tasks.web.gate import Gate
 from persona_tasks.web.mcp_endpoint import McpEndpoint
+from persona_tasks.web.mcp_sessions import McpSessions
 
 
 def tcp_app(context: Context) -> Starlette:
@@ -46,10 +47,11 @@ def tcp_app(context: Context) -> Starlette:
             response.headers["www-authenticate"] = "Bearer"
         return response
 
+    mcp = McpSessions(McpEndpoint(context))
     routes = [
         *api.tcp_routes(context),
         GuardedRoute("GET", "/api/v1/openapi.json", openapi, tuple(Role)),
-        GuardedRoute("POST", "/mcp", McpEndpoint(context), PERSONA),
+        *(GuardedRoute(method, "/mcp", mcp, PERSONA) for method in ("POST", "DELETE")),
         *page_routes(context),
     ]
     return Starlette(

@@ -1,4 +1,4 @@
-"""`/mcp`: the persona's tools over streamable HTTP. It keeps no sessions."""
+"""`/mcp`: the persona's tools over streamable HTTP. It keeps nothing between requests."""
 
 import dataclasses
 import logging
