@@ -7,6 +7,7 @@ import click
 from persona_tasks.cli import (
     access,
     approving,
+    connect,
     doctor,
     operating,
     reading,
@@ -30,7 +31,7 @@ def commands(context: click.Context, home: str | None) -> None:
     context.obj = Home(home)
 
 
-for module in (access, approving, doctor, operating, reading, searching, upkeep, working):
+for module in (access, approving, connect, doctor, operating, reading, searching, upkeep, working):
     for name, command in vars(module).items():
         if isinstance(command, click.Command) and not name.startswith("_"):
             commands.add_command(command)

@@ -1,0 +1,1 @@
+"""Registers the persona's tools in an agent host's own settings."""
