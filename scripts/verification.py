@@ -17,7 +17,11 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 
-CHECKS = {"crash": "tests.crash.full"}
+CHECKS = {
+    "crash": "tests.crash.full",
+    "hosts": "tests.agents.verify_hosts",
+    "mcp": "tests.agents.verify_mcp",
+}
 
 ROOT = Path(__file__).parent.parent
 RECEIPTS = ROOT / "verification"

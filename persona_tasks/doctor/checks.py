@@ -7,6 +7,7 @@ import stat
 from collections.abc import Iterator
 from typing import Literal
 
+from persona_tasks.connect.checks import check_hosts
 from persona_tasks.connection import Connection
 from persona_tasks.contract.errors import TaskError
 from persona_tasks.contract.limits import GIB, MIB
@@ -37,6 +38,9 @@ class Result(Shape, frozen=True):
 def run_checks(home: Home) -> Iterator[Result]:
     yield from _home(home)
     yield _disk(home)
+    for host, problem, fix in check_hosts(home):
+        level: Literal["ok", "problem"] = "problem" if problem else "ok"
+        yield Result(f"host {host}", level, f"{problem} {fix}" if problem else "Connected.")
     try:
         settings = load_settings(home.config)
         if settings.webhook_url:

@@ -1,6 +1,7 @@
 """The one table of routes over TCP."""
 
 import dataclasses
+from collections.abc import Mapping
 
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -35,14 +36,20 @@ def tcp_app(context: Context) -> Starlette:
 
     async def failed(request: Request, error: Exception) -> Response:
         is_page = not request.url.path.startswith(("/api/", "/mcp"))
+        headers: Mapping[str, str] = {}
         if isinstance(error, HTTPException):
-            missing = TaskError(Code.NOT_FOUND, "") if is_page else api.no_such_action()
+            missing = TaskError(Code.NOT_FOUND, "")
+            if not is_page:
+                advice = "POST to /mcp, or to a route that /api/v1/openapi.json lists."
+                missing = TaskError(Code.ACTION_INVALID, advice)
+            headers = error.headers or {}
             error = Refusal(error.status_code, missing.code, missing.message)
         failure = explained(error)
         if is_page:
             response = await error_page(context, request, failure)
         else:
             response = failure_response(failure)
+        response.headers.update(headers)
         if response.status_code == 401:
             response.headers["www-authenticate"] = "Bearer"
         return response

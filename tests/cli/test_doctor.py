@@ -52,3 +52,11 @@ def test_the_real_dsh_is_checked_without_a_model_call(rig, model):
     rig.configure({"dsh": dsh_worker(model, rig.folder)})
     assert doctor(rig)["worker dsh"][0] == "ok"
     assert model.requests == []
+
+
+def test_a_connected_host_is_checked(rig):
+    rig.cli("connect", "codex", env={"PATH": os.defpath, "HOME": str(rig.folder)})
+    assert doctor(rig)["host codex"][0] == "ok"
+    settings = rig.folder / ".codex/config.toml"
+    settings.write_text(settings.read_text().replace("bin/persona-tasks", "bin/moved"))
+    assert "connect codex" in doctor(rig)["host codex"][1]
