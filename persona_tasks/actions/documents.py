@@ -6,7 +6,6 @@ from itertools import islice
 from anyio.to_thread import run_sync
 
 from persona_tasks.actions.context import Context
-from persona_tasks.archive.layout import CHUNK_BYTES
 from persona_tasks.archive.reader import Document, Reader
 from persona_tasks.capture.snapshot import snapshot_file
 from persona_tasks.contract import replies, requests
@@ -41,7 +40,7 @@ def read_chunk(context: Context, request: requests.ReadChunk) -> replies.BytePag
     reader = context.archive.task(request.task_id).reader()
     document, descriptor = checked(reader, request.document_id, request.sha256)
     _check_offset(request.offset, descriptor.bytes, "bytes")
-    data = reader.read(document, request.offset, request.offset + CHUNK_BYTES)
+    data = reader.read(document, request.offset, request.offset + request.max_bytes)
     next_offset = _next(request.offset + len(data), descriptor.bytes)
     return replies.BytePage(
         document_id=request.document_id,

@@ -87,6 +87,7 @@ class ReadChunk(OneTask, frozen=True):
     document_id: DocumentId
     offset: Count = 0
     sha256: Sha256 | None = None
+    max_bytes: Annotated[int, Meta(ge=1, le=1_048_576)] = 65_536
 
 
 class ArchiveFile(OneTask, frozen=True):
