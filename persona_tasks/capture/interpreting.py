@@ -2,6 +2,8 @@
 
 import contextlib
 import threading
+from collections.abc import Callable
+from functools import partial
 
 from persona_tasks.archive.layout import CHUNK_BYTES
 from persona_tasks.archive.reader import Document, Reader
@@ -11,16 +13,23 @@ from persona_tasks.events.interpret import Interpreter
 from persona_tasks.events.steps import Role, Step
 
 # Parsed JSON can take 20 times its size in memory, and the daemon serves other tasks too.
-_MAX_INTERPRETED_BYTES = 8 * MIB
+MAX_INTERPRETED_BYTES = 8 * MIB
 _large_events = threading.Lock()
 
 
 def steps_of(reader: Reader, event: Document, interpreter: Interpreter) -> list[Step]:
-    size = event.entry.size
-    role = Role.STDERR if event.entry.channel is Channel.STDERR else Role.OUTPUT
-    if size > _MAX_INTERPRETED_BYTES:
-        return [Step(role, reader.read(event, 0, CHUNK_BYTES).decode(errors="replace"))]
+    read = partial(reader.read, event, 0)
+    return steps_in(read, event.entry.size, event.entry.channel, interpreter)
+
+
+def steps_in(
+    read: Callable[[int], bytes], size: int, channel: Channel | None, interpreter: Interpreter
+) -> list[Step]:
+    """`read` gives as many of the event's first bytes as it is asked for."""
+    role = Role.STDERR if channel is Channel.STDERR else Role.OUTPUT
+    if size > MAX_INTERPRETED_BYTES:
+        return [Step(role, read(CHUNK_BYTES).decode(errors="replace"))]
     if role is Role.STDERR:
-        return [Step(role, reader.read(event).decode(errors="replace"))]
+        return [Step(role, read(size).decode(errors="replace"))]
     with _large_events if size > MIB else contextlib.nullcontext():
-        return interpreter.steps(reader.read(event))
+        return interpreter.steps(read(size))

@@ -1,0 +1,89 @@
+"""Puts an export on disk whole or not at all, and never in the place of something else."""
+
+import contextlib
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from persona_tasks.contract import ids
+from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.export.bundle import members
+from persona_tasks.export.formats import Format
+from persona_tasks.export.source import Source
+from persona_tasks.home import Home
+from persona_tasks.system import remove_tree, sync_file, sync_folder
+
+
+def check_target(target: Path, home: Home) -> None:
+    if os.path.lexists(target):
+        raise _taken(target)
+    folder = Path(os.path.realpath(target.parent))
+    if not folder.is_dir():
+        raise TaskError(Code.INVALID, f"There is no folder {folder}. Make it, or choose another.")
+    # By identity, because a filesystem that ignores case has many names for the home.
+    if home.path.exists() and any(map(home.path.samefile, (folder, *folder.parents))):
+        raise TaskError(
+            Code.INVALID,
+            "A forget would miss an export inside the home folder. Give --output a path outside.",
+        )
+
+
+def save_file(source: Source, form: Format, target: Path) -> None:
+    with _drafting(source, target) as draft:
+        _write(draft, form.blocks(source))
+
+
+def save_folder(source: Source, target: Path) -> None:
+    with _drafting(source, target) as draft:
+        draft.mkdir(0o700)
+        folders = {draft}
+        for member in members(source):
+            path = draft / member.path
+            path.parent.mkdir(0o700, exist_ok=True)
+            folders.add(path.parent)
+            _write(path, member.pieces)
+        for folder in folders:
+            sync_folder(folder)
+
+
+@contextlib.contextmanager
+def _drafting(source: Source, target: Path) -> Iterator[Path]:
+    draft = target.with_name(f"{ids.mint('export')}.partial")
+    try:
+        try:
+            yield draft
+            source.refuse_if_forgotten()
+            _publish(draft, target)
+        finally:
+            remove_tree(draft)
+    except FileExistsError:
+        raise _taken(target) from None
+    except OSError as error:  # its own text could name a snapshot
+        raise TaskError(
+            Code.STORAGE, f"Cannot write {target} ({error.strerror}). Choose another place."
+        ) from None
+
+
+def _publish(draft: Path, target: Path) -> None:
+    # A rename would replace what has appeared meanwhile, so the name is claimed first.
+    if draft.is_dir():
+        target.mkdir(0o700)
+    else:
+        target.touch(0o600, exist_ok=False)
+    try:
+        draft.rename(target)
+        sync_folder(target.parent)
+    except BaseException:
+        remove_tree(target)
+        raise
+
+
+def _write(path: Path, pieces: Iterable[bytes]) -> None:
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+        file.writelines(pieces)
+        file.flush()
+        sync_file(file.fileno())
+
+
+def _taken(target: Path) -> TaskError:
+    return TaskError(Code.INVALID, f"{target} exists. Remove it, or give --output another name.")
