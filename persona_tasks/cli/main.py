@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from persona_tasks.cli import access, approving, doctor, operating, reading, upkeep, working
+from persona_tasks.cli import access, approving, doctor, export, operating, reading, upkeep, working
 from persona_tasks.cli.output import print_json
 from persona_tasks.contract.errors import TaskError
 from persona_tasks.contract.wire import to_json
@@ -21,7 +21,7 @@ def commands(context: click.Context, home: str | None) -> None:
     context.obj = Home(home)
 
 
-for module in (access, approving, doctor, operating, reading, upkeep, working):
+for module in (access, approving, doctor, export, operating, reading, upkeep, working):
     for name, command in vars(module).items():
         if isinstance(command, click.Command) and not name.startswith("_"):
             commands.add_command(command)

@@ -8,7 +8,15 @@ from starlette.responses import Response
 
 from persona_tasks.actions.context import Context
 from persona_tasks.contract.errors import Code, TaskError
-from persona_tasks.owner_ui import documents, downloads, forgetting, session, storage, tasks
+from persona_tasks.owner_ui import (
+    documents,
+    downloads,
+    exports,
+    forgetting,
+    session,
+    storage,
+    tasks,
+)
 from persona_tasks.owner_ui.visit import Visit
 from persona_tasks.routing import ANYONE, OWNER, GuardedRoute, explained, status_of
 
@@ -33,6 +41,7 @@ _OWNER_PAGES: list[tuple[str, str, _Page]] = [
     ("GET", _DOCUMENT, documents.document_page),
     ("GET", f"{_DOCUMENT}/download", downloads.download),
     ("GET", f"{_DOCUMENT}/image", downloads.image),
+    ("GET", f"{_TASK}/export/{{format}}", exports.download),
     ("GET", "/storage", storage.storage_page),
     ("POST", "/storage", storage.set_limits),
     ("GET", "/memory", forgetting.memory_page),
