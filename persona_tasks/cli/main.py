@@ -9,6 +9,7 @@ from persona_tasks.cli import (
     approving,
     connect,
     doctor,
+    export,
     operating,
     reading,
     searching,
@@ -31,7 +32,18 @@ def commands(context: click.Context, home: str | None) -> None:
     context.obj = Home(home)
 
 
-for module in (access, approving, connect, doctor, operating, reading, searching, upkeep, working):
+for module in (
+    access,
+    approving,
+    connect,
+    doctor,
+    export,
+    operating,
+    reading,
+    searching,
+    upkeep,
+    working,
+):
     for name, command in vars(module).items():
         if isinstance(command, click.Command) and not name.startswith("_"):
             commands.add_command(command)

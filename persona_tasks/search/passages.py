@@ -54,7 +54,7 @@ class Batch(Struct, frozen=True):
 def read_batches(wanted: list[tuple[Path, int, int]], parent_pid: int) -> list[Batch]:
     """Read from the start of each (pack, start, end) in turn, until there is enough."""
     if os.getpid() != parent_pid:
-        os.setpriority(os.PRIO_PROCESS, 0, 19)
+        os.setpriority(os.PRIO_PROCESS, 0, max(10, os.nice(0)))
     batches, room = [], BATCH_BYTES
     for path, start, end in wanted:
         try:
