@@ -26,7 +26,8 @@ DOCUMENT = 2**31
 BATCH_BYTES = 2 * MIB
 
 _PASSAGE_CHARS, _OVERLAP_CHARS = 2000, 100
-_BASE64 = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{120,}=*")
+_BASE64_CHARS = 120
+_BASE64 = re.compile(rf"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{{{_BASE64_CHARS},}}=*")
 _SILENT = (Role.USAGE, Role.OTHER, Role.ENDING)
 _LINES = (Role.OUTPUT, Role.STDERR)
 
@@ -73,13 +74,18 @@ def said_by(reader: Reader, event: Document, interpreter: Interpreter) -> tuple[
     if event.entry.chars is None:
         return "", None
     steps = [step for step in steps_of(reader, event, interpreter) if step.role not in _SILENT]
-    text = COLOUR_CODES.sub("", _BASE64.sub(" ", "\n".join(map(_said_in, steps))))
+    text = COLOUR_CODES.sub("", _without_base64("\n".join(map(_said_in, steps))))
     match steps:
         case [Step(role=role)] if role in _LINES:
             return f"{text}\n", role
         case [Step(role=role, key=key, fragment=True)] if role is not Role.TOOL_CALL:
             return text, (role, key)
     return text, None
+
+
+def _without_base64(text: str) -> str:
+    has_long_word = max(map(len, text.split()), default=0) >= _BASE64_CHARS  # a quicker test
+    return _BASE64.sub(" ", text) if has_long_word else text
 
 
 def _said_in(step: Step) -> str:
@@ -139,7 +145,7 @@ def _passages(
         first, last = bisect_right(starts, start) - 1, bisect_right(starts, end - 1) - 1
         inside = skipped + start - starts[first]
         place = Place(kind.value, pieces[first][0], pieces[last][0], inside, end - start)
-        words = well_formed(_BASE64.sub(" ", text[start:end])).replace("\0", " ")
+        words = well_formed(_without_base64(text[start:end])).replace("\0", " ")
         if words.strip() or label:
             further = " ".join((inner_words(words), inner_words(label), in_pairs(label)))
             found.append((place, in_pairs(words), further))

@@ -13,6 +13,7 @@ VERSION = 1  # any other is thrown away, so raise it whenever the words or passa
 _FULL_BYTES = 20_000_000
 _TABLES = f"""
 CREATE VIRTUAL TABLE words USING fts5(said, further, content = '', tokenize = '{TOKENIZER}');
+INSERT INTO words (words, rank) VALUES ('automerge', 0);  -- it is merged once, when it is full
 CREATE TABLE passages (id INTEGER PRIMARY KEY, span, kind, first, last, start, chars);
 CREATE TABLE spans (id INTEGER PRIMARY KEY, task_id, start, end, size);
 PRAGMA user_version = {VERSION};

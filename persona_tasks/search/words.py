@@ -4,6 +4,7 @@ import re
 import sqlite3
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import filterfalse
 
 TOKENIZER = "porter unicode61 remove_diacritics 2"
 
@@ -60,7 +61,8 @@ def in_pairs(text: str) -> str:
 
 def inner_words(text: str) -> str:
     """The parts of names such as parseConfig. FTS5 splits at punctuation by itself."""
-    return _HUMP.sub(" ", " ".join(dict.fromkeys(_CAMEL_CASE.findall(text))))
+    with_capitals = " ".join(filterfalse(str.islower, text.split()))  # far less to search
+    return _HUMP.sub(" ", " ".join(dict.fromkeys(_CAMEL_CASE.findall(with_capitals))))
 
 
 def parse_query(text: str) -> Query:
