@@ -5,7 +5,8 @@ from itertools import groupby
 from starlette.responses import Response
 
 from persona_tasks.owner_ui.visit import Visit
-from persona_tasks.search.words import parse_query, patterns
+from persona_tasks.search.matching import Matcher
+from persona_tasks.search.words import parse_query
 
 _HITS = 20
 
@@ -15,17 +16,14 @@ async def search_page(visit: Visit) -> Response:
     found, snippets = None, []
     if text:
         found = await visit.call("tasks.search", query=text, kind=kind, taskId=task_id, limit=_HITS)
-        snippets = [_pieces(hit.snippet, text) for hit in found.hits]
+        matcher = Matcher(parse_query(text).terms)
+        snippets = [_pieces(hit.snippet, matcher) for hit in found.hits]
     values = {"query": text or "", "kind": kind, "within": task_id}
     return await visit.page("search.html", 200, found=found, snippets=snippets, **values)
 
 
-def _pieces(snippet: str, text: str) -> list[tuple[bool, str]]:
+def _pieces(snippet: str, matcher: Matcher) -> list[tuple[bool, str]]:
     """The snippet in runs, each with whether it matches the query."""
-    query = parse_query(text)
-    matches = (
-        m for each in patterns([*query.required, *query.optional]) for m in each.finditer(snippet)
-    )
-    marked = {position for match in matches for position in range(*match.span())}
+    marked = {n for match in matcher.find(snippet) for n in range(match.start, match.end)}
     runs = groupby(range(len(snippet)), marked.__contains__)
     return [(is_match, "".join(snippet[n] for n in run)) for is_match, run in runs]

@@ -1,7 +1,7 @@
 """From a ranked passage to a hit: its text is read from the pack, and the match is found in it."""
 
 import json
-import re
+import math
 from bisect import bisect_right
 from itertools import accumulate, islice
 
@@ -15,31 +15,30 @@ from persona_tasks.contract.search import Hit, Search
 from persona_tasks.contract.terms import Kind
 from persona_tasks.events.steps import well_formed
 from persona_tasks.search.index import Index
+from persona_tasks.search.matching import Match, Matcher
 from persona_tasks.search.passages import Place, said_by
 from persona_tasks.search.ranking import Ranking
 from persona_tasks.search.shard import Shard
-from persona_tasks.search.words import parse_query, patterns
+from persona_tasks.search.words import Term, parse_query
 
 _BEFORE_CHARS, _AFTER_CHARS = 60, 160
-_MATCHES_PER_TERM = 20
 
-_Weighted = list[tuple[re.Pattern[str], float]]
+_Weights = dict[Term, float]
 
 
 def find_hits(archive: Archive, index: Index, request: Search) -> list[Hit]:
     query = parse_query(request.query)
-    terms = [*query.required, *query.optional]
 
-    def rank(shards: list[Shard]) -> tuple[list[tuple[str, Place]], list[float]]:
+    def rank(shards: list[Shard]) -> tuple[list[tuple[str, Place]], _Weights]:
         ranking = Ranking(shards, query, request)
-        return ranking.best(5 * request.limit), list(map(ranking.weight, terms))
+        return ranking.best(5 * request.limit), {term: ranking.weight(term) for term in query.terms}
 
     places, weights = index.read(rank)
-    weighted = list(zip(patterns(terms), weights, strict=True))
+    matcher = Matcher(query.terms)
     hits: list[Hit] = []
     for task_id, place in places:
         try:
-            hit = _hit(archive, task_id, place, weighted)
+            hit = _hit(archive, task_id, place, matcher, weights)
         except (TaskError, IndexError):  # forgotten, damaged, or no longer as it was indexed
             continue
         if not any(_repeats(hit, earlier) for earlier in hits):
@@ -57,7 +56,7 @@ def _repeats(hit: Hit, earlier: Hit) -> bool:
     return is_echo and (hit.task_id, hit.snippet) == (earlier.task_id, earlier.snippet)
 
 
-def _hit(archive: Archive, task_id: str, place: Place, weighted: _Weighted) -> Hit:
+def _hit(archive: Archive, task_id: str, place: Place, matcher: Matcher, weights: _Weights) -> Hit:
     task = archive.task(task_id)
     reader = task.reader()
     document = reader.document(place.first)
@@ -69,14 +68,14 @@ def _hit(archive: Archive, task_id: str, place: Place, weighted: _Weighted) -> H
         )
         said = [said_by(reader, event, interpreter)[0] for event in events]
         text = "".join(said)[place.start : place.start + place.chars]
-        start, end = _best_match(text, weighted)
+        start, end = _best_match(matcher.find(text), weights)
         starts = [0, *accumulate(map(len, said[:-1]))]
         which = bisect_right(starts, place.start + start) - 1
         document, inside = events[which], place.start + start - starts[which]
         offset, chars = _in_line(reader, document, said[which][inside:], end - start)
     else:
         text = reader.text(document, place.start, place.chars)
-        start, end = _best_match(text, weighted)
+        start, end = _best_match(matcher.find(text), weights)
         offset, chars = place.start + start, end - start
     described = reader.describe(document)
     return Hit(
@@ -92,20 +91,19 @@ def _hit(archive: Archive, task_id: str, place: Place, weighted: _Weighted) -> H
     )
 
 
-def _best_match(text: str, weighted: _Weighted) -> tuple[int, int]:
+def _best_match(matches: list[Match], weights: _Weights) -> tuple[int, int]:
     """The match from which a snippet shows the most of the query."""
-    matches = [
-        (found.start(), found.end(), number)
-        for number, (pattern, _) in enumerate(weighted)
-        for found in islice(pattern.finditer(text), _MATCHES_PER_TERM)
-    ]
 
-    def merit(match: tuple[int, int, int]) -> tuple[float, float, int]:
-        start, end, own = match
-        near = {number for at, _, number in matches if -_BEFORE_CHARS <= at - start < _AFTER_CHARS}
-        return sum(weighted[n][1] for n in sorted(near)), weighted[own][1], end - start
+    def merit(match: Match) -> tuple[float, float, int]:
+        shown = range(match.start - _BEFORE_CHARS, match.start + _AFTER_CHARS)
+        near = {other.term for other in matches if other.start in shown}
+        return (
+            math.fsum(map(weights.__getitem__, near)),
+            weights[match.term],
+            match.end - match.start,
+        )
 
-    return max(matches, key=merit, default=(0, 0, 0))[:2]
+    return max(matches, key=merit)[:2] if matches else (0, 0)
 
 
 def _in_line(reader: Reader, event: Document, rest: str, match_chars: int) -> tuple[int, int]:

@@ -25,7 +25,7 @@ class Ranking:
         self._request = request
         self._total = sum(shard.passages for shard in self._shards)
         self._counts: dict[tuple[Shard, str], int] = {}
-        self._expressions = {t: t.expression for t in (*query.required, *query.optional)}
+        self._expressions = {t: t.expression for t in query.terms}
         self._frequency = {term: self._estimate(term) for term in self._expressions}
         self._scores: dict[_Key, float] = defaultdict(float)
         self._facts: dict[_Key, tuple[int, str]] = {}

@@ -1,8 +1,6 @@
 """Text and queries as FTS5 should see them. FTS5 itself folds case, and stems."""
 
 import re
-import sqlite3
-from contextlib import closing
 from dataclasses import dataclass
 from itertools import filterfalse
 
@@ -37,7 +35,7 @@ class Term:
     def expression(self) -> str:
         """Quoted, and made of letters and digits only, so that it is never FTS5 syntax."""
         tokens = in_pairs(" ".join(self.words)).split()
-        if _CJK_RUN.fullmatch(last := self.words[-1]):
+        if is_cjk(last := self.words[-1]):
             # In the text the run may go on, so that its last character starts a pair.
             return f'"{" ".join(tokens[:-1])}"' if len(last) > 1 else f'"{" ".join(tokens)}"*'
         return f'"{" ".join(tokens)}"'
@@ -47,6 +45,10 @@ class Term:
 class Query:
     required: list[Term]
     optional: list[Term]
+
+    @property
+    def terms(self) -> list[Term]:
+        return [*self.required, *self.optional]
 
 
 def in_pairs(text: str) -> str:
@@ -78,7 +80,7 @@ def parse_query(text: str) -> Query:
 def _terms_of(compound: str) -> list[Term]:
     """A path, a name or a run of Chinese counts as a whole, and so does each of its parts."""
     words = _WORD.findall(compound)
-    if _CJK_RUN.fullmatch(compound):
+    if is_cjk(compound):
         parts, wholes = [compound[n : n + 2] for n in range(len(compound) - 1)], [words]
     else:
         parts = _HUMP.sub(" ", " ".join(words)).split()
@@ -87,21 +89,5 @@ def _terms_of(compound: str) -> list[Term]:
     return [Term(tuple(word.lower() for word in group)) for group in groups if group]
 
 
-def patterns(terms: list[Term]) -> list[re.Pattern[str]]:
-    """For each term, what finds it in the text as it was written."""
-    words = list({word for term in terms for word in term.words})
-    with closing(sqlite3.connect(":memory:")) as db:
-        db.execute(f"CREATE VIRTUAL TABLE words USING fts5(word, tokenize = '{TOKENIZER}')")
-        db.execute("CREATE VIRTUAL TABLE stems USING fts5vocab(words, instance)")
-        db.executemany("INSERT INTO words (rowid, word) VALUES (?, ?)", enumerate(words))
-        stems = {words[n]: stem for n, stem in db.execute("SELECT doc, term FROM stems")}
-
-    def pattern(word: str) -> str:
-        if _CJK_RUN.fullmatch(word):
-            return word
-        stem = stems.get(word, word)
-        stem = stem[:-1] if len(stem) > 3 and stem[-1] in "ie" else stem  # as in try, hoping
-        start = r"(?-i:(?<![A-Za-z0-9])|(?<=[a-z0-9])(?=[A-Z]))"
-        return f"{start}(?:{re.escape(word)}|{re.escape(stem)})(?-i:[a-z]*)"
-
-    return [re.compile(r"[\W_]*".join(map(pattern, term.words)), re.I) for term in terms]
+def is_cjk(word: str) -> bool:
+    return _CJK_RUN.fullmatch(word) is not None

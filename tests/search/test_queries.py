@@ -12,6 +12,7 @@ REPORTS = {
     "camel": "GitHub's client calls readRetryPolicy twice.",
     "apart": "We parse the file, and then the config is stored.",
     "stems": "The tests were running slowly because the café's cache was cold.",
+    "alike": "A category for them: cats, and themes.",
     "mixed": "修复了README里的安装步骤",
 }
 
@@ -55,7 +56,9 @@ def filled(shared):
         ("retry", ["camel"], "Retry"),
         ("github", ["camel"], "GitHub"),
         ("Why does it run?", ["stems"], "running"),
-        ("cafe", ["stems"], None),
+        ("cafe", ["stems"], "café"),
+        ("cat", ["alike"], "cats"),
+        ("theme", ["alike"], "themes"),
         ("unicorn cold", ["stems"], "cold"),
         ('"config is stored" bug', ["apart"], "config is stored"),
         ('"stored config"', [], None),
