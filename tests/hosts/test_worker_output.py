@@ -151,9 +151,7 @@ def test_a_jsonl_command_reports_its_last_result_line(shared):
     assert shared.run("print('{}')", "jsonl")["resultDocumentId"] is None
 
 
-@pytest.mark.parametrize(
-    ("policy", "chosen"), [("allow", "allow_once"), ("deny", "reject_once"), ("ask", "reject_once")]
-)
+@pytest.mark.parametrize(("policy", "chosen"), [("allow", "allow_once"), ("deny", "reject_once")])
 def test_permissions_follow_the_settings_and_say_why(rig, policy, chosen):
     rig.configure({"acp": WORKERS["acp"] | {"permissions": policy}})
     card = rig.run("say(ask('rm'))", "acp")

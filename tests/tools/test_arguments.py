@@ -82,7 +82,7 @@ def test_allowed_workspaces_widen_the_choice_but_links_do_not(rig):
         ("tasks.list", b"{", 400, "JSON object"),
         ("tasks.list", b"[]", 400, "JSON object"),
         ("tasks.list", b'{"limit":' + b"[" * 100_000, 400, "nested"),
-        ("tasks.list", b" " * 5_000_000, 400, "4,194,304"),
+        ("tasks.list", b" " * 5_000_000, 413, "4,194,304"),
         ("persona_task.create", b"{}", 404, "tasks.list"),
         ("tools/tasks.run", b"{}", 404, "persona_task"),
         ("no/such/route", b"{}", 404, "tasks.list"),
