@@ -21,6 +21,7 @@ CHECKS = {
     "crash": "tests.crash.full",
     "hosts": "tests.agents.verify_hosts",
     "mcp": "tests.agents.verify_mcp",
+    "scale": "tests.scale.full",
 }
 
 ROOT = Path(__file__).parent.parent

@@ -1,21 +1,33 @@
 import pytest
 
 FIGURES = pytest.StashKey[list]()
+MISSES = pytest.StashKey[list]()
 
 
 @pytest.fixture
 def figure(request, benchmark):
-    """Record a measured figure, to be printed last, and fail if it misses its target."""
+    """Record a measured figure, to be printed last. If it misses its target, the test fails."""
 
     def record(name, value, *, at_least=None, at_most=None):
-        target = f">= {at_least}" if at_most is None else f"<= {at_most}"
-        request.config.stash.setdefault(FIGURES, []).append(
-            f"{name}: {value:.2f} (target {target})"
-        )
+        line = f"{name}: {value:.{3 if value < 0.2 else 2}f}"
+        if at_least is not None or at_most is not None:
+            line += f" (target >= {at_least})" if at_most is None else f" (target <= {at_most})"
+            if not (value >= at_least if at_most is None else value <= at_most):
+                line += " MISSED"
+                request.node.stash.setdefault(MISSES, []).append(line)
+        request.config.stash.setdefault(FIGURES, []).append(line)
         benchmark.extra_info[name] = value
-        assert value >= at_least if at_most is None else value <= at_most
 
     return record
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """Fail only at the test's end, so that one miss hides no other figure."""
+    result = yield
+    if misses := item.stash.get(MISSES, []):
+        pytest.fail("\n".join(misses), pytrace=False)
+    return result
 
 
 def pytest_terminal_summary(terminalreporter, config):

@@ -1,69 +1,69 @@
-import json
-import os
-import random
+import contextlib
+from functools import partial
 from statistics import median
-from time import perf_counter
 
-from persona_tasks.contract.records import Event
-from persona_tasks.contract.terms import Channel
-from tests.support.archives import new_task
+import pytest
 
+from persona_tasks.contract.limits import GIB
+from tests.benchmarks.stores import PEERS, AgentsSession, Floor, LangGraphSaver, Ours
+from tests.support import generator
+from tests.support.archives import append, new_task
+from tests.support.timing import in_turns, timed
+
+ROUNDS = 15
 APPENDS = 20_000
 WINDOW = 1000
 
-
-def make_lines(count):
-    """ACP message frames of 200 to 2,000 bytes, in English and Chinese."""
-    chance = random.Random(1)
-    words = ["parser", "the", "config", "failed", "because", "项目", "评审", "src/main.py", "42"]
-    for _ in range(count):
-        text = " ".join(chance.choices(words, k=int(10 * 25 ** chance.random())))
-        update = {"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": text}}
-        frame = {"jsonrpc": "2.0", "method": "session/update", "params": {"update": update}}
-        yield json.dumps(frame, ensure_ascii=False).encode()
-
-
-def timed(function, *arguments):
-    start = perf_counter()
-    function(*arguments)
-    return perf_counter() - start
+# Tasks, each one's commits in a round, events in a commit, and the target share of the floor.
+LOADS = {
+    "1 event per commit": (1, 200, 1, 1.0),
+    "pages of 100": (1, 20, 100, 0.4),
+    "32 tasks at once": (32, 20, 1, 0.5),
+}
+APART = {
+    "SQLiteSession, a database per task": partial(AgentsSession, apart=True),
+    "SqliteSaver, a database per task": partial(LangGraphSaver, apart=True),
+}
 
 
-def appender(archive):
-    task = new_task(archive)
-    return lambda line: task.append_events([Event(Channel.STDOUT, 1, line, 1)])
+def groups(items, size):
+    return [items[start : start + size] for start in range(0, len(items), size)]
 
 
-def test_one_durable_append_against_jsonl_with_fsync(benchmark, figure, archive, tmp_path):
-    append, ours, floor = appender(archive), [], []
+@pytest.mark.parametrize("load", LOADS)
+def test_durable_appends_against_the_floor_and_the_peers(benchmark, figure, tmp_path, load):
+    tasks, commits, events, target = LOADS[load]
+    lines = generator.lines(ROUNDS * tasks * commits * events)
+    work = groups(groups(groups(lines, events), commits), tasks)
+    kinds = {"ours": Ours, "floor": Floor} | PEERS | (APART if tasks > 1 else {})
+    with contextlib.ExitStack() as stack:
+        stores = {
+            name: stack.enter_context(kind(tmp_path / name, tasks)) for name, kind in kinds.items()
+        }
+        rivals = {name: lambda n, s=store: s.write(work[n]) for name, store in stores.items()}
+        seconds = benchmark.pedantic(in_turns, (ROUNDS, rivals), rounds=1)
+        assert {store.count() for store in stores.values()} == {len(lines)}
 
-    def run():
-        with open(tmp_path / "floor.jsonl", "ab", buffering=0) as file:
-
-            def append_line(line):
-                file.write(line + b"\n")
-                os.fsync(file.fileno())
-
-            lines = list(make_lines(5000))
-            for start in range(0, len(lines), 100):  # in turns, so that both meet the same disk
-                ours.extend(timed(append, line) for line in lines[start : start + 100])
-                floor.extend(timed(append_line, line) for line in lines[start : start + 100])
-
-    benchmark.pedantic(run, rounds=1)
-    figure("durable appends, rate / JSONL with fsync", sum(floor) / sum(ours), at_least=0.5)
+    label, ours, floor = f"appends, {load}", seconds.pop("ours"), seconds.pop("floor")
+    figure(f"{label}, thousand events a second", len(lines) / ROUNDS / ours / 1000)
+    figure(f"{label}, rate / floor", floor / ours, at_least=target)
+    figure(f"{label}, rate / best peer", min(map(seconds.get, PEERS)) / ours, at_least=3)
+    for name, theirs in seconds.items():
+        figure(f"{label}, rate / {name}", theirs / ours)
 
 
 def test_appends_do_not_slow_down_as_a_task_grows(benchmark, figure, archive):
     """A long task's last appends take turns with a new task's first, so disk drift cancels out."""
-    lines = list(make_lines(APPENDS))
-    long, fresh, first, last = appender(archive), appender(archive), [], []
+    archive.configure_limits(max_task_bytes=GIB)
+    lines = generator.lines(APPENDS)
+    long, fresh, first, last = new_task(archive), new_task(archive), [], []
 
     def run():
         for line in lines[:-WINDOW]:
-            long(line)
+            append(long, line)
         for line in lines[-WINDOW:]:
-            first.append(timed(fresh, line))
-            last.append(timed(long, line))
+            first.append(timed(append, fresh, line))
+            last.append(timed(append, long, line))
 
     benchmark.pedantic(run, rounds=1)
     figure("last 1,000 of 20,000 appends / first 1,000", median(last) / median(first), at_most=1.25)

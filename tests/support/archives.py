@@ -13,7 +13,7 @@ def open_archive(folder):
     return Archive(home)
 
 
-def new_task(archive, prompt="prompt", **more):
+def new_receipt(prompt, **more):
     task_id = ids.mint("task")
     fields = {
         "task_id": task_id,
@@ -26,8 +26,13 @@ def new_task(archive, prompt="prompt", **more):
         "title": "title",
         "worker": "worker",
     }
-    archive.create(Receipt(**fields | more), prompt)
-    return archive.task(task_id)
+    return Receipt(**fields | more)
+
+
+def new_task(archive, prompt="prompt", **more):
+    receipt = new_receipt(prompt, **more)
+    archive.create(receipt, prompt)
+    return archive.task(receipt.task_id)
 
 
 def append(task, *lines):
