@@ -78,6 +78,16 @@ def remove_tree(folder: Path) -> None:
     folder.rmdir()
 
 
+def file_sizes(folder: Path, suffix: str) -> dict[str, int]:
+    """The size of each file whose name ends in `suffix`, by the rest of its name."""
+    fd = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)  # spares each stat the walk to the folder
+    try:
+        names = (name for name in os.listdir(fd) if name.endswith(suffix))
+        return {name.removesuffix(suffix): os.stat(name, dir_fd=fd).st_size for name in names}
+    finally:
+        os.close(fd)
+
+
 def tree_bytes(folder: Path) -> int:
     """The size of the files under a folder that may be changing."""
     total, pending = 0, [str(folder)]

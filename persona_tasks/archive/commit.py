@@ -22,10 +22,13 @@ from persona_tasks.archive.layout import (
     Totals,
     codecs,
     commit_checksum,
+    frame_of,
 )
+from persona_tasks.contract.terms import Kind
 from persona_tasks.system import write_at
 
 _IO_BYTES = 1024 * 1024
+_encode_index = msgspec.msgpack.Encoder().encode
 _decode_index = msgspec.msgpack.Decoder(Index).decode
 
 
@@ -61,15 +64,11 @@ class Commit:
 
     def read_chunk(self, fd: int, position: int) -> bytes | None:
         """A chunk's content, or None if it does not match its SHA-256."""
-        chunk = self.index.chunks[position]
-        frame = os.pread(fd, chunk.stored_bytes, self._chunk_offsets[position])
-        try:
-            if zstandard.frame_content_size(frame) != chunk.size:
-                return None  # a damaged size could ask for any amount of memory
-            content = codecs.decompress(frame)
-        except zstandard.ZstdError:
-            return None
-        return content if hashlib.sha256(content).digest() == chunk.sha256 else None
+        return checked_content(self.index.chunks[position], self.read_frame(fd, position))
+
+    def read_frame(self, fd: int, position: int) -> bytes:
+        """A chunk as it is stored, unchecked."""
+        return os.pread(fd, self.index.chunks[position].stored_bytes, self._chunk_offsets[position])
 
     def data_is_intact(self, fd: int) -> bool:
         checksum = xxh3_64()
@@ -77,6 +76,16 @@ class Commit:
         for offset in range(start, end, _IO_BYTES):
             checksum.update(os.pread(fd, min(_IO_BYTES, end - offset), offset))
         return checksum.intdigest() == self._data_checksum
+
+
+def checked_content(chunk: Chunk, frame: bytes) -> bytes | None:
+    try:
+        if zstandard.frame_content_size(frame) != chunk.size:
+            return None  # a damaged size could ask for any amount of memory
+        content = codecs.decompress(frame)
+    except zstandard.ZstdError:
+        return None
+    return content if hashlib.sha256(content).digest() == chunk.sha256 else None
 
 
 def read_commit(fd: int, task_id: str, offset: int) -> Commit | None:
@@ -121,6 +130,12 @@ class CommitWriter:
             start += room
         self._open_chunk += content[start:]
 
+    def copy(self, chunk: Chunk, frame: bytes) -> None:
+        """Add content that is compressed already."""
+        self._close_chunk()
+        self.content_bytes += chunk.size
+        self._add_chunk(chunk, frame)
+
     def begin(self, entry: Entry) -> None:
         """Add an entry whose content is written next."""
         if entry.size > CHUNK_BYTES:
@@ -130,7 +145,7 @@ class CommitWriter:
     def finish(self, notes: Notes, directory: Directory | None = None) -> Commit:
         self._close_chunk()
         index = Index(self._totals(), notes, self._chunks, self.entries, directory)
-        frame = codecs.compress(msgspec.msgpack.encode(index))
+        frame = frame_of(_encode_index(index))
         data_bytes = self._written_bytes + len(self._unwritten)
         checksum = self._checksum.intdigest()
         head = HEAD.pack(COMMIT_MAGIC, self._number, data_bytes, len(frame), checksum)
@@ -148,17 +163,20 @@ class CommitWriter:
         before, entries = self._before, self.entries
         return Totals(
             before.documents + len(entries),
-            before.events + sum(entry.is_event for entry in entries),
+            before.events + [entry.kind for entry in entries].count(Kind.EVENT),
             before.content_bytes + self.content_bytes,
-            max([before.largest_bytes, *(entry.size for entry in entries)]),
+            max([before.largest_bytes, *[entry.size for entry in entries]]),
         )
 
     def _close_chunk(self) -> None:
         if not self._open_chunk:
             return
         content, self._open_chunk = self._open_chunk, bytearray()
-        frame = codecs.compress(content)
-        self._chunks.append(Chunk(len(frame), len(content), hashlib.sha256(content).digest()))
+        frame = frame_of(content)
+        self._add_chunk(Chunk(len(frame), len(content), hashlib.sha256(content).digest()), frame)
+
+    def _add_chunk(self, chunk: Chunk, frame: bytes) -> None:
+        self._chunks.append(chunk)
         self._checksum.update(frame)
         self._unwritten += frame
         if len(self._unwritten) >= _IO_BYTES:

@@ -23,6 +23,10 @@ CHECKSUM = struct.Struct("<Q")
 HEADER_BYTES = HEADER.size + CHECKSUM.size
 HEAD_BYTES = HEAD.size + CHECKSUM.size
 
+# RFC 8878: magic, "single segment", content size, and the 3-byte header of a last, raw block.
+_RAW_FRAME = struct.Struct("<IBBHx")
+_MAX_RAW_BYTES = 255
+
 
 class Chunk(Struct, frozen=True, array_like=True, gc=False):
     stored_bytes: int
@@ -85,8 +89,8 @@ class Notes(Shape, frozen=True, omit_defaults=True):
     def updated(self, newer: "Notes") -> "Notes":
         if self.retained and newer.retained:
             newer = msgspec.structs.replace(newer, retained=self.retained | newer.retained)
-        pairs = zip(msgspec.structs.astuple(self), msgspec.structs.astuple(newer), strict=True)
-        return Notes(*(old if new is None else new for old, new in pairs))
+        given = msgspec.structs.asdict(newer).items()
+        return msgspec.structs.replace(self, **{k: v for k, v in given if v is not None})
 
 
 class Directory(Shape, frozen=True):
@@ -114,11 +118,20 @@ class _Codecs(threading.local):
     """zstd contexts are slow to make and cannot be shared between threads."""
 
     def __init__(self) -> None:
-        self.compress = zstandard.ZstdCompressor(level=3).compress
+        # On transcripts, level 3 saves 3% more bytes and takes a quarter longer.
+        self.compress = zstandard.ZstdCompressor(level=1).compress
         self.decompress = zstandard.ZstdDecompressor().decompress
 
 
 codecs = _Codecs()
+
+
+def frame_of(content: bytes | bytearray) -> bytes:
+    """One zstd frame. A tiny one is not compressed, because calling zstd lets go of the GIL."""
+    size = len(content)
+    if size > _MAX_RAW_BYTES:
+        return codecs.compress(content)
+    return _RAW_FRAME.pack(zstandard.MAGIC_NUMBER, 0x20, size, size << 3 | 1) + content
 
 
 def task_bytes(task_id: str) -> bytes:

@@ -71,7 +71,7 @@ def event_entry(event: Event) -> Entry:
         measure.add(line)
         return measure.entry(event.at)
     try:
-        chars = len(line.decode())
+        chars = len(line) if line.isascii() else len(line.decode())
     except UnicodeDecodeError:
         chars = None
     return Entry(Kind.EVENT, event.channel, event.at, len(line), chars)

@@ -8,8 +8,8 @@ from pathlib import PurePath
 
 from msgspec import UNSET, Struct
 
-from persona_tasks.archive.commit import Commit
-from persona_tasks.archive.layout import CHUNK_BYTES, Entry
+from persona_tasks.archive.commit import Commit, checked_content
+from persona_tasks.archive.layout import CHUNK_BYTES, Chunk, Entry
 from persona_tasks.archive.pack import Pack, damaged
 from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
@@ -98,6 +98,15 @@ class Reader:
 
     def read(self, document: Document, start: int = 0, end: int | None = None) -> bytes:
         return b"".join(self.pieces(document, start, end))
+
+    def frames(self, commit: Commit) -> Iterator[tuple[Chunk, bytes]]:
+        """A commit's chunks as they are stored, each one checked."""
+        for number, chunk in enumerate(commit.index.chunks):
+            self._guard()
+            frame = commit.read_frame(self._pack.fd, number)
+            if checked_content(chunk, frame) is None:
+                raise damaged(self.task_id, f"a chunk of commit {commit.number} fails its SHA-256")
+            yield chunk, frame
 
     def text(self, document: Document, char_offset: int, max_chars: int) -> str:
         marks = document.entry.marks

@@ -20,12 +20,13 @@ from persona_tasks.archive.reserve import Reserve
 from persona_tasks.archive.rows import TaskRow
 from persona_tasks.archive.task import TaskArchive, write_document
 from persona_tasks.archive.tombstones import Tombstones
+from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import Limits
 from persona_tasks.contract.records import Receipt
 from persona_tasks.contract.terms import Kind
 from persona_tasks.home import Home
-from persona_tasks.system import TEMPORARY_SUFFIX, sync_folder
+from persona_tasks.system import TEMPORARY_SUFFIX, file_sizes, sync_folder
 
 log = logging.getLogger(__name__)
 
@@ -153,12 +154,16 @@ class Archive:
             leftover.unlink()
         sync_folder(self.home.packs)  # a killed daemon may not have synced its last rename
         listed = self.catalogue.read(rows.pack_sizes)
-        unlisted = self.unlisted_task_ids()
+        # Nearly every pack is as its row says, and costs no more than this comparison.
+        sizes = file_sizes(self.home.packs, ".pack").items()
+        differing = [stem for stem, size in sizes if listed.get(stem) != size]
+        differing = sorted(filter(ids.is_task_id, differing))
+        unlisted = [each for each in differing if not (each in listed or each in self.tombstones)]
         if self.tombstones.catalogue_is_behind or unlisted:
             self.reserve.backing(lambda: self.catalogue.write(excerpts.renumber), to_forget=True)
         self.tombstones.catch_up()
-        for task_id in self.home.pack_ids():
-            if task_id in listed and self.home.pack(task_id).stat().st_size != listed[task_id]:
+        for task_id in differing:
+            if task_id in listed:
                 with contextlib.suppress(TaskError, OSError):  # its card will name the damage
                     self.task(task_id).reader()
         self._adopt(unlisted)

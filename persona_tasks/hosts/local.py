@@ -29,7 +29,7 @@ from persona_tasks.processes import PYTHON_VARIABLES, RUNNER_MODULE, end_all
 from persona_tasks.settings import AcpWorker, Worker
 
 _PAGE_BYTES = MIB
-_PAGE_EVENTS = 2048
+_PAGE_EVENTS = 1024  # sealing copies a commit of up to this many without compressing it again
 _STOP_SECONDS = 6
 
 

@@ -35,5 +35,5 @@ class CommandDriver:
         return failed(f"The worker {self._process.describe_exit()}. Read the transcript for why.")
 
     def _watch_for_result(self, line: bytes, seq: int | None) -> None:
-        if b"result" in line and (steps := result_steps(parse_object(line) or {})):
+        if b'"result"' in line and (steps := result_steps(parse_object(line) or {})):
             self._last_result = (steps, seq)
