@@ -59,7 +59,7 @@ async def working(
         context = _assemble(settings, archive, background, shut_down)
         await context.scheduler.reconcile()
         background.start_soon(context.forgetter.keep_cleaning)
-        background.start_soon(context.indexer.keep_indexing)
+        background.start_soon(context.indexer.keep_indexing, context.scheduler.is_capturing)
         if settings.webhook_url:
             from persona_tasks.webhook import Webhook  # most daemons need no HTTP client
 

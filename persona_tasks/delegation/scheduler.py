@@ -57,6 +57,9 @@ class Scheduler:
     def active_task_ids(self) -> list[str]:
         return list(self._supervisors)
 
+    def is_capturing(self) -> bool:
+        return any(supervisor.is_capturing for supervisor in self._supervisors.values())
+
     async def reconcile(self) -> None:
         """Pick up what the last daemon left. Nothing that may have started is started again."""
         mark = partial(self._archive.catalogue.write, _mark_in_flight_unknown)

@@ -51,6 +51,7 @@ class Supervisor:
         self.task_id = task_id
         self.cancel_requested = False
         self.is_behind = True
+        self.is_capturing = False
         self.done = anyio.Event()
         self.scope = anyio.CancelScope()
         self._around = around
@@ -157,7 +158,7 @@ class Supervisor:
                 attached, stuck_at = True, min(stuck_at, now + limit + _STUCK_SECONDS)
             if now > stuck_at:
                 await run_sync(around.host.kill_leftovers, self.task_id)
-            self.is_behind = not self._halted and await self._capture(task)
+            self.is_behind = self.is_capturing = not self._halted and await self._capture(task)
             await self._show_approvals()
             self._end_pass()
             if self.is_behind:
@@ -192,6 +193,7 @@ class Supervisor:
 
     async def _conclude(self, ending: Ending) -> None:
         around, task = self._around, self._task
+        self.is_capturing = True
         try:
             missing = await collect_rest(task, around.host, ending, around.archive.home.path)
         except (TaskError, OSError, sqlite3.OperationalError) as error:

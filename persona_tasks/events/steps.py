@@ -1,6 +1,7 @@
 """The neutral form, and the tolerant parsing that every format starts from."""
 
 import json
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from enum import StrEnum
 from typing import Any
@@ -10,6 +11,8 @@ from msgspec import Struct
 from persona_tasks.contract.records import TokenUsage
 
 MAX_DEPTH = 200
+
+_encode = json.JSONEncoder(ensure_ascii=False).encode
 
 
 class Role(StrEnum):
@@ -49,7 +52,7 @@ class Step(Struct, frozen=True):
 def parse_object(line: bytes) -> dict[str, Any] | None:
     """The JSON object on a line, or None. Unlike msgspec, `json` accepts lone surrogates."""
     try:
-        value = json.loads(line.decode("utf-8-sig"))
+        value = json.loads(line.removeprefix(BOM_UTF8).decode())
     except (ValueError, RecursionError):
         return None
     if not isinstance(value, dict):
@@ -60,6 +63,8 @@ def parse_object(line: bytes) -> dict[str, Any] | None:
 
 def well_formed(text: str) -> str:
     """Join surrogate pairs that were split between fragments; a lone one becomes U+FFFD."""
+    if text.isascii():
+        return text
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
@@ -86,7 +91,7 @@ def text_of(content: object) -> str:
 def arguments_of(value: object) -> str:
     if value is None:
         return ""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return value if isinstance(value, str) else _encode(value)
 
 
 def key_of(value: object) -> str | None:

@@ -8,6 +8,7 @@ from msgspec import structs
 from persona_tasks.events.blocks import PROSE, Block, Joiner
 from persona_tasks.events.steps import Role, Step, well_formed
 
+_FENCE = re.compile("```+")
 _HEADINGS = {
     Role.INPUT: "Input to the worker",
     Role.MESSAGE: "Worker",
@@ -50,5 +51,5 @@ def _clipped(block: Block[str]) -> str:
 
 
 def _fenced(text: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    fence = "`" * (max(map(len, _FENCE.findall(text)), default=2) + 1)
     return f"{fence}\n{text.rstrip()}\n{fence}"

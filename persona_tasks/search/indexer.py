@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import islice
 
 import anyio
@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 _REST_SECONDS = 2
 _RETRY_SECONDS = 30
+_GIVE_WAY_SECONDS = 10  # at most, so that an endless flood cannot stop the index
 _TASKS_AT_ONCE = 200
 _WORTH_A_PROCESS_BYTES = 256 * KIB
 
@@ -46,14 +47,14 @@ class Indexer:
             with anyio.move_on_after(seconds):
                 await self._caught_up.wait()
 
-    async def keep_indexing(self) -> None:
+    async def keep_indexing(self, is_capturing: Callable[[], bool]) -> None:
         rest = _REST_SECONDS
         while True:
             with anyio.move_on_after(rest):
                 await self._wake.wait()
             self._is_idle = False
             try:
-                await self._work()
+                await self._work(is_capturing)
             except Exception:
                 log.exception("indexing failed; trying again")
                 rest, self._has_scanned = _RETRY_SECONDS, False
@@ -62,11 +63,14 @@ class Indexer:
             self._caught_up.set()
             self._wake, self._caught_up = anyio.Event(), anyio.Event()
 
-    async def _work(self) -> None:
+    async def _work(self, is_capturing: Callable[[], bool]) -> None:
         if not self._has_scanned:
             self.note(await run_sync(self._scan))
             self._has_scanned = True
         while self._pending or self.index.orphaned:
+            with anyio.move_on_after(_GIVE_WAY_SECONDS):
+                while is_capturing() and not self._wake.is_set():  # unless a search is waiting
+                    await anyio.sleep(0.05)
             while self.index.orphaned:
                 self.note([self.index.orphaned.pop()])
             # The latest news first, so that a rebuild does not keep a new task waiting.

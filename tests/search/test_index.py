@@ -3,8 +3,12 @@
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
+import anyio
 import pytest
 
+from persona_tasks.search.index import Index
+from persona_tasks.search.indexer import Indexer
+from tests.support.archives import new_task
 from tests.support.rig import eventually, refused
 from tests.support.scan import files_holding
 
@@ -78,3 +82,26 @@ def test_hits_fit_the_reply_budget(rig):
     rig.search("项目")
     found = rig.tool(action="search", query="项目", limit=20)
     assert 0 < len(found["hits"]) < 20 and found["hitsComplete"] is False
+
+
+def test_indexing_gives_way_to_capture_until_someone_searches(archive):
+    new_task(archive)
+
+    async def check():
+        indexer, asked = Indexer(archive, Index(archive)), anyio.Event()
+
+        def is_capturing():
+            asked.set()
+            return True
+
+        async with anyio.create_task_group() as background:
+            background.start_soon(indexer.keep_indexing, is_capturing)
+            await asked.wait()
+            await anyio.sleep(0.2)
+            assert indexer.index.read(len) == 0
+            await indexer.catch_up(5)
+            assert indexer.index.read(len) == 1
+            background.cancel_scope.cancel()
+        indexer.index.close()
+
+    anyio.run(check)
