@@ -16,6 +16,7 @@ wait_for('one'); say('Found'); say(' the')
 wait_for('two'); say(' cause.')
 update('tool_call_update', toolCallId='cat notes', status='completed', rawOutput='the output')
 """
+TWO_FRAMES = "new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
 
 
 @pytest.fixture
@@ -129,6 +130,23 @@ def test_forget_while_other_tabs_show_the_task(rig, page):
     for tab, words in zip(others, ("was forgotten", "was forgotten", "Files erased"), strict=True):
         expect(tab.locator("main")).to_contain_text(words)
         assert "secret" not in tab.content()
+
+
+def test_a_forgotten_task_leaves_the_screen_before_the_next_page_arrives(rig, page):
+    card = rig.run("echo secret")
+    page.goto(f"/tasks/{card['taskId']}")
+    page.locator("#paging").scroll_into_view_if_needed()
+    page.evaluate(TWO_FRAMES)
+    # A browser stays where it is on a 204, as it does while a slow page loads.
+    page.route(
+        page.url,
+        lambda route: (
+            route.fulfill(status=204) if route.request.is_navigation_request() else route.fallback()
+        ),
+    )
+    rig.forget(card["taskId"])
+    expect(page.locator("main")).to_be_empty()
+    page.evaluate(TWO_FRAMES)
 
 
 def test_switch_language_and_theme(page):

@@ -31,4 +31,4 @@ def logged_in(browser, rig, **options):
         page = context.new_page()
         page.goto(rig.call("access.link")["url"])
         yield page
-    assert problems == []
+    assert not problems, problems

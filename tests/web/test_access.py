@@ -68,6 +68,8 @@ def test_u1_a_link_works_once_and_its_login_outlives_a_restart(rig):
     link, first, second = rig.cli("open", "--print").stdout.strip(), rig.http(None), rig.http(None)
     assert "httponly" in first.get(link).headers["set-cookie"].lower()
     assert second.get(link).status_code == second.get("/").status_code == 401
+    assert "has expired" in second.get(link).text
+    assert "has expired" not in second.get("/").text
     rig.cli("restart")
     assert first.get("/").status_code == 200
     stolen = dict(first.cookies)

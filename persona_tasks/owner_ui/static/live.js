@@ -9,11 +9,13 @@ const timeline = document.querySelector(".timeline");
 const lastSeen = new Map();
 const calls = new Map();
 let isFetchingEvents = false;
+let isLeaving = false;
 
 async function fetchPage(url) {
   const response = await fetch(url, { headers: { "x-live": "1" } });
   if (response.status === 401 || response.status === 410) {
     // Logged out, or forgotten: nothing may stay on the screen.
+    isLeaving = true;
     document.querySelector("main").replaceChildren();
     location.assign(location.pathname.replace(/\/snapshot$/, ""));
     return null;
@@ -60,7 +62,7 @@ function place(item) {
 }
 
 function eventCount() {
-  return Number(document.getElementById("capture").dataset.events);
+  return isLeaving ? 0 : Number(document.getElementById("capture").dataset.events);
 }
 
 function showProgress() {
@@ -109,7 +111,7 @@ async function extendTimeline() {
 }
 
 async function keepCurrent() {
-  for (;;) {
+  while (!isLeaving) {
     const isBusy = document.querySelector("[data-busy], .status.running, .status.queued");
     const seconds = Number(document.body.dataset.seconds ?? (isBusy && !document.hidden ? 0.7 : 2));
     await new Promise((resolve) => setTimeout(resolve, seconds * 1000));
