@@ -1,3 +1,9 @@
-from persona_tasks.cli.main import main
+"""The `persona-tasks` program."""
 
-main()
+from persona_tasks.loading import lasting_imports
+
+with lasting_imports():
+    from persona_tasks.cli.main import main
+
+if __name__ == "__main__":
+    main()

@@ -115,7 +115,7 @@ class Connection:
         self.home.log.touch(0o600)
         with self.home.log.open("ab") as log:
             started = subprocess.run(
-                [sys.executable, "-P", "-m", "persona_tasks.daemon", self.home.path],
+                [sys.executable, "-P", "-m", "persona_tasks.detached", self.home.path],
                 cwd="/",
                 env={name: os.environ[name] for name in names if name in os.environ},
                 stdin=subprocess.DEVNULL,

@@ -16,7 +16,7 @@ from persona_tasks.access import Keyring
 from persona_tasks.actions.context import Context
 from persona_tasks.actions.table import ACTIONS
 from persona_tasks.archive.store import Archive
-from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.errors import TaskError
 from persona_tasks.contract.wire import Json
 from persona_tasks.delegation.scheduler import Scheduler
 from persona_tasks.forget.forgetter import Forgetter
@@ -142,22 +142,3 @@ async def _take_signals(shut_down: Callable[[bool], None]) -> None:
 def _close_stdout() -> None:
     with open(os.devnull, "wb") as nowhere:
         os.dup2(nowhere.fileno(), sys.stdout.fileno())
-
-
-def _serve_detached(home: Home) -> None:
-    """Leave the starting command's process tree, which its host may kill as a whole."""
-    if os.fork():
-        os._exit(0)
-    os.setsid()
-    try:
-        serve(home, detached=True)
-    except Exception as error:
-        if not isinstance(error, TaskError):
-            log.exception("the daemon failed")
-            error = TaskError(Code.INTERNAL, f"The daemon failed to start. Read {home.log}.")
-        sys.stdout.buffer.write(msgspec.json.encode(error.failure()))
-        sys.exit(1)
-
-
-if __name__ == "__main__":
-    _serve_detached(Home(sys.argv[1]))

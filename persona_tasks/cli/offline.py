@@ -7,6 +7,7 @@ from persona_tasks.connection import Connection
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.wire import Json
 from persona_tasks.home import Home
+from persona_tasks.loading import lasting_imports
 
 Call = Callable[[str, Json], Json]
 
@@ -18,7 +19,8 @@ def calls(home: Home) -> Iterator[Call]:
     if connection.running_daemon():
         yield connection.call
         return
-    from persona_tasks.daemon import standing_in
+    with lasting_imports():
+        from persona_tasks.daemon import standing_in
 
     refuse_absent(home)
     with standing_in(home) as call:

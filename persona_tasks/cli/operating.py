@@ -16,6 +16,7 @@ from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.replies import DaemonInfo
 from persona_tasks.contract.wire import Json, decode_body, to_json
 from persona_tasks.home import Home
+from persona_tasks.loading import lasting_imports
 from persona_tasks.processes import is_alive
 from persona_tasks.settings import load_settings, webhook_secret
 from persona_tasks.text import parse_size, size
@@ -27,7 +28,8 @@ _STOP_SECONDS = 120
 @click.pass_obj
 def serve(home: Home) -> None:
     """Run the daemon in the foreground."""
-    from persona_tasks import daemon
+    with lasting_imports():
+        from persona_tasks import daemon
 
     daemon.serve(home)
 
@@ -83,9 +85,10 @@ def info(home: Home, as_json: bool) -> None:
 @click.pass_obj
 def mcp(home: Home) -> None:
     """Serve the persona's tools over MCP on stdio."""
-    import anyio
+    with lasting_imports():
+        import anyio
 
-    from persona_tasks.tools.proxy import serve_stdio
+        from persona_tasks.tools.proxy import serve_stdio
 
     anyio.run(serve_stdio, home)
 

@@ -18,6 +18,7 @@ from persona_tasks.client import Client, CommandClient
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.wire import MAX_REQUEST_BYTES, Json
 from persona_tasks.home import Home
+from persona_tasks.loading import lasting_imports
 from persona_tasks.text import harmless
 
 
@@ -138,7 +139,8 @@ def collect(home: Home, task_id: str, as_json: bool) -> None:
 @click.option("--page/--no-page", default=None, help="End with the owner's page. Default: ask.")
 def demo(page: bool | None) -> None:
     """Delegate to a scripted agent through MCP, in a temporary home. Needs no key."""
-    from persona_tasks.cli.tour import give_tour
+    with lasting_imports():
+        from persona_tasks.cli.tour import give_tour
 
     give_tour(page)
 

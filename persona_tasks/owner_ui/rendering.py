@@ -14,8 +14,6 @@ from persona_tasks.contract import ids
 from persona_tasks.owner_ui.markdown import to_html
 from persona_tasks.text import COLOUR_CODES, harmless, size
 
-LANGUAGES = {"en": "English", "zh-Hans": "简体中文"}
-
 
 @cache
 def environment(language: str) -> jinja2.Environment:
@@ -47,7 +45,7 @@ def environment(language: str) -> jinja2.Environment:
         "size": size,
         "uncoloured": partial(COLOUR_CODES.sub, ""),
     }
-    made.globals |= {"language": language, "languages": LANGUAGES, "now": ids.now}
+    made.globals |= {"language": language, "now": ids.now}
     return made
 
 

@@ -12,8 +12,14 @@ from persona_tasks.actions.context import Context
 from persona_tasks.contract import ids
 from persona_tasks.contract.access import Role
 from persona_tasks.contract.errors import Code, storage_error
-from persona_tasks.owner_ui.rendering import LANGUAGES
-from persona_tasks.owner_ui.visit import LANGUAGE_COOKIE, THEME_COOKIE, THEMES, Visit, see
+from persona_tasks.owner_ui.visit import (
+    LANGUAGE_COOKIE,
+    LANGUAGES,
+    THEME_COOKIE,
+    THEMES,
+    Visit,
+    see,
+)
 from persona_tasks.routing import Refusal
 
 _YEAR_SECONDS = 365 * 86_400

@@ -14,11 +14,11 @@ from persona_tasks.actions.table import ACTIONS
 from persona_tasks.contract.access import Role
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import KIB
-from persona_tasks.owner_ui.rendering import LANGUAGES, environment
 from persona_tasks.routing import read_body
 
 T = TypeVar("T")
 
+LANGUAGES = {"en": "English", "zh-Hans": "简体中文"}
 THEMES = ("auto", "light", "dark")
 LANGUAGE_COOKIE, THEME_COOKIE = "persona-tasks-language", "persona-tasks-theme"
 
@@ -61,6 +61,7 @@ class Visit:
         here = f"{request.url.path}?{request.url.query}".rstrip("?")
         values = {
             "here": here if request.method == "GET" else "/",
+            "languages": LANGUAGES,
             "theme": theme if theme in THEMES else "auto",
             "logged_in": request.state.role is Role.OWNER,
             "task_id": self.task_id,
@@ -68,6 +69,9 @@ class Visit:
         }
 
         def render() -> str:
+            # Many a daemon never serves a page, and starts sooner without these libraries.
+            from persona_tasks.owner_ui.rendering import environment
+
             return environment(self.language).get_template(template).render(values)
 
         return HTMLResponse(await run_sync(render), status)

@@ -1,0 +1,20 @@
+"""Starting a process quickly."""
+
+import contextlib
+import gc
+from collections.abc import Iterator
+
+
+@contextlib.contextmanager
+def lasting_imports() -> Iterator[None]:
+    """Keep the collector away from modules, which live as long as the process.
+
+    Searching them for garbage, while they load and again at exit, takes about a third of the
+    time of an SDK's import. Use this only near a process's start: it exempts all that exists.
+    """
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
