@@ -6,10 +6,10 @@ import re
 import struct
 from pathlib import Path
 
-import jsonschema
 import msgspec
 import pytest
 import zstandard
+from jsonschema import Draft202012Validator
 from xxhash import xxh3_64_intdigest
 
 from persona_tasks.actions.table import ACTIONS, Access
@@ -50,6 +50,7 @@ def test_the_tool_schema_offers_exactly_what_the_actions_take():
 
 def test_real_replies_match_the_published_schema(shared):
     schema = json.loads((ROOT / "schema/actions.json").read_text())
+    Draft202012Validator.check_schema({"$defs": schema["$defs"]})
     card = shared.run("say('hello')", "acp")
     task = {"taskId": card["taskId"]}
     calls = {
@@ -67,7 +68,7 @@ def test_real_replies_match_the_published_schema(shared):
     for name, arguments in calls.items():
         shapes = schema["actions"][name]
         for part, value in (("request", arguments), ("reply", shared.call(name, arguments))):
-            jsonschema.validate(value, shapes[part] | {"$defs": schema["$defs"]})
+            Draft202012Validator(shapes[part] | {"$defs": schema["$defs"]}).validate(value)
 
 
 def read_pack(data):

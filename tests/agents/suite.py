@@ -13,6 +13,7 @@ def run_tests(*paths):
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "report.xml")
         options = ["-q", "--numprocesses", "2", "--dist", "loadscope", "--timeout", "900"]
+        options += ["-m", "long or not long"]
         command = [sys.executable, "-m", "pytest", *options, "--junitxml", report, *paths]
         done = subprocess.run(command, env=os.environ | {"REQUIRE_ALL": "1"})
         cases = list(ElementTree.parse(report).iter("testcase"))

@@ -137,6 +137,7 @@ def test_forgetting_a_message_revokes_the_task_and_excerpt_that_it_led_to(rig, s
         rig.report(card)
 
 
+@pytest.mark.long
 def test_each_ending_wakes_the_parent_once_across_restarts_of_either_side(rig, start):
     persona = Errands()
     dsh, _ = start(persona)
@@ -171,6 +172,7 @@ def test_each_ending_wakes_the_parent_once_across_restarts_of_either_side(rig, s
     )
 
 
+@pytest.mark.long
 def test_watching_a_queued_task_does_not_undo_the_owners_stop(rig, start):
     rig.configure(max_running=1)
     persona = Errands()
@@ -185,6 +187,7 @@ def test_watching_a_queued_task_does_not_undo_the_owners_stop(rig, start):
     eventually(lambda: f"{queued} is ready: completed." in "".join(persona.notices))
 
 
+@pytest.mark.long
 def test_each_approval_is_announced_once_and_so_is_the_real_end(rig, start):
     rig.configure({"acp": WORKERS["acp"] | {"permissions": "ask"}})
     # The proxy is slow to start, which must not leave the first turn without the tools.
@@ -218,6 +221,7 @@ def test_each_approval_is_announced_once_and_so_is_the_real_end(rig, start):
     assert told == [[first], [second], [f"{task_id} is ready: completed."]]
 
 
+@pytest.mark.long
 def test_a_subagents_task_derives_from_the_persons_message_not_from_its_prompt(rig, start):
     prompt = errands(task("create", prompt="true", title="半个\ud83d", waitSeconds=50))
     dsh, _ = start(Errands())
@@ -231,6 +235,7 @@ def test_a_subagents_task_derives_from_the_persons_message_not_from_its_prompt(r
     assert card["parentSessionId"] != dsh.session_id
 
 
+@pytest.mark.long
 def test_dsh_still_works_when_the_program_is_gone(rig, start):
     dsh, model = start(Errands(), rig.folder / "gone")
     dsh.say(errands())

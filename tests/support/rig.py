@@ -21,6 +21,7 @@ from anyio.from_thread import start_blocking_portal
 from persona_tasks import Client, TaskError
 from persona_tasks.connection import Connection
 from persona_tasks.home import Home
+from persona_tasks.hosts.local import has_live_runner
 from persona_tasks.processes import is_alive
 
 SCRIPTS = Path(sysconfig.get_path("scripts"))
@@ -255,7 +256,10 @@ class Rig:
         return runner
 
     def close(self):
-        self.cli("stop")
+        if self.connection.running_daemon():
+            self.stop()
+        elif has_live_runner(self.home):
+            self.cli("stop")
         self.client.close()
         self.connection.close()
 
