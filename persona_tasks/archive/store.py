@@ -46,7 +46,7 @@ class Archive:
 
     def __init__(self, home: Home) -> None:
         self.home = home
-        if home.pack_ids() and not (home.catalogue.exists() and home.catalogue.stat().st_size):
+        if not (home.catalogue.exists() and home.catalogue.stat().st_size) and home.pack_ids():
             raise needs_salvage(home.catalogue, "it is missing")
         self.reserve = Reserve(home.reserve)
         self.catalogue = self.reserve.backing(lambda: Catalogue(home.catalogue), to_forget=True)

@@ -17,7 +17,8 @@ log = logging.getLogger(__name__)
 
 def tasks_with_remains(archive: Archive) -> set[str]:
     home = archive.home
-    present = {*home.pack_ids(), *os.listdir(home.runs), *os.listdir(home.scratch)}
+    packs = (name.removesuffix(".pack") for name in os.listdir(home.packs))
+    present = {*packs, *os.listdir(home.runs), *os.listdir(home.scratch)}
     return {name for name in present if name in archive.tombstones}
 
 
