@@ -68,6 +68,7 @@ def test_real_replies_match_the_published_schema(shared):
     for name, arguments in calls.items():
         shapes = schema["actions"][name]
         for part, value in (("request", arguments), ("reply", shared.call(name, arguments))):
+            Draft202012Validator.check_schema(shapes[part])
             Draft202012Validator(shapes[part] | {"$defs": schema["$defs"]}).validate(value)
 
 
