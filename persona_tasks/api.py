@@ -11,8 +11,9 @@ from starlette.responses import Response
 from starlette.routing import Route
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
+from persona_tasks.actions.action import Access, Action
 from persona_tasks.actions.context import Context
-from persona_tasks.actions.table import ACTIONS, Access, Action
+from persona_tasks.actions.table import ACTIONS
 from persona_tasks.contract.access import Role
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.requests import ToolCall

@@ -36,7 +36,12 @@ class Client:
                 if "attention" in card:
                     seen = card["attention"]["approvalId"]
                     self._on_approval(card)
-                elif card["status"] != "running":  # else it was answered just now
+                elif card["status"] not in (
+                    "queued",
+                    "prepared",
+                    "starting",
+                    "running",
+                ):  # else it was answered just now
                     return dict(card)
 
     def stream(self, task_id: str, document_id: str) -> Iterator[bytes]:

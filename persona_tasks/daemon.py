@@ -21,6 +21,7 @@ from persona_tasks.contract.wire import Json
 from persona_tasks.delegation.scheduler import Scheduler
 from persona_tasks.forget.forgetter import Forgetter
 from persona_tasks.home import Home
+from persona_tasks.learning.learner import Learner
 from persona_tasks.listeners import Listeners
 from persona_tasks.logs import log_to
 from persona_tasks.search.index import Index
@@ -60,6 +61,8 @@ async def working(
         await context.scheduler.reconcile()
         background.start_soon(context.forgetter.keep_cleaning)
         background.start_soon(context.indexer.keep_indexing, context.scheduler.is_capturing)
+        if settings.learning.enabled:
+            background.start_soon(context.learner.keep_learning)
         if settings.webhook_url:
             from persona_tasks.webhook import Webhook  # most daemons need no HTTP client
 
@@ -73,9 +76,15 @@ def _assemble(
     settings: Settings, archive: Archive, background: TaskGroup, shut_down: Callable[[bool], None]
 ) -> Context:
     keyring, indexer = Keyring(archive.home.access), Indexer(archive, Index(archive))
-    scheduler = Scheduler(settings, archive, background, on_settled=indexer.note)
+
+    def on_settled(task_ids: list[str]) -> None:
+        indexer.note(task_ids)
+        learner.wake()
+
+    scheduler = Scheduler(settings, archive, background, on_settled)
+    learner = Learner(settings, archive, scheduler)
     forgetter = Forgetter(settings, archive, scheduler, indexer.index)
-    return Context(settings, archive, scheduler, forgetter, indexer, keyring, shut_down)
+    return Context(settings, archive, scheduler, forgetter, indexer, learner, keyring, shut_down)
 
 
 @contextlib.contextmanager

@@ -4,7 +4,8 @@ from importlib.metadata import version
 
 import msgspec
 
-from persona_tasks.actions.table import ACTIONS, Access
+from persona_tasks.actions.action import Access
+from persona_tasks.actions.table import ACTIONS
 from persona_tasks.contract.errors import Failure
 from persona_tasks.contract.replies import ToolReply
 from persona_tasks.contract.requests import ToolCall

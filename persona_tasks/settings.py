@@ -92,6 +92,20 @@ DRIVERS: dict[str, type[Worker]] = {
 }
 
 
+class Learning(Struct, frozen=True, forbid_unknown_fields=True):
+    enabled: bool = True
+    playbook: Literal["off", "shadow", "enforce"] = "enforce"
+    always_tokens: Annotated[int, Meta(ge=0, le=100_000)] = 4000
+    auto_accept: tuple[Annotated[Text, Meta(min_length=1)], ...] = ()
+    owner_speaks: bool = False
+    distiller: str | None = None
+    distil_at_signals: Annotated[int, Meta(ge=1, le=1000)] = 5
+    distil_after_hours: Annotated[float, Meta(gt=0, le=8760)] = 24
+    daily_runs: Annotated[int, Meta(ge=0, le=1000)] = 4
+    input_chars: Annotated[int, Meta(ge=8000, le=1_000_000)] = 24_000
+    report_style: Literal["brief", "detailed"] = "detailed"
+
+
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     default_worker: str | None = None
     max_running: Annotated[int, Meta(ge=1, le=1024)] = 4
@@ -105,6 +119,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     port: Annotated[int, Meta(ge=1, le=65_535)] | None = None
     public_url: Text | None = None
     webhook_url: Annotated[str, Meta(pattern=r"^https?://[^\s/]\S*$")] | None = None
+    learning: Learning = Learning()
     workers: dict[str, Worker] = {}
 
 
@@ -167,9 +182,16 @@ def _checked(table: dict[str, Any]) -> Settings:
     if not isinstance(entries, dict):
         raise ValueError("workers: write each worker as a [workers.NAME] table")
     workers = {name: _worker(name, entry) for name, entry in entries.items()}
+    if isinstance(table.get("learning"), dict):
+        _convert(table["learning"], Learning, "learning.")  # for the better message
     settings = _convert(table | {"workers": {}}, Settings, "")
-    if settings.default_worker not in (None, *workers):
-        raise ValueError(f"default_worker: choose one of {', '.join(workers)}")
+    named = {
+        "default_worker": settings.default_worker,
+        "learning.distiller": settings.learning.distiller,
+    }
+    for key, name in named.items():
+        if name not in (None, *workers):
+            raise ValueError(f"{key}: choose one of {', '.join(workers)}")
     url = settings.public_url and settings.public_url.rstrip("/")
     if url is not None and not re.fullmatch(r"https?://[A-Za-z0-9.:\[\]-]+", url):
         raise ValueError("public_url: write it as https://HOST or https://HOST:PORT, with no path")

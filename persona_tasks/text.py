@@ -7,11 +7,19 @@ CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud
 
 COLOUR_CODES = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]")
 
+BRIEFING_START, BRIEFING_END = "<persona-tasks-recall>", "</persona-tasks-recall>"
+
 _UNITS = ("B", "KiB", "MiB", "GiB", "TiB")
 
 
 def harmless(text: str) -> str:
     return CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def without_briefing(text: str) -> str:
+    """Agents echo what they were told, and the lessons in that are not their own words."""
+    before, _, rest = text.partition(BRIEFING_START)
+    return before + rest.rpartition(BRIEFING_END)[2] if BRIEFING_END in rest else text
 
 
 def counted(count: int, noun: str) -> str:

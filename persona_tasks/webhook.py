@@ -59,7 +59,8 @@ class Webhook:
 
     async def _post(self, client: httpx2.AsyncClient, notice: Notice) -> bool:
         data = {"taskId": notice.task_id, "status": notice.status}
-        body, now = msgspec.json.encode({"type": "task.ready", "data": data}), ids.now() // 1000
+        news = "lessons.proposed" if notice.status == notices.DISTILLED else "task.ready"
+        body, now = msgspec.json.encode({"type": news, "data": data}), ids.now() // 1000
         signature = hmac.digest(
             self._secret, f"{notice.notice_id}.{now}.".encode() + body, "sha256"
         )

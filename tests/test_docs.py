@@ -12,11 +12,12 @@ import zstandard
 from jsonschema import Draft202012Validator
 from xxhash import xxh3_64_intdigest
 
-from persona_tasks.actions.table import ACTIONS, Access
+from persona_tasks.actions.action import Access
+from persona_tasks.actions.table import ACTIONS
 from persona_tasks.cli.main import commands
 from persona_tasks.contract.errors import Code
-from persona_tasks.settings import DRIVERS, Settings
-from persona_tasks.tools.definitions import TASK_ARGUMENTS
+from persona_tasks.settings import DRIVERS, Learning, Settings
+from persona_tasks.tools.definitions import offered_tools
 
 ROOT = Path(__file__).parent.parent
 TOOL_ACTIONS = [action for action in ACTIONS.values() if action.access is Access.TOOL]
@@ -27,25 +28,36 @@ TOOL_ACTIONS = [action for action in ACTIONS.values() if action.access is Access
     [
         (
             "settings",
-            [f for shape in (Settings, *DRIVERS.values()) for f in shape.__struct_fields__],
+            [
+                f
+                for shape in (Settings, Learning, *DRIVERS.values())
+                for f in shape.__struct_fields__
+            ],
         ),
-        ("reference", [name.removeprefix("persona_task.") for name in ACTIONS]),
+        ("reference", [re.sub(r"^persona_\w+\.", "", name) for name in ACTIONS]),
         ("reference", [f for a in ACTIONS.values() for f in a.request.__struct_encode_fields__]),
-        ("reference", [code.removeprefix("TASK_") for code in Code]),
+        ("reference", [code.partition("_")[2] for code in Code]),
         ("reference", list(commands.commands)),
     ],
     ids=["settings", "actions", "arguments", "codes", "commands"],
 )
 def test_everything_public_is_documented(page, names):
-    quoted = re.findall(r"`([^`\n]+)`", (ROOT / f"docs/{page}.md").read_text("utf-8"))
+    text = "".join(path.read_text("utf-8") for path in ROOT.glob(f"docs/*{page}.md"))
+    quoted = re.findall(r"`([^`\n]+)`", text)
     words = {word for span in quoted for word in re.findall(r"[\w.]+", span)}
     assert set(names) - words == set()
 
 
-def test_the_tool_schema_offers_exactly_what_the_actions_take():
-    own = [action for action in TOOL_ACTIONS if action.name.startswith("persona_task.")]
+@pytest.mark.parametrize("tool", offered_tools(Settings()), ids=lambda tool: tool["name"])
+def test_a_tool_schema_offers_exactly_what_its_actions_take(tool):
+    own = [action for action in TOOL_ACTIONS if action.name.partition(".")[0] == tool["name"]]
     taken = {name for action in own for name in action.request.__struct_encode_fields__}
-    assert taken | {"action"} == TASK_ARGUMENTS.keys()
+    owners_only = {"project"}
+    assert taken - owners_only == tool["inputSchema"]["properties"].keys() - {"action"}
+
+
+def test_all_tool_definitions_together_stay_under_12000_characters():
+    assert len(json.dumps(offered_tools(Settings()))) < 12_000
 
 
 def test_real_replies_match_the_published_schema(shared):

@@ -1,9 +1,14 @@
-"""Actions on a worker's requests for permission. No tool reaches them."""
+"""Actions on requests for permission, from workers and critical tasks. No tool reaches them."""
+
+from anyio.to_thread import run_sync
 
 from persona_tasks.actions.context import Context
+from persona_tasks.actions.learning.actors import desk_of
+from persona_tasks.archive.catalogue import Db
 from persona_tasks.contract import requests
 from persona_tasks.contract.approvals import Answer, Answered, Approval, ApprovalList
 from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.learning import rings
 
 
 async def listing(context: Context, _: requests.Nothing) -> ApprovalList:
@@ -13,15 +18,33 @@ async def listing(context: Context, _: requests.Nothing) -> ApprovalList:
 async def answer(context: Context, request: Answer) -> Answered:
     host, board = context.scheduler.host, context.scheduler.board
     for approval in _open(context):
-        if approval.approval_id == request.approval_id and host.answer(
-            approval, allow=request.allow
-        ):
+        if approval.approval_id != request.approval_id:
+            continue
+        if context.archive.row(approval.task_id).held:
+            await answer_critical(context, approval.task_id, allow=request.allow)
+            return Answered(approval.approval_id, approval.task_id, request.allow)
+        if host.answer(approval, allow=request.allow):
             rest = [each for each in board.approvals(approval.task_id) if each is not approval]
             board.show_approvals(approval.task_id, rest)
             return Answered(approval.approval_id, approval.task_id, request.allow)
     raise TaskError(
         Code.NOT_FOUND, "No such request is open: it was answered, expired, or its task has ended."
     )
+
+
+async def answer_critical(context: Context, task_id: str, *, allow: bool) -> None:
+    """Start a critical task or cancel it. Its ring moves with it."""
+    desk = desk_of(context)
+
+    def move_ring(db: Db) -> None:
+        rings.answer_for_task(desk.tx(db), task_id, allow=allow)
+
+    if allow:
+        await context.scheduler.release(task_id, move_ring)
+    else:
+        await context.scheduler.cancel(task_id)
+        context.scheduler.board.show_approvals(task_id, [])
+        await run_sync(context.archive.catalogue.write, move_ring)
 
 
 def _open(context: Context) -> list[Approval]:

@@ -8,6 +8,7 @@ from persona_tasks.archive.layout import Notes, Totals
 from persona_tasks.archive.pack import damaged
 from persona_tasks.archive.rows import TaskRow
 from persona_tasks.archive.store import Archive
+from persona_tasks.archive.task import BRIEFING_ORDINAL
 from persona_tasks.contract import ids
 from persona_tasks.contract.approvals import Attention
 from persona_tasks.contract.errors import Code, TaskError, storage_error
@@ -29,7 +30,8 @@ def card(context: Context, task_id: str) -> Card:
     def document(ordinal: int | None) -> str | None:
         return None if ordinal is None else ids.document_id(task_id, ordinal)
 
-    summary = None
+    receipt, summary = notes.receipt, None
+    is_briefed = receipt and receipt.lesson_ids
     if report:
         summary = Summary(
             report.summary, report.truncated, ids.document_id(task_id, report.ordinal)
@@ -40,7 +42,7 @@ def card(context: Context, task_id: str) -> Card:
         parent_session_id=row.parent_session_id,
         origin=row.origin,
         provenance=row.provenance,
-        title=notes.receipt.title if notes.receipt else None,
+        title=receipt.title if receipt else None,
         worker=row.worker,
         status=row.status,
         stop_reason=row.stop_reason,
@@ -60,12 +62,12 @@ def card(context: Context, task_id: str) -> Card:
         ),
         summary=summary,
         attention=Attention(asked[0].approval_id, asked[0].expires_at) if asked else UNSET,
-        after_task_id=(notes.receipt and notes.receipt.parent_task_id) or UNSET,
+        after_task_id=(receipt and receipt.parent_task_id) or UNSET,
         usage=ending.usage if ending else None,
-        forgotten_source_in_context=bool(
-            notes.receipt and notes.receipt.forgotten_source_in_context
-        )
-        or UNSET,
+        forgotten_source_in_context=bool(receipt and receipt.forgotten_source_in_context) or UNSET,
+        ring_id=(receipt and receipt.ring_id) or UNSET,
+        briefing_document_id=ids.document_id(task_id, BRIEFING_ORDINAL) if is_briefed else UNSET,
+        recall_failed=bool(receipt and receipt.recall_failed) or UNSET,
     )
 
 

@@ -8,6 +8,7 @@ from persona_tasks.archive.store import Archive
 from persona_tasks.contract.caller import Caller
 from persona_tasks.delegation.scheduler import Scheduler
 from persona_tasks.forget.forgetter import Forgetter
+from persona_tasks.learning.learner import Learner
 from persona_tasks.search.indexer import Indexer
 from persona_tasks.settings import Settings
 
@@ -19,7 +20,9 @@ class Context:
     scheduler: Scheduler
     forgetter: Forgetter
     indexer: Indexer
+    learner: Learner
     keyring: Keyring
     shut_down: Callable[[bool], None]  # its argument: leave the workers running
     caller: Caller = field(default_factory=Caller)
     is_remote: bool = False  # over TCP, where a caller has no folder of its own
+    is_persona: bool = False  # through a tool

@@ -7,11 +7,14 @@ from persona_tasks.actions.context import Context
 from persona_tasks.actions.documents import read
 from persona_tasks.archive import excerpts, rows
 from persona_tasks.archive.layout import Span
-from persona_tasks.archive.pack import damaged
+from persona_tasks.archive.learned import NeedsOwner
 from persona_tasks.archive.store import Archive
 from persona_tasks.contract import forgetting, ids, requests
 from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.learning.records import ForgetRequest
 from persona_tasks.contract.replies import extend
+from persona_tasks.forget.targets import take_aim
+from persona_tasks.learning.tables import FORGET_REQUESTS
 
 _PREVIEWED_TASKS = 200
 
@@ -85,7 +88,23 @@ async def persona_forget(
         session_id = str(request.source_session_id)
         ref = forgetting.TargetRef(session_id, request.source_event_id, request.whole_conversation)
         targets = forgetting.Targets(source_refs=(ref,))
-    return await context.forgetter.commit(targets)
+    try:
+        return await context.forgetter.commit(targets, is_owner=False)
+    except NeedsOwner:
+        await run_sync(_leave_to_owner, context.archive, targets)
+    return forgetting.ForgetReceipt(
+        revoked_task_ids=[],
+        revoked_task_count=0,
+        revoked_record_ids=[],
+        unmatched_targets=[],
+        untraceable_task_count=0,
+        out_of_reach=[],
+        forget_id=None,
+        forgotten_at=None,
+        local_cleanup_complete=False,
+        cleanup=[],
+        pending_owner=True,
+    )
 
 
 async def receipts(context: Context, request: forgetting.FeedPage) -> forgetting.ReceiptPage:
@@ -102,15 +121,21 @@ async def receipts(context: Context, request: forgetting.FeedPage) -> forgetting
     return forgetting.ReceiptPage(items, items[-1].forget_id if has_more else None)
 
 
+def _leave_to_owner(archive: Archive, targets: forgetting.Targets) -> None:
+    """The request derives from its target, so the forget itself takes it out of the inbox."""
+    earlier = archive.catalogue.read(FORGET_REQUESTS.select)
+    if all(each.targets != targets for each in earlier):
+        request = ForgetRequest(ids.mint("request"), targets, ids.now())
+        archive.catalogue.write(FORGET_REQUESTS.put, request, take_aim(archive, targets).seeds)
+
+
 def _excerpt(
     archive: Archive, record_id: str, task_id: str | None
 ) -> forgetting.RetainedExcerpt | forgetting.RevokedExcerpt:
     if task_id is None:
         return forgetting.RevokedExcerpt(record_id)
     task = archive.task(task_id)
-    span, reader = (task.pack.notes.retained or {}).get(record_id), task.reader()
-    if span is None:
-        raise damaged(task_id, f"{record_id} is missing")
+    span, reader = task.retained_span(record_id), task.reader()
     document = reader.document(span.ordinal)
     document_id, sha256 = ids.document_id(task_id, span.ordinal), reader.describe(document).sha256
     selected = forgetting.Selected(task_id, document_id, span.start, span.end, sha256)

@@ -1,15 +1,5 @@
 """The one table of actions. It drives dispatch, routes, roles and the generated schemas."""
 
-import inspect
-import sqlite3
-from collections.abc import Callable
-from dataclasses import dataclass
-from enum import StrEnum
-from typing import Any
-
-from anyio.to_thread import run_sync
-from msgspec import Struct
-
 from persona_tasks.actions import (
     approvals,
     browse,
@@ -22,60 +12,8 @@ from persona_tasks.actions import (
     tokens,
     work,
 )
-from persona_tasks.actions.context import Context
-from persona_tasks.archive.catalogue import needs_salvage
-from persona_tasks.contract.errors import storage_error
-from persona_tasks.contract.requests import OneTask
-from persona_tasks.contract.wire import Json, convert, refuse_unknown
-
-
-class Access(StrEnum):
-    TOOL = "tool"  # the persona, through a tool only
-    OWNER = "owner"
-    FEED = "feed"  # the owner, and the persona's host
-    SOCKET = "socket"  # the owner, on this machine only
-
-
-@dataclass(frozen=True)
-class Action:
-    """A handler's annotations give its request and reply. One that is not async gets a thread."""
-
-    name: str
-    access: Access
-    handler: Callable[[Context, Any], Any]
-    summary: str
-
-    @property
-    def request(self) -> type[Struct]:
-        shape: type[Struct] = list(self.handler.__annotations__.values())[1]
-        return shape
-
-    @property
-    def reply(self) -> type[Struct]:
-        shape: type[Struct] = self.handler.__annotations__["return"]
-        return shape
-
-    def parse(self, arguments: Json) -> Struct:
-        refuse_unknown(arguments, self.request.__struct_encode_fields__)
-        return convert(arguments, self.request, "Wrong arguments")
-
-    async def perform(self, context: Context, request: Struct) -> Struct:
-        # Checked before and after, so that a forget also fails the calls that it overtakes.
-        task_id = request.task_id if isinstance(request, OneTask) else ""
-        context.archive.tombstones.refuse(task_id)
-        try:
-            if inspect.iscoroutinefunction(self.handler):
-                reply: Struct = await self.handler(context, request)
-            else:
-                reply = await run_sync(self.handler, context, request)
-        except (OSError, sqlite3.OperationalError) as error:
-            raise storage_error(error) from error
-        except sqlite3.DatabaseError as error:
-            raise needs_salvage(context.archive.home.catalogue, str(error)) from error
-        finally:
-            context.archive.tombstones.refuse(task_id)
-        return reply
-
+from persona_tasks.actions.action import Access, Action
+from persona_tasks.actions.learning.table import LEARNING_ACTIONS
 
 _TOOL, _OWNER, _SOCKET = Access.TOOL, Access.OWNER, Access.SOCKET
 
@@ -127,5 +65,6 @@ ACTIONS = {
         Action("tokens.revoke", _SOCKET, tokens.revoke, "End a token or a login."),
         Action("daemon.info", _SOCKET, operate.info, "The daemon's pid, socket and version."),
         Action("daemon.stop", _SOCKET, operate.stop, "Begin to shut down."),
+        *LEARNING_ACTIONS,
     )
 }

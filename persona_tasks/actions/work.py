@@ -1,33 +1,39 @@
 """Actions that start, await and stop work."""
 
 import os
+from collections.abc import Callable
 
 from anyio.to_thread import run_sync
 from msgspec import structs
 
 from persona_tasks.actions.cards import card, cards
 from persona_tasks.actions.context import Context
+from persona_tasks.actions.learning.actors import caller_with_recalled, desk_of
 from persona_tasks.contract import replies, requests
 from persona_tasks.contract.caller import Caller
 from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.records import Receipt
 from persona_tasks.contract.replies import extend
 from persona_tasks.contract.terms import Origin, Status
-from persona_tasks.delegation.intake import Order
+from persona_tasks.delegation.intake import Draft, Order
+from persona_tasks.learning import briefing
 
 _CONFIRM_CANCEL_SECONDS = 8
 
 
-async def create(context: Context, request: requests.Run) -> replies.Created:
-    caller = (
-        structs.replace(context.caller, workspace=None) if context.is_remote else context.caller
+async def create(context: Context, request: requests.Create) -> replies.Created:
+    caller = await run_sync(caller_with_recalled, context)
+    if context.is_remote:
+        caller = structs.replace(caller, workspace=None)
+    order = Order(
+        request, caller, Origin.ASSISTANT, None, context.is_remote, _briefer(context, request)
     )
-    return await _place(
-        context, Order(request, caller, Origin.ASSISTANT, is_remote=context.is_remote)
-    )
+    return await _place(context, order)
 
 
-async def run(context: Context, request: requests.Run) -> replies.Created:
-    return await _place(context, Order(request, Caller(), Origin.COMMAND_LINE))
+async def run(context: Context, request: requests.Create) -> replies.Created:
+    order = Order(request, Caller(), Origin.COMMAND_LINE, complete=_briefer(context, request))
+    return await _place(context, order)
 
 
 async def replay(context: Context, request: requests.Replay) -> replies.Created:
@@ -79,6 +85,10 @@ async def cancel(context: Context, request: requests.OneTask) -> replies.Cancell
 async def collect(context: Context, request: requests.OneTask) -> replies.Card:
     await context.scheduler.collect(request.task_id)
     return await run_sync(card, context, request.task_id)
+
+
+def _briefer(context: Context, request: requests.Create) -> Callable[[Receipt], Draft]:
+    return lambda receipt: briefing.complete(desk_of(context), request, receipt)
 
 
 async def _place(context: Context, order: Order) -> replies.Created:

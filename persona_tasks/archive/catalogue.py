@@ -55,6 +55,14 @@ class Catalogue:
             source.backup(copy)
             return [task_id for (task_id,) in copy.execute("SELECT task_id FROM tasks")]
 
+    def compact(self) -> bool:
+        """Leave no deleted row in any file. False if a backup still reads the old pages."""
+        with self._write_lock:
+            self._writer.execute("VACUUM")
+            with self._read_lock:
+                is_busy = self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+        return not is_busy
+
     def close(self) -> None:
         with self._write_lock, self._read_lock:
             self._reader.close()

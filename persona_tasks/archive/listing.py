@@ -2,7 +2,7 @@
 
 import msgspec
 
-from persona_tasks.archive import excerpts, provenance, rows
+from persona_tasks.archive import excerpts, learned, provenance, rows
 from persona_tasks.archive.budget import used_bytes
 from persona_tasks.archive.catalogue import Db
 from persona_tasks.archive.pack import Pack
@@ -35,12 +35,14 @@ def list_pack(db: Db, /, pack: Pack, **columns: object) -> None:
         worker=receipt.worker,
         created_at=receipt.created_at,
         updated_at=receipt.created_at,
+        held=receipt.critical and pack.notes.started_at is None,
     )
     rows.insert(db, msgspec.structs.replace(row, **counters(pack) | columns))
     provenance.link(db, provenance.sources_of(receipt), receipt.task_id)
     # A host names this session as the source of whatever it retained from the task.
     provenance.link(db, [receipt.task_id], provenance.conversation_node(receipt.session_id))
     excerpts.add(db, pack.task_id, pack.notes.retained or ())
+    learned.expose(db, receipt.task_id, receipt.lesson_ids)
 
 
 def follow_pack(db: Db, pack: Pack) -> bool:

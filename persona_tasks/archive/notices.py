@@ -5,6 +5,8 @@ from msgspec import Struct
 from persona_tasks.archive.catalogue import Db
 from persona_tasks.contract import ids
 
+DISTILLED = "distilled"  # in place of a status: the task has yielded proposals
+
 
 class Notice(Struct, frozen=True):
     notice_id: str

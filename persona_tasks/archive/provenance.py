@@ -22,14 +22,18 @@ def record_node(record_id: str) -> str:
 
 
 def sources_of(receipt: Receipt) -> set[str]:
-    nodes = {record_node(record_id) for record_id in receipt.source_record_ids}
-    for ref in receipt.source_refs:
+    nodes = context_nodes(receipt.parent_session_id, receipt.source_refs, receipt.source_record_ids)
+    return nodes | {*receipt.derived_from, *filter(None, [receipt.parent_task_id])}
+
+
+def context_nodes(
+    session_id: str | None, refs: Iterable[SourceRef], record_ids: Iterable[str]
+) -> set[str]:
+    """All that a caller had in its context."""
+    nodes = set(map(record_node, record_ids))
+    for ref in refs:
         nodes |= {message_node(ref), conversation_node(ref.source_session_id)}
-    if receipt.parent_session_id:
-        nodes.add(conversation_node(receipt.parent_session_id))
-    if receipt.parent_task_id:
-        nodes.add(receipt.parent_task_id)
-    return nodes
+    return nodes | {conversation_node(session_id)} if session_id else nodes
 
 
 def link(db: Db, sources: Iterable[str], derived: str) -> None:
@@ -40,6 +44,11 @@ def link(db: Db, sources: Iterable[str], derived: str) -> None:
 def is_linked(db: Db, sources: Iterable[str], derived: str) -> bool:
     query = "SELECT 1 FROM derived_from WHERE source = ? AND derived = ?"
     return all(db.execute(query, (source, derived)).fetchone() for source in sources)
+
+
+def sources(db: Db, derived: str) -> list[str]:
+    found = db.execute("SELECT source FROM derived_from WHERE derived = ?", (derived,))
+    return [source for (source,) in found]
 
 
 def edges(db: Db) -> list[tuple[str, str]]:

@@ -16,7 +16,12 @@ from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.replies import Descriptor
 from persona_tasks.contract.terms import Kind
 
-_NAMES = {Kind.PROMPT: "prompt.txt", Kind.REPORT: "report.md", Kind.TRANSCRIPT: "transcript.md"}
+_NAMES = {
+    Kind.PROMPT: "prompt.txt",
+    Kind.BRIEFING: "briefing.txt",
+    Kind.REPORT: "report.md",
+    Kind.TRANSCRIPT: "transcript.md",
+}
 _MIME_TYPES = mimetypes.MimeTypes()  # Python's own table, the same on every machine
 _MIME_TYPES.add_type("text/markdown", ".md")
 

@@ -31,6 +31,7 @@ class TaskRow(Struct, frozen=True, kw_only=True):
     document_count: int = 0
     event_count: int = 0
     run_bytes: int = 0
+    held: bool = False
 
 
 class Sums(Struct, frozen=True):

@@ -5,17 +5,18 @@ import logging
 import sqlite3
 import threading
 from collections import OrderedDict
+from collections.abc import Callable
 from weakref import WeakValueDictionary
 
 import msgspec
 
 from persona_tasks.archive import excerpts, provenance, rows
 from persona_tasks.archive.budget import ENTRY_BYTES, Budget, used_bytes
-from persona_tasks.archive.catalogue import Catalogue, get_property, needs_salvage, set_property
+from persona_tasks.archive.catalogue import Catalogue, Db, get_property, needs_salvage, set_property
 from persona_tasks.archive.commit import CommitWriter
 from persona_tasks.archive.layout import Notes
 from persona_tasks.archive.listing import list_pack
-from persona_tasks.archive.pack import create_pack, load_pack
+from persona_tasks.archive.pack import Pack, create_pack, load_pack
 from persona_tasks.archive.reserve import Reserve
 from persona_tasks.archive.rows import TaskRow
 from persona_tasks.archive.task import TaskArchive, write_document
@@ -81,13 +82,27 @@ class Archive:
                         del self._recent[old.task_id]
             return task
 
-    def create(self, receipt: Receipt, prompt: str) -> None:
-        """Durably store a new task: first its pack, then the row that points at it."""
-        content, path = prompt.encode(), self.home.pack(receipt.task_id)
+    def create(
+        self,
+        receipt: Receipt,
+        prompt: str,
+        briefing: str = "",
+        along: Callable[[Db], object] = lambda _: None,
+    ) -> None:
+        """Durably store a new task: first its pack, then its row with whatever `along` writes."""
+        path, documents = self.home.pack(receipt.task_id), {Kind.PROMPT: prompt.encode()}
+        if briefing:
+            documents[Kind.BRIEFING] = briefing.encode()
+        cost = sum(len(content) + ENTRY_BYTES for content in documents.values())
 
         def fill(writer: CommitWriter) -> Notes:
-            write_document(writer, Kind.PROMPT, [content])
+            for kind, content in documents.items():
+                write_document(writer, kind, [content])
             return Notes(receipt=receipt)
+
+        def enter(db: Db, pack: Pack) -> None:
+            list_pack(db, pack)
+            along(db)
 
         with self._admission:
             max_tasks = self.budget.limits.max_tasks
@@ -97,12 +112,12 @@ class Archive:
                     f"The archive holds its limit of {max_tasks:,} tasks (maxTasks). "
                     "The owner can raise it with `persona-tasks limits`.",
                 )
-            self.budget.take([len(content)], 0)
+            self.budget.take([cost - ENTRY_BYTES], 0)
             try:
                 create_pack(path, receipt.task_id, fill)
-                self.catalogue.write(list_pack, load_pack(path, receipt.task_id))
+                self.catalogue.write(enter, load_pack(path, receipt.task_id))
             except BaseException as error:
-                self.budget.adjust(-len(content) - ENTRY_BYTES)
+                self.budget.adjust(-cost)
                 path.unlink(missing_ok=True)
                 sync_folder(path.parent)
                 if isinstance(error, sqlite3.IntegrityError):

@@ -27,6 +27,7 @@ from persona_tasks.system import sync_folder
 
 SUMMARY_CHARS = 120
 MAX_EXCERPTS = 1000
+BRIEFING_ORDINAL = 1
 
 
 def write_document(
@@ -86,8 +87,15 @@ class TaskArchive:
         return Reader(self.pack, self._guard)
 
     def prompt(self) -> str:
-        reader = self.reader()
-        return reader.read(reader.document(0)).decode()
+        """What the worker is told: the prompt, then any briefing."""
+        return self._text(0) + self.briefing()
+
+    @property
+    def briefing_id(self) -> str | None:
+        return ids.document_id(self.task_id, BRIEFING_ORDINAL) if self.receipt.lesson_ids else None
+
+    def briefing(self) -> str:
+        return self._text(BRIEFING_ORDINAL) if self.receipt.lesson_ids else ""
 
     def append_events(self, events: Sequence[Event]) -> int:
         """Commit as many events as fit, with their cursor. Raises if not even one does."""
@@ -156,6 +164,12 @@ class TaskArchive:
             self.record()
         return record_id
 
+    def retained_span(self, record_id: str) -> Span:
+        span = (self.pack.notes.retained or {}).get(record_id)
+        if span is None:
+            raise damaged(self.task_id, f"{record_id} is missing")
+        return span
+
     def record(self) -> None:
         """Bring the catalogue up to the pack. From then on a shorter pack is damage."""
         with self._lock:
@@ -178,6 +192,10 @@ class TaskArchive:
             self._pack, self.ahead_of_catalogue, self.unrecorded_bytes = None, False, 0
             self._path.unlink(missing_ok=True)
             sync_folder(self._path.parent)
+
+    def _text(self, ordinal: int) -> str:
+        reader = self.reader()
+        return reader.read(reader.document(ordinal)).decode()
 
     def _open(self) -> Pack:
         row = self._catalogue.read(rows.get, self.task_id)

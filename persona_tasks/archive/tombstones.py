@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 import msgspec
 
-from persona_tasks.archive import excerpts, provenance, rows
+from persona_tasks.archive import excerpts, learned, provenance, rows
 from persona_tasks.archive.budget import Budget
 from persona_tasks.archive.catalogue import Catalogue, Db
 from persona_tasks.archive.ledger import (
@@ -62,9 +62,12 @@ class Tombstones:
             )
 
     def forget(
-        self, seeds: Iterable[str], untraceable_task_count: int = 0
+        self,
+        seeds: Iterable[str],
+        untraceable_task_count: int = 0,
+        reach: Callable[[Db, Iterable[str]], set[str]] = provenance.reach,
     ) -> tuple[set[str], Forgetting | None]:
-        """Revoke the seeds and all that derives from them.
+        """Revoke the seeds and all that derives from them. `reach` may widen that, or refuse.
 
         Returns those nodes, and the ledger's new record if any of them was not yet forgotten.
         """
@@ -72,7 +75,7 @@ class Tombstones:
         written: list[Forgetting] = []
 
         def turn(db: Db) -> None:
-            reached.update(provenance.reach(db, seeds))
+            reached.update(reach(db, seeds))
             if fresh := reached - self.ledger.nodes:
                 written.append(self._append(db, fresh, untraceable_task_count))
 
@@ -101,6 +104,14 @@ class Tombstones:
             self._write(lambda _: None)
         if stragglers := self._catalogue.read(_stragglers):
             self.forget(stragglers)
+
+    def compact_if_due(self) -> None:
+        """Erased lessons stay in the catalogue's free pages and log until this has run."""
+        with self._lock:  # or a forget in between would be taken for compacted
+            if self._catalogue.read(learned.is_compaction_due):
+                self._catalogue.write(learned.rebuild_index)
+                if self._catalogue.compact():
+                    self._catalogue.write(learned.note_compacted)
 
     def _write(self, turn: Callable[[Db], None]) -> None:
         def change(db: Db) -> int:

@@ -24,3 +24,10 @@ class Caller(Request, frozen=True, omit_defaults=True):
     source_record_ids: Annotated[tuple[HostId, ...], Meta(max_length=10_000)] | None = None
     turn_id: HostId | None = None  # for hosts that name the turn but not its messages
     retry_key: HostId | None = None  # minted by the proxy where the host has no call id
+
+    @property
+    def refs(self) -> tuple[SourceRef, ...]:
+        """The messages that led to the call, oldest first."""
+        has_turn = self.session_id and self.turn_id
+        turn = [SourceRef(str(self.session_id), str(self.turn_id))] if has_turn else []
+        return (*(self.source_refs or ()), *turn)

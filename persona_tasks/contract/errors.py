@@ -1,5 +1,7 @@
 """Failures: a stable code, and a message that says what to do and holds no task text."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import StrEnum
 from typing import Literal
 
@@ -35,6 +37,28 @@ class Code(StrEnum):
     FORBIDDEN = "TASK_FORBIDDEN"
     STORAGE = "TASK_STORAGE"
     INTERNAL = "TASK_INTERNAL"
+    LEARN_INVALID_ARGUMENT = "LEARN_INVALID_ARGUMENT"
+    LEARN_NOT_FOUND = "LEARN_NOT_FOUND"
+    LEARN_SCOPE_MISMATCH = "LEARN_SCOPE_MISMATCH"
+    LEARN_INVALID_TRANSITION = "LEARN_INVALID_TRANSITION"
+    LEARN_EVIDENCE_REQUIRED = "LEARN_EVIDENCE_REQUIRED"
+    LEARN_RELATION_CYCLE = "LEARN_RELATION_CYCLE"
+    LEARN_VERSION_CONFLICT = "LEARN_VERSION_CONFLICT"
+    LEARN_OWNER_REQUIRED = "LEARN_OWNER_REQUIRED"
+    LEARN_FORGOTTEN = "LEARN_FORGOTTEN"
+    LEARN_STORAGE_ERROR = "LEARN_STORAGE_ERROR"
+
+
+# What learning's actions call the failures that they share with the rest.
+LEARNING_CODES = {
+    Code.INVALID: Code.LEARN_INVALID_ARGUMENT,
+    Code.ACTION_INVALID: Code.LEARN_INVALID_ARGUMENT,
+    Code.NOT_FOUND: Code.LEARN_NOT_FOUND,
+    Code.DOCUMENT_NOT_FOUND: Code.LEARN_NOT_FOUND,
+    Code.ARTIFACT_PATH: Code.LEARN_NOT_FOUND,
+    Code.SOURCE_REVOKED: Code.LEARN_FORGOTTEN,
+    Code.STORAGE: Code.LEARN_STORAGE_ERROR,
+}
 
 
 class Failure(Struct, frozen=True):
@@ -58,6 +82,16 @@ class TaskError(Exception):
 
     def failure(self) -> Failure:
         return Failure("error", self.code, self.message)
+
+
+@contextmanager
+def in_learning_codes() -> Iterator[None]:
+    try:
+        yield
+    except TaskError as error:
+        if error.code not in LEARNING_CODES:
+            raise
+        raise TaskError(LEARNING_CODES[error.code], error.message) from error
 
 
 def storage_error(cause: Exception) -> TaskError:

@@ -99,7 +99,9 @@ class Reach(Shape, frozen=True, kw_only=True):
     revoked_record_ids: list[str]
     unmatched_targets: list[str | TargetRef]
     untraceable_task_count: int
-    exposed_task_ids: list[str] = []
+    exposed_task_ids: list[str] = []  # briefed with an erased lesson, whose words they still hold
+    erased_lesson_ids: list[str] = []
+    erased_counts: dict[str, int] = {}  # of learning's records, by kind
     out_of_reach: list[str]
 
 
@@ -109,8 +111,8 @@ class Preview(Reach, frozen=True, kw_only=True):
 
 
 class Unfinished(Shape, frozen=True):
-    task_id: str
-    code: Literal["PENDING", "RUNNER_ALIVE", "FILES_REMAIN", "CATALOGUE_BEHIND"]
+    task_id: str | None  # None: it is the catalogue that still holds erased words
+    code: Literal["PENDING", "RUNNER_ALIVE", "FILES_REMAIN", "CATALOGUE_BEHIND", "COMPACTION_DUE"]
 
 
 class ForgetReceipt(Reach, frozen=True, kw_only=True):
@@ -119,6 +121,7 @@ class ForgetReceipt(Reach, frozen=True, kw_only=True):
     local_cleanup_complete: bool
     cleanup: list[Unfinished]
     host_copies_deleted: bool = False
+    pending_owner: bool = False  # nothing was forgotten: the request waits in the owner's inbox
 
 
 class ReceiptPage(Shape, frozen=True):

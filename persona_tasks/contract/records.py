@@ -28,6 +28,11 @@ class Receipt(Shape, frozen=True, kw_only=True, omit_defaults=True):
     source_refs: tuple[SourceRef, ...] = ()
     source_record_ids: tuple[str, ...] = ()
     forgotten_source_in_context: bool = False
+    derived_from: tuple[str, ...] = ()  # further nodes of the provenance graph
+    critical: bool = False  # it starts only with the owner's consent
+    ring_id: str | None = None
+    lesson_ids: tuple[str, ...] = ()  # those in its briefing
+    recall_failed: bool = False
 
 
 class Event(Struct, gc=False):

@@ -59,6 +59,9 @@ class Card(Shape, frozen=True, kw_only=True):
     attention: Attention | UnsetType = UNSET
     after_task_id: str | UnsetType = UNSET
     forgotten_source_in_context: bool | UnsetType = UNSET
+    ring_id: str | UnsetType = UNSET
+    briefing_document_id: str | UnsetType = UNSET
+    recall_failed: bool | UnsetType = UNSET
 
 
 class Descriptor(Shape, frozen=True, kw_only=True):

@@ -5,8 +5,19 @@ from typing import Annotated
 from msgspec import Meta
 
 from persona_tasks.contract.caller import Caller
+from persona_tasks.contract.learning.terms import Track
 from persona_tasks.contract.terms import Status
-from persona_tasks.contract.wire import Count, DocumentId, Json, PathText, Request, Sha256, TaskId
+from persona_tasks.contract.wire import (
+    Count,
+    DocumentId,
+    Id,
+    Json,
+    PathText,
+    Request,
+    Said,
+    Sha256,
+    TaskId,
+)
 
 WaitSeconds = Annotated[float, Meta(ge=0, le=50)]
 Title = Annotated[str, Meta(max_length=128)]
@@ -29,6 +40,14 @@ class Run(Request, frozen=True):
     timeout_seconds: Annotated[float, Meta(gt=0, le=31_536_000)] | None = None
     wait_seconds: WaitSeconds = 0
     after_task_id: TaskId | None = None
+
+
+class Create(Run, frozen=True):
+    done_when: Said | None = None  # opens a ring
+    goal_id: Id | None = None
+    track: Track = Track.GENERAL
+    critical: bool = False
+    brief: bool | None = None  # None: if it opens a ring
 
 
 class Replay(Request, frozen=True):

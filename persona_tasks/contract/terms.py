@@ -34,6 +34,7 @@ class CaptureState(StrEnum):
 
 class Kind(StrEnum):
     PROMPT = "delegation_instruction"
+    BRIEFING = "briefing"
     EVENT = "session_event"
     REPORT = "final_report"
     TRANSCRIPT = "transcript"
@@ -52,6 +53,7 @@ class Origin(StrEnum):
     ASSISTANT = "assistant_delegation"
     COMMAND_LINE = "command_line"
     REPLAY = "replay"
+    LEARNING = "learning"
 
 
 class Provenance(StrEnum):

@@ -9,7 +9,6 @@ from msgspec import Meta, Struct
 
 from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
-from persona_tasks.contract.terms import Kind, Status
 
 MAX_REQUEST_BYTES = 4 * 1024 * 1024
 
@@ -27,6 +26,9 @@ DocumentId = Annotated[str, _exactly(ids.DOCUMENT_ID, 36)]
 Sha256 = Annotated[str, _exactly(ids.SHA256, 64)]
 HostId = Annotated[str, Meta(min_length=1, max_length=256)]
 PathText = Annotated[str, Meta(min_length=1, max_length=4096, pattern=r"^[^\x00]*$")]
+Line = Annotated[str, Meta(max_length=200)]
+Said = Annotated[str, Meta(pattern=r"\S", max_length=1000)]
+Id = Annotated[str, Meta(min_length=1, max_length=64)]
 Count = Annotated[int, Meta(ge=0, le=2**53)]
 
 
@@ -34,10 +36,7 @@ _PLAIN_WORDS = {
     r"`str` matching regex '\^(task|doc)-.*'": r"an id like \1- and 32 lowercase hex digits",
     r"`str` matching regex '\^\[0-9a-f\]\{64.*'": "64 lowercase hex digits",
     r"`str` matching regex '\^\[\^.*'": "a path without NUL",
-    r"Invalid enum value .* - at `kind`": (
-        f"`kind` is one of {', '.join(kind for kind in Kind if kind is not Kind.TRANSCRIPT)}"
-    ),
-    r"Invalid enum value .* - at `status`": f"`status` is one of {', '.join(Status)}",
+    r"`str` matching regex '\\+S'": "text that is not blank",
 }
 
 
@@ -86,5 +85,17 @@ def convert(value: object, shape: type[T], what: str) -> T:
         problem = re.sub(r"`\$\.?", "`", str(error))
         for symptom, plainly in _PLAIN_WORDS.items():
             problem = re.sub(symptom, plainly, problem)
+        if wrong := re.fullmatch(r"Invalid enum value .* - at `(.*)`", problem, re.DOTALL):
+            problem = f"`{wrong[1]}` is one of {', '.join(_choices(shape, wrong[1]))}"
         problem = problem[:300]
         raise TaskError(Code.INVALID, f"{what}: {problem}. Correct it and try again.") from None
+
+
+def _choices(shape: type, path: str) -> list[str]:
+    """The values of the enumeration at a path such as `evidence[0].kind`."""
+    found: Any = msgspec.inspect.type_info(shape)
+    for name in re.findall(r"[A-Za-z]\w*", path):
+        found = next(field.type for field in found.fields if field.encode_name == name)
+        while inner := getattr(found, "item_type", None) or getattr(found, "types", [None])[0]:
+            found = inner
+    return list(getattr(found, "values", None) or found.cls)

@@ -58,9 +58,9 @@ class Board:
                 del self._approvals[task_id]
             self.announce()
 
-    async def notify(self, approval: Approval) -> None:
+    async def notify(self, approval: Approval, status: Status) -> None:
         if self._has_webhook:
-            news = (approval.task_id, Status.RUNNING, approval.approval_id)
+            news = (approval.task_id, status, approval.approval_id)
             await run_sync(self._archive.catalogue.write, notices.add, *news)
 
     def announce(self) -> None:

@@ -34,7 +34,7 @@ def choose_workspace(
     wanted: str | None, callers: str | None, settings: Settings, home: Home
 ) -> str | None:
     """The folder to work in, or None for a scratch folder."""
-    own = _callers_folder(callers, home)
+    own = callers_folder(callers, home)
     if wanted is None:
         return _existing(own, "The caller's workspace") if own else None
     roots = [_real(home.path, root) for root in settings.allowed_workspaces]
@@ -61,7 +61,7 @@ def owners_workspace(wanted: str | None, home: Home) -> str | None:
     return _existing(chosen, "That workspace")
 
 
-def _callers_folder(path: str | None, home: Home) -> Path | None:
+def callers_folder(path: str | None, home: Home) -> Path | None:
     if path is None:
         return None
     if not os.path.isabs(path):

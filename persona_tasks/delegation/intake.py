@@ -1,9 +1,11 @@
 """Turns a request into a receipt, or into the task that it already made."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from persona_tasks.archive import rows
+from persona_tasks.archive.catalogue import Db
 from persona_tasks.archive.provenance import conversation_node, message_node, record_node
 from persona_tasks.archive.store import Archive, source_forgotten
 from persona_tasks.archive.tombstones import Tombstones
@@ -22,12 +24,22 @@ _DEFAULT_TITLE_CHARS = 60
 
 
 @dataclass(frozen=True)
+class Draft:
+    """A task that is about to be stored. `along` writes in the same transaction as its row."""
+
+    receipt: Receipt
+    briefing: str = ""
+    along: Callable[[Db], object] = lambda _: None
+
+
+@dataclass(frozen=True)
 class Order:
     request: Run
     caller: Caller
     origin: Origin
     recording: str | None = None
     is_remote: bool = False
+    complete: Callable[[Receipt], Draft] = Draft  # learning's chance to add to a new task
 
     @property
     def request_key(self) -> str | None:
@@ -76,16 +88,13 @@ def draft_receipt(order: Order, settings: Settings, archive: Archive) -> Receipt
     request, caller = order.request, order.caller
     if not request.prompt.strip():
         raise TaskError(Code.INVALID, "The prompt is blank. Say what the worker should do.")
-    refs, record_ids = caller.source_refs or (), caller.source_record_ids or ()
-    if refs:
+    if caller.source_refs:
         provenance = Provenance.MESSAGE
     else:
         provenance = Provenance.SESSION if caller.session_id else Provenance.NONE
-    if caller.session_id and caller.turn_id:
-        refs = (*refs, SourceRef(caller.session_id, caller.turn_id))
-    kept_refs, kept_record_ids = _unforgotten(caller, refs, archive.tombstones)
+    kept_refs, kept_record_ids = unforgotten(caller, archive.tombstones)
     worker, workspace = _worker_and_workspace(order, settings, archive)
-    task_id = ids.mint("task")
+    task_id, given = ids.mint("task"), (caller.refs, caller.source_record_ids or ())
     return Receipt(
         task_id=task_id,
         session_id=ids.mint("session"),
@@ -103,7 +112,7 @@ def draft_receipt(order: Order, settings: Settings, archive: Archive) -> Receipt
         parent_task_id=request.after_task_id,
         source_refs=kept_refs,
         source_record_ids=kept_record_ids,
-        forgotten_source_in_context=(kept_refs, kept_record_ids) != (refs, record_ids),
+        forgotten_source_in_context=(kept_refs, kept_record_ids) != given,
     )
 
 
@@ -124,8 +133,8 @@ def _worker_and_workspace(
     return worker, owners_workspace(request.workspace, home)
 
 
-def _unforgotten(
-    caller: Caller, refs: tuple[SourceRef, ...], tombstones: Tombstones
+def unforgotten(
+    caller: Caller, tombstones: Tombstones
 ) -> tuple[tuple[SourceRef, ...], tuple[str, ...]]:
     """Refuse a request that a forgotten source made. One earlier in the context is only dropped."""
 
@@ -133,6 +142,7 @@ def _unforgotten(
         nodes = (message_node(ref), conversation_node(ref.source_session_id))
         return any(node in tombstones for node in nodes)
 
+    refs = caller.refs
     in_forgotten_session = caller.session_id and conversation_node(caller.session_id) in tombstones
     if in_forgotten_session or (refs and is_forgotten(refs[-1])):
         raise source_forgotten()

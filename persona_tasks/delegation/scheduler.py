@@ -96,6 +96,18 @@ class Scheduler:
             supervisor.wake()
         return True
 
+    async def release(self, task_id: str, along: Callable[[Db], None]) -> None:
+        """The owner consents to a critical task. `along` commits with that."""
+
+        def consent(db: Db) -> None:
+            along(db)
+            rows.update(db, task_id, held=False)
+
+        await run_sync(self._archive.catalogue.write, consent)
+        if supervisor := self._supervisors.get(task_id):
+            self.board.show_approvals(task_id, [])
+            supervisor.wake()
+
     async def abandon(self, task_ids: list[str]) -> None:
         """End the supervisors of revoked tasks, so that nothing writes for them any more."""
         async with self._admitting:  # a task being created is listed before it has a supervisor
@@ -163,7 +175,8 @@ class Scheduler:
                 Code.QUEUE_CAPACITY,
                 "The queue is full (max_queued). Wait for a task to end, or cancel one.",
             )
-        await run_sync(self._archive.create, receipt, order.request.prompt)
+        draft, prompt = await run_sync(order.complete, receipt), order.request.prompt
+        await run_sync(self._archive.create, draft.receipt, prompt, draft.briefing, draft.along)
         self._remember(receipt)
         self._supervise(receipt.task_id)
         self.board.announce()
@@ -189,8 +202,11 @@ class Scheduler:
 
     def _supervise(self, task_id: str) -> Supervisor:
         supervisor = self._supervisors[task_id] = Supervisor(task_id, self._around)
-        if self._archive.row(task_id).status is Status.QUEUED:
-            self._slots.request(task_id, supervisor.wake)
+        if (row := self._archive.row(task_id)).status is Status.QUEUED:
+            if row.held:
+                self._slots.set_aside(task_id)
+            else:
+                self._slots.request(task_id, supervisor.wake)
 
         async def run() -> None:
             try:

@@ -9,16 +9,26 @@ class Slots:
         self._max_queued = max_queued
         self._holders: set[str] = set()
         self._waiting: dict[str, Callable[[], None]] = {}
+        self._aside: set[str] = set()
         self._is_paused = True
 
     @property
     def is_full(self) -> bool:
-        return len(self._holders) + len(self._waiting) >= self._max_running + self._max_queued
+        count = len(self._holders) + len(self._waiting) + len(self._aside)
+        return count >= self._max_running + self._max_queued
 
     def holds(self, task_id: str) -> bool:
         return task_id in self._holders
 
+    def set_aside(self, task_id: str) -> None:
+        """Count a task that may not ask for a slot yet."""
+        self._aside.add(task_id)
+
+    def is_aside(self, task_id: str) -> bool:
+        return task_id in self._aside
+
     def request(self, task_id: str, granted: Callable[[], None]) -> None:
+        self._aside.discard(task_id)
         self._waiting[task_id] = granted
         self._grant()
 
@@ -30,6 +40,7 @@ class Slots:
     def release(self, task_id: str) -> None:
         self._waiting.pop(task_id, None)
         self._holders.discard(task_id)
+        self._aside.discard(task_id)
         self._grant()
 
     def pause(self) -> None:

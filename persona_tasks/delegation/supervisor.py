@@ -25,6 +25,7 @@ from persona_tasks.contract.terms import CaptureState, Status
 from persona_tasks.delegation import states
 from persona_tasks.delegation.board import Board
 from persona_tasks.delegation.choice import worker_for
+from persona_tasks.delegation.consent import consent_request
 from persona_tasks.delegation.slots import Slots
 from persona_tasks.delegation.states import Move
 from persona_tasks.hosts.local import LocalHost
@@ -121,6 +122,8 @@ class Supervisor:
     async def _dispatch(self) -> Ending | None:
         """Wait for a slot and spawn the runner. Returns an ending if it never comes to that."""
         around = self._around
+        if around.slots.is_aside(self.task_id):
+            await self._await_consent()
         while not (around.slots.holds(self.task_id) or self.cancel_requested):
             self._end_pass()
             await self._rest(None)
@@ -139,6 +142,20 @@ class Supervisor:
         spool_bytes = around.settings.spool_bytes
         await run_sync(around.host.start, receipt, prompt, worker, spool_bytes, session_id)
         return None
+
+    async def _await_consent(self) -> None:
+        """A critical task asks as a worker would. No answer in time is a refusal."""
+        around = self._around
+        asking = await run_sync(consent_request, self._task)
+        await around.board.notify(asking, Status.QUEUED)
+        while around.archive.row(self.task_id).held and not self.cancel_requested:
+            around.board.show_approvals(self.task_id, [asking])
+            self._end_pass()
+            await self._rest((asking.expires_at - ids.now()) / 1000)
+            self.cancel_requested |= ids.now() >= asking.expires_at
+        around.board.show_approvals(self.task_id, [])
+        if not self.cancel_requested:
+            around.slots.request(self.task_id, self.wake)
 
     async def _follow(self) -> Ending:
         """Capture events for as long as the runner lives."""
@@ -179,7 +196,7 @@ class Supervisor:
         board.show_approvals(self.task_id, found)
         for approval in found:
             if approval not in known:
-                await board.notify(approval)
+                await board.notify(approval, Status.RUNNING)
 
     async def _capture(self, task: TaskArchive) -> bool:
         try:

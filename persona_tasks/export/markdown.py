@@ -16,6 +16,7 @@ _PROMPT_HEADINGS = {
     Origin.ASSISTANT: "Prompt, written by an AI",
     Origin.COMMAND_LINE: "Prompt, from the command line",
     Origin.REPLAY: "Prompt, made for a replay",
+    Origin.LEARNING: "Prompt, made for learning",
 }
 
 
@@ -63,6 +64,9 @@ def _sections(source: Source) -> Iterator[str]:
     yield from (f"- {name}: {_inline(str(fact))}\n" for name, fact in facts.items() if fact)
     yield f"\n# {_PROMPT_HEADINGS[task.origin]}\n\n"
     yield from _quoted(source.text(Kind.PROMPT))
+    if source.file(Kind.BRIEFING):
+        yield "# Briefing\n\n"
+        yield from _quoted(source.text(Kind.BRIEFING))
     yield "# Report\n\n"
     yield from _quoted(source.text(Kind.REPORT)) if source.file(Kind.REPORT) else ["None.\n\n"]
     if snapshots := source.snapshots():

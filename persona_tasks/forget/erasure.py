@@ -62,6 +62,7 @@ class Eraser:
                     self._unfinished[task_id] = Unfinished(task_id, "CATALOGUE_BEHIND")
                 else:
                     self._unfinished.pop(task_id, None)
+            self._compact()
             self._archive.reserve.refill()
 
     def _catch_up(self) -> None:
@@ -71,6 +72,12 @@ class Eraser:
             except (OSError, sqlite3.Error):
                 log.exception("the catalogue cannot follow the ledger yet")
             self.expect(tasks_with_remains(self._archive))
+
+    def _compact(self) -> None:
+        try:
+            self._archive.tombstones.compact_if_due()
+        except (OSError, sqlite3.Error):
+            log.exception("cannot compact the catalogue yet")
 
     def _remove_words(self, task_ids: list[str]) -> bool:
         try:

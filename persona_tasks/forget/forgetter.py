@@ -1,16 +1,17 @@
 """A forget in the running daemon: commit, stop the work, erase, and say honestly how far it got."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
 
 import anyio
 from anyio.to_thread import run_sync
 
-from persona_tasks.archive import excerpts, provenance, rows
+from persona_tasks.archive import excerpts, learned, provenance, rows
+from persona_tasks.archive.catalogue import Db
 from persona_tasks.archive.ledger import Forgetting
 from persona_tasks.archive.store import Archive
 from persona_tasks.contract import ids
-from persona_tasks.contract.forgetting import ForgetReceipt, Reach, Targets
+from persona_tasks.contract.forgetting import ForgetReceipt, Reach, TargetRef, Targets, Unfinished
 from persona_tasks.contract.replies import extend
 from persona_tasks.delegation.scheduler import Scheduler
 from persona_tasks.forget.erasure import Eraser
@@ -36,44 +37,27 @@ class Forgetter:
 
     def preview(self, targets: Targets) -> Reach:
         read, aim = self._archive.catalogue.read, take_aim(self._archive, targets)
-        task_ids = _task_ids(read(provenance.reach, aim.seeds))
-        return Reach(
-            revoked_task_ids=task_ids,
-            revoked_task_count=len(task_ids),
-            revoked_record_ids=[each for task in task_ids for each in read(excerpts.of_task, task)],
-            unmatched_targets=aim.unmatched,
-            untraceable_task_count=untraceable_task_count(self._archive, aim),
-            out_of_reach=self._out_of_reach(task_ids),
-        )
+        nodes = read(_reach_of(targets), aim.seeds)
+        record_ids = [each for task in _task_ids(nodes) for each in read(excerpts.of_task, task)]
+        untraceable = untraceable_task_count(self._archive, aim)
+        return self._describe(nodes, record_ids, aim.unmatched, untraceable)
 
-    async def commit(self, targets: Targets) -> ForgetReceipt:
+    async def commit(self, targets: Targets, *, is_owner: bool = True) -> ForgetReceipt:
+        """Anyone else's forget raises NeedsOwner if it would erase what the owner accepted."""
         aim = await run_sync(take_aim, self._archive, targets)
         untraceable = await run_sync(untraceable_task_count, self._archive, aim)
+        forget = self._archive.tombstones.forget
+        reach = _reach_of(targets) if is_owner else learned.reach_sparing_accepted
         with anyio.CancelScope(shield=True):  # once revoked, a task must not be left running
-            nodes, record = await run_sync(self._archive.tombstones.forget, aim.seeds, untraceable)
-            task_ids = _task_ids(nodes)
-            await self._clean_up(task_ids)
-        reach = Reach(
-            revoked_task_ids=task_ids,
-            revoked_task_count=len(task_ids),
-            revoked_record_ids=record.record_ids if record else [],
-            unmatched_targets=aim.unmatched,
-            untraceable_task_count=untraceable,
-            out_of_reach=await run_sync(self._out_of_reach, task_ids),
-        )
-        return self._receipt(reach, record)
+            nodes, record = await run_sync(forget, aim.seeds, untraceable, reach)
+            await self._clean_up(_task_ids(nodes))
+        record_ids = record.record_ids if record else []
+        reached = await run_sync(self._describe, nodes, record_ids, aim.unmatched, untraceable)
+        return self._receipt(reached, record)
 
     def past_receipt(self, record: Forgetting) -> ForgetReceipt:
         """Unmatched targets are not kept, since a mistyped one could be any text."""
-        task_ids = _task_ids(record.nodes)
-        reach = Reach(
-            revoked_task_ids=task_ids,
-            revoked_task_count=len(task_ids),
-            revoked_record_ids=record.record_ids,
-            unmatched_targets=[],
-            untraceable_task_count=record.untraceable_task_count,
-            out_of_reach=self._out_of_reach(task_ids),
-        )
+        reach = self._describe(record.nodes, record.record_ids, [], record.untraceable_task_count)
         return self._receipt(reach, record)
 
     async def keep_cleaning(self) -> None:
@@ -90,8 +74,33 @@ class Forgetter:
         await self._scheduler.abandon(task_ids)
         await run_sync(self.eraser.erase, task_ids)
 
+    def _describe(
+        self,
+        nodes: Collection[str],
+        record_ids: list[str],
+        unmatched: list[str | TargetRef],
+        untraceable: int,
+    ) -> Reach:
+        task_ids = _task_ids(nodes)
+        exposed = self._archive.catalogue.read(learned.exposed, nodes)
+        exposed_ids = [each for each in _task_ids(exposed) if each not in self._archive.tombstones]
+        return Reach(
+            revoked_task_ids=task_ids,
+            revoked_task_count=len(task_ids),
+            revoked_record_ids=record_ids,
+            unmatched_targets=unmatched,
+            untraceable_task_count=untraceable,
+            exposed_task_ids=exposed_ids,
+            erased_lesson_ids=sorted(filter(learned.is_lesson_id, nodes)),
+            erased_counts=learned.counts(nodes),
+            out_of_reach=self._out_of_reach(task_ids) + (["exposed_tasks"] if exposed_ids else []),
+        )
+
     def _receipt(self, reach: Reach, record: Forgetting | None) -> ForgetReceipt:
         unfinished = self.eraser.unfinished(reach.revoked_task_ids)
+        is_due = self._archive.catalogue.read(learned.is_compaction_due)
+        if reach.erased_counts and (is_due or self._archive.tombstones.catalogue_is_behind):
+            unfinished.append(Unfinished(None, "COMPACTION_DUE"))
         return extend(
             reach,
             ForgetReceipt,
@@ -106,6 +115,10 @@ class Forgetter:
         found = (self._archive.catalogue.read(rows.find, task_id) for task_id in task_ids)
         shares_history = sharing and any(row and row.worker in sharing for row in found)
         return [*OUT_OF_REACH, *(["worker_history"] if shares_history else [])]
+
+
+def _reach_of(targets: Targets) -> Callable[[Db, Iterable[str]], set[str]]:
+    return learned.reach_with_exposed if targets.include_exposed else provenance.reach
 
 
 def _task_ids(nodes: Iterable[str]) -> list[str]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from persona_tasks.archive import excerpts, provenance, rows
+from persona_tasks.archive import excerpts, learned, provenance, rows
 from persona_tasks.archive.store import Archive
 from persona_tasks.contract import ids
 from persona_tasks.contract.caller import SourceRef
@@ -20,8 +20,15 @@ class Aim:
 
 def take_aim(archive: Archive, targets: Targets) -> Aim:
     if not (targets.task_ids or targets.source_refs or targets.record_ids or targets.lesson_ids):
-        raise TaskError(Code.INVALID, "Name what to forget: taskIds, sourceRefs or recordIds.")
-    aim = Aim(unmatched=list(targets.lesson_ids))
+        raise TaskError(
+            Code.INVALID, "Name what to forget: taskIds, sourceRefs, recordIds or lessonIds."
+        )
+    aim = Aim()
+    for lesson_id in targets.lesson_ids:
+        if archive.catalogue.read(learned.is_or_was_lesson, lesson_id):
+            aim.seeds.add(lesson_id)
+        else:
+            aim.unmatched.append(lesson_id)
     for task_id in targets.task_ids:
         if archive.catalogue.read(rows.find, task_id) or _has_unlisted_pack(archive, task_id):
             aim.seeds.add(task_id)

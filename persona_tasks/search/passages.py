@@ -19,7 +19,7 @@ from persona_tasks.contract.terms import Kind
 from persona_tasks.events.interpret import Interpreter
 from persona_tasks.events.steps import Role, Step, parse_object, well_formed
 from persona_tasks.search.words import in_pairs, inner_words
-from persona_tasks.text import COLOUR_CODES
+from persona_tasks.text import COLOUR_CODES, without_briefing
 
 # A position in a task is a document's ordinal times this, plus a character offset within it.
 DOCUMENT = 2**31
@@ -29,6 +29,8 @@ _PASSAGE_CHARS, _OVERLAP_CHARS = 2000, 100
 _BASE64_CHARS = 120
 _BASE64 = re.compile(rf"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{{{_BASE64_CHARS},}}=*")
 _SILENT = (Role.USAGE, Role.OTHER, Role.ENDING)
+# One only repeats the events. The other's words must go when their lesson is forgotten.
+_UNINDEXED = (Kind.TRANSCRIPT, Kind.BRIEFING)
 _LINES = (Role.OUTPUT, Role.STDERR)
 
 
@@ -91,7 +93,7 @@ def _without_base64(text: str) -> str:
 def _said_in(step: Step) -> str:
     is_json = step.role in (Role.TOOL_CALL, Role.UNKNOWN)
     value = parse_object(step.text.encode(errors="replace")) if is_json else None
-    said = step.text if value is None else "\n".join(_strings(value))
+    said = without_briefing(step.text) if value is None else "\n".join(_strings(value))
     return f"{step.name}\n{said}" if step.name and step.name not in said else said
 
 
@@ -120,7 +122,7 @@ def _read_batch(reader: Reader, title: str, start: int, end: int, room: int) -> 
                     passages += _passages(Kind.EVENT, run)
                     run, run_key = [], key
                 run += [(document.ordinal, text)] if text else []
-            elif entry.chars and entry.kind is not Kind.TRANSCRIPT:  # that only repeats the events
+            elif entry.chars and entry.kind not in _UNINDEXED:
                 count = min(BATCH_BYTES, position - document.ordinal * DOCUMENT - offset)
                 text = reader.text(document, offset, count + _OVERLAP_CHARS)
                 label = entry.path or (title if entry.kind is Kind.PROMPT else "")

@@ -1,18 +1,28 @@
 """Runs one tool call in the daemon, taking arguments as models really write them."""
 
+import contextlib
+import dataclasses
 import re
 
+import msgspec
+
+from persona_tasks.actions.action import Action
 from persona_tasks.actions.context import Context
-from persona_tasks.actions.table import ACTIONS, Action
-from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.actions.table import ACTIONS
+from persona_tasks.contract.errors import Code, TaskError, in_learning_codes
 from persona_tasks.contract.wire import Json, refuse_unknown, to_json
 from persona_tasks.tools.definitions import FORGET_ARGUMENTS, TASK_ACTIONS, TASK_ARGUMENTS
-from persona_tasks.tools.fitting import fit
+from persona_tasks.tools.fitting import clip, fit
+from persona_tasks.tools.learning import LEARNING_TOOLS
 from persona_tasks.tools.navigation import action_of
 
 
 async def call_tool(context: Context, name: str, arguments: Json) -> Json:
     """The tool's reply, within `reply_bytes`."""
+    context = dataclasses.replace(context, is_persona=True)
+    if name in LEARNING_TOOLS:
+        with in_learning_codes():
+            return await _call_learning(context, name, arguments)
     if name == "persona_task":
         refuse_unknown(arguments, TASK_ARGUMENTS)
         action = _task_action(arguments)
@@ -24,6 +34,36 @@ async def call_tool(context: Context, name: str, arguments: Json) -> Json:
     request = action.parse(_own_arguments(action, arguments))
     reply = to_json(await action.perform(context, request))
     return fit(reply, context.settings.reply_bytes, getattr(request, "document_offset", 0) or 0)
+
+
+async def _call_learning(context: Context, name: str, arguments: Json) -> Json:
+    if not context.settings.learning.enabled:
+        raise TaskError(Code.FORBIDDEN, "Learning is turned off here. Go on without it.")
+    offered = LEARNING_TOOLS[name]["inputSchema"]["properties"]
+    refuse_unknown(arguments, offered)
+    wanted, choices = action_of(arguments), offered["action"]["enum"]
+    if wanted in ("accept", "approve"):
+        raise TaskError(Code.LEARN_OWNER_REQUIRED, "Only the owner can, in their inbox. Tell them.")
+    if wanted not in choices:
+        raise TaskError(Code.INVALID, f"Set action to one of: {', '.join(choices)}.")
+    action = ACTIONS[f"{name}.{wanted}"]
+    own = _own_arguments(action, arguments)
+    own |= {key: _structured(value, offered[key].get("type")) for key, value in own.items()}
+    reply = to_json(await action.perform(context, action.parse(own)))
+    return clip(reply, context.settings.reply_bytes)
+
+
+def _structured(value: object, wanted: str | None) -> object:
+    """Models write a list or an object as text, one item for a list, and null for absent."""
+    if wanted in ("array", "object") and isinstance(value, str):
+        with contextlib.suppress(msgspec.DecodeError, RecursionError):
+            value = msgspec.json.decode(value, type=list | dict)
+    if wanted != "array":
+        return value
+    return [
+        {k: v for k, v in item.items() if v not in (None, "")} if isinstance(item, dict) else item
+        for item in (value if isinstance(value, list) else [value])
+    ]
 
 
 def _task_action(arguments: Json) -> Action:

@@ -20,8 +20,15 @@ _LABELS = (
     "description",
     "reason",
 )
-_RECEIPT_LISTS = ("revokedTaskIds", "revokedRecordIds", "exposedTaskIds", "cleanup")
+_RECEIPT_LISTS = (
+    "revokedTaskIds",
+    "revokedRecordIds",
+    "exposedTaskIds",
+    "erasedLessonIds",
+    "cleanup",
+)
 _LABEL_CHARS = (None, 200, 40, 10)
+_CLIPS = ((10, 6000), (3, 2000), (2, 500), (1, 200), (1, 64), (0, 64))  # items, characters
 
 
 def fit(reply: Json, max_bytes: int, document_offset: int = 0) -> Json:
@@ -36,6 +43,30 @@ def fit(reply: Json, max_bytes: int, document_offset: int = 0) -> Json:
         f"The reply about {reply.get('taskId', 'the tasks')} does not fit in {max_bytes:,} bytes. "
         "Ask the owner to raise reply_bytes.",
     )
+
+
+def clip(reply: Json, max_bytes: int) -> Json:
+    """For learning's replies, which page themselves: this cuts what is too large even alone."""
+    if _size(reply) <= max_bytes:
+        return reply
+    for items, chars in _CLIPS:
+        cut: Json = _clipped(reply, items, chars) | {"clipped": True}
+        if "offset" in reply and len(reply["statement"]) > chars:
+            cut |= {"statement": reply["statement"][:chars], "nextOffset": reply["offset"] + chars}
+        if _size(cut) <= max_bytes:
+            return cut
+    raise TaskError(
+        Code.PAGE,
+        f"The reply does not fit in {max_bytes:,} bytes. Ask the owner to raise reply_bytes.",
+    )
+
+
+def _clipped(value: Any, items: int, chars: int) -> Any:
+    if isinstance(value, dict):
+        return {name: _clipped(inner, items, chars) for name, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [_clipped(item, items, chars) for item in value[:items]]
+    return value[:chars] + "…" if isinstance(value, str) and len(value) > chars else value
 
 
 def _size(reply: Json) -> int:

@@ -10,6 +10,7 @@ from persona_tasks.contract.forgetting import MATERIAL
 from persona_tasks.contract.terms import Channel, Kind, Status, StopReason
 from persona_tasks.contract.wire import Json
 from persona_tasks.tools.definitions import TASK_ACTIONS
+from persona_tasks.tools.learning import GOAL_ACTIONS, LEARN_ACTIONS
 
 _Check = Callable[[object], bool]
 
@@ -27,6 +28,13 @@ def _each(check: _Check, names: str) -> dict[str, _Check]:
 
 
 _is_task_id = _matches(ids.TASK_ID)
+_LEARNED = ("lesson", "change", "goal", "ring", "signal")
+_ACTIONS = {
+    "persona_task": TASK_ACTIONS,
+    "memory_forget": (),
+    "persona_goal": GOAL_ACTIONS,
+    "persona_learn": LEARN_ACTIONS,
+}
 
 # Values are checked as well as names, so that text cannot ride along under an allowed name.
 _VALUES: dict[str, _Check] = {
@@ -34,7 +42,7 @@ _VALUES: dict[str, _Check] = {
     **_each(
         _matches(ids.DOCUMENT_ID),
         "documentId promptDocumentId resultDocumentId structuredResultDocumentId "
-        "transcriptDocumentId",
+        "transcriptDocumentId briefingDocumentId",
     ),
     **_each(
         lambda value: type(value) is int,
@@ -45,9 +53,10 @@ _VALUES: dict[str, _Check] = {
         lambda value: type(value) is bool,
         "complete documentsComplete duplicate timedOut binary confirmed capturedForReview "
         "indexComplete hitsComplete "
-        "longTermMemoryWritten localCleanupComplete forgottenSourceInContext",
+        "pendingOwner longTermMemoryWritten localCleanupComplete forgottenSourceInContext",
     ),
     **_each(_one_of(*Code), "code errorCode"),
+    **{f"{kind}Id": _matches(rf"{kind}-[0-9a-f]{{32}}") for kind in _LEARNED},
     "sessionId": _matches(r"session-[0-9a-f]{32}"),
     "sha256": _matches(ids.SHA256),
     "status": _one_of(*Status, "error"),
@@ -64,7 +73,7 @@ _VALUES: dict[str, _Check] = {
 }
 _NULL_MEANS_THE_END = ("nextOffset", "nextDocumentOffset", "pageCursor")
 _OBJECTS = ("attention", "capture", "cancellation", "document", "selected")
-_LISTS = ("items", "documents", "hits")
+_LISTS = ("items", "documents", "hits", "lessons", "excerpts")
 
 
 def project_navigation(call: Mapping[str, Any] | None, result: Mapping[str, Any]) -> Json:
@@ -73,12 +82,12 @@ def project_navigation(call: Mapping[str, Any] | None, result: Mapping[str, Any]
     `call` is `{"name": ..., "arguments": ...}` from the host's own record of the call, or None if
     it has none. `result` is the tool's JSON reply.
     """
-    if not isinstance(call, Mapping) or call.get("name") not in ("persona_task", "memory_forget"):
+    if not isinstance(call, Mapping) or call.get("name") not in tuple(_ACTIONS):
         return {"sourceResolution": "unavailable"}
     given = call.get("arguments")
     arguments = given if isinstance(given, Mapping) else {}
     action = action_of(arguments)
-    projection: Json = {"action": action} if action in TASK_ACTIONS else {}
+    projection: Json = {"action": action} if action in _ACTIONS[call["name"]] else {}
     if call["name"] == "memory_forget":
         projection = {"action": "forget"}
     reply = _project(result) if isinstance(result, Mapping) else {}
@@ -88,7 +97,7 @@ def project_navigation(call: Mapping[str, Any] | None, result: Mapping[str, Any]
 
 
 def action_of(arguments: Mapping[str, Any]) -> object:
-    """The action that a call of `persona_task` asks for. With no arguments it is `inspect`."""
+    """The action that a call asks for. With no arguments it is `inspect`."""
     if all(value in (None, "") for value in arguments.values()):
         return "inspect"
     action = arguments.get("action")

@@ -11,7 +11,7 @@ from typing import IO, cast
 
 import msgspec
 
-from persona_tasks.archive import catalogue
+from persona_tasks.archive import catalogue, learned
 from persona_tasks.archive.ledger import encode_ledger
 from persona_tasks.archive.store import Archive
 from persona_tasks.contract import ids
@@ -68,7 +68,7 @@ def write_backup(archive: Archive, path: Path) -> Backup:
         try:
             with replacing(draft) as fd:
                 file = _HashedFile(fd)
-                count, findings = _write_tar(archive, cast(IO[bytes], file))
+                count, findings = _write_tar(archive, cast(IO[bytes], file), target.parent)
                 file.write(TRAILER_MAGIC + file.sha256.digest())
             if findings and target.exists():  # it may hold the only good copy
                 target = target.with_name(f"{target.name}.damaged")
@@ -85,15 +85,19 @@ def write_backup(archive: Archive, path: Path) -> Backup:
     raise TaskError(Code.SOURCE_CHANGED, "Tasks kept being forgotten during the backup. Try again.")
 
 
-def _write_tar(archive: Archive, file: IO[bytes]) -> tuple[int, list[Finding]]:
+def _write_tar(archive: Archive, file: IO[bytes], beside: Path) -> tuple[int, list[Finding]]:
     """Catalogue, then packs, then ledger: each may be newer than those before, as after a crash."""
     home, findings, copied = archive.home, [], []
+    forgets = archive.tombstones.ledger.records
+    forgets_before = len(forgets)
+    archive.tombstones.catch_up()
+    archive.tombstones.compact_if_due()
     label = Label(FORMAT, VERSION, catalogue.VERSION, version("persona-tasks"), ids.now())
     with tarfile.TarFile(fileobj=file, mode="w", copybufsize=_BLOCK_BYTES) as tar:
         _add_bytes(tar, LABEL_NAME, msgspec.json.encode(label))
         if home.config.is_file():
             _add_bytes(tar, home.config.name, home.config.read_bytes())
-        with tempfile.NamedTemporaryFile() as copy:  # it holds no task text
+        with tempfile.NamedTemporaryFile(dir=beside) as copy:  # it holds lessons
             task_ids = archive.catalogue.copy_to(Path(copy.name))
             _add(tar, home.catalogue.name, copy, os.path.getsize(copy.name))
         for task_id in task_ids:
@@ -104,8 +108,9 @@ def _write_tar(archive: Archive, file: IO[bytes]) -> tuple[int, list[Finding]]:
                 with open(pack.fd, "rb", closefd=False) as source:
                     _add(tar, f"packs/{task_id}.pack", source, size)
                 copied.append(task_id)
-        _add_bytes(tar, home.ledger.name, encode_ledger(archive.tombstones.ledger.records))
-    if any(task_id in archive.tombstones for task_id in copied):
+        _add_bytes(tar, home.ledger.name, encode_ledger(forgets))
+    unlearned = any(learned.counts(record.nodes) for record in forgets[forgets_before:])
+    if unlearned or any(task_id in archive.tombstones for task_id in copied):
         raise _ForgottenMeanwhile
     return len(copied), findings
 

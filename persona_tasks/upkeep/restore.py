@@ -13,7 +13,7 @@ from typing import IO
 
 import msgspec
 
-from persona_tasks.archive import catalogue, excerpts, rows
+from persona_tasks.archive import catalogue, excerpts, learned, rows
 from persona_tasks.archive.catalogue import Catalogue, Db
 from persona_tasks.archive.ledger import Forgetting, read_ledger, write_ledger
 from persona_tasks.archive.store import Archive
@@ -118,8 +118,10 @@ def _ledger_records(data: bytes, name: str) -> list[Forgetting]:
 def _refuse_busy_home(home: Home, *, replace: bool) -> None:
     if has_live_runner(home):
         raise _refusal("Workers are still running. Run `persona-tasks stop` first.")
-    if home.pack_ids() and not replace:
-        raise _refusal(f"{home.path} holds tasks. Add --replace to put the backup in their place.")
+    has_lessons = from_old(home, learned.has_lessons)
+    if (home.pack_ids() or has_lessons) and not replace:
+        held = "tasks" if home.pack_ids() else "lessons"
+        raise _refusal(f"{home.path} holds {held}. Add --replace to put the backup in their place.")
 
 
 def _unpack(tar: tarfile.TarFile, draft: Home, forgotten: set[str], offered: Iterable[str]) -> None:

@@ -171,6 +171,18 @@ class Rig:
         caller = {"workspace": str(self.workspace), **(caller or {})}
         return self.connection.call_tool("persona_task", arguments, caller)["result"]
 
+    def learn(self, action, caller=None, tool="persona_learn", **arguments):
+        """The tool's reply, or its failure as a model sees it."""
+        caller = {"workspace": str(self.workspace), **(caller or {})}
+        try:
+            reply = self.connection.call_tool(tool, {"action": action, **arguments}, caller)
+        except TaskError as error:
+            return {"status": "error", "code": error.code, "message": error.message}
+        return reply["result"]
+
+    def goal(self, action, caller=None, **arguments):
+        return self.learn(action, caller, "persona_goal", **arguments)
+
     def delegate(self, prompt, caller=None, **more):
         """Create a task as a persona does, and return its ready card."""
         return self.client.wait(self.tool(caller, action="create", prompt=prompt, **more)["taskId"])

@@ -1,0 +1,53 @@
+"""Who is acting in a call, as learning needs to know it."""
+
+import contextlib
+
+from msgspec import structs
+
+from persona_tasks.actions.context import Context
+from persona_tasks.archive import provenance
+from persona_tasks.contract import ids
+from persona_tasks.contract.caller import Caller
+from persona_tasks.contract.errors import TaskError
+from persona_tasks.contract.learning.terms import Author
+from persona_tasks.delegation.choice import callers_folder
+from persona_tasks.delegation.intake import unforgotten
+from persona_tasks.learning import conversations
+from persona_tasks.learning.desk import Actor, Desk
+
+
+def desk_of(context: Context) -> Desk:
+    if context.is_persona:
+        return desk_for(context, Author.AGENT, caller_with_recalled(context))
+    return Desk(context.archive, context.settings.learning, Actor(Author.OWNER, reads_files=True))
+
+
+def desk_for(context: Context, author: Author, caller: Caller) -> Desk:
+    """Raises if the caller's conversation, or the message that it answers, is forgotten."""
+    refs, record_ids = unforgotten(caller, context.archive.tombstones)
+    session_id, folder = caller.session_id, None
+    with contextlib.suppress(TaskError):  # an odd workspace is no project
+        folder = callers_folder(caller.workspace, context.archive.home)
+    key = (session_id, caller.call_id) if caller.call_id else caller.retry_key
+    actor = Actor(
+        author,
+        sources=frozenset(provenance.context_nodes(session_id, refs, record_ids)),
+        conversation=provenance.conversation_node(session_id) if session_id else None,
+        message=provenance.message_node(refs[-1]) if refs else None,
+        project=str(folder) if folder else None,
+        reads_files=folder is not None and not context.is_remote,
+        call_key=ids.digest(key) if key else None,
+    )
+    return Desk(context.archive, context.settings.learning, actor)
+
+
+def caller_with_recalled(context: Context) -> Caller:
+    """The excerpts that recall put into a conversation are sources of whatever it does next."""
+    caller = context.caller
+    if caller.session_id:
+        node = provenance.conversation_node(caller.session_id)
+    else:
+        node = conversations.call_node(caller.call_id or "")
+    recalled = context.archive.catalogue.read(conversations.record_ids, node)
+    record_ids = tuple(dict.fromkeys([*(caller.source_record_ids or ()), *recalled]))
+    return structs.replace(caller, source_record_ids=record_ids)

@@ -1,0 +1,86 @@
+"""Actions on lessons."""
+
+import dataclasses
+import os
+
+from msgspec import structs
+
+from persona_tasks.actions.context import Context
+from persona_tasks.actions.learning.actors import desk_of
+from persona_tasks.archive.catalogue import Db
+from persona_tasks.contract import ids
+from persona_tasks.contract.learning import replies, requests
+from persona_tasks.contract.limits import MIB
+from persona_tasks.learning import lessons, revising, similar, telling, views
+from persona_tasks.learning.tables import LESSONS
+
+_PERSONAS_HISTORY = 5
+
+
+def propose(context: Context, request: requests.Propose) -> replies.Saved:
+    return lessons.propose(desk_of(context), request)
+
+
+def revise(context: Context, request: requests.Revise) -> replies.Saved:
+    return revising.revise(desk_of(context), request)
+
+
+def accept(context: Context, request: requests.Decide) -> replies.Decided:
+    return desk_of(context).write(revising.decide, request, accepts=True)
+
+
+def reject(context: Context, request: requests.Decide) -> replies.Decided:
+    return desk_of(context).write(revising.decide, request, accepts=False)
+
+
+def get(context: Context, request: requests.OneLesson) -> replies.LessonDetail:
+    desk = desk_of(context)
+    return views.lesson_detail(desk, desk.read(LESSONS.get, request.lesson_id))
+
+
+def read(context: Context, request: requests.ReadLesson) -> replies.LessonPart:
+    whole = structs.asdict(get(context, request))
+    kept = {name: whole[name] for name in replies.LessonPart.__struct_fields__ if name in whole}
+    cut = {
+        "statement": whole["statement"][request.offset :],
+        "history": whole["history"][:_PERSONAS_HISTORY],
+    }
+    return replies.LessonPart(**kept | cut, offset=request.offset)
+
+
+def listing(context: Context, request: requests.ListLessons) -> replies.LessonPage:
+    def page(db: Db) -> replies.LessonPage:
+        condition, values = "TRUE", []
+        if request.query.strip():
+            condition = "number IN (SELECT rowid FROM lesson_words WHERE lesson_words MATCH ?)"
+            values.append(similar.expression(request.query) or '""')
+        found, cursor = LESSONS.page(
+            db, request, condition, *values, lifecycle=request.lifecycle, track=request.track
+        )
+        rows = [views.lesson_row(db, each) for each in found]
+        return replies.LessonPage(rows, cursor, views.revisions(db))
+
+    return desk_of(context).read(page)
+
+
+def recall(context: Context, request: requests.Recall) -> replies.Recollection:
+    desk, room = desk_of(context), context.settings.reply_bytes
+    if request.index:
+        return telling.index_page(desk, request, room)
+    found = telling.recollect(desk, context.learner.excerpts, request, is_explicit=True)
+    told = telling.page(telling.allowed(desk, found), int(request.page_cursor or 0), room)
+    if found.lessons or told.excerpts:
+        actor = desk.actor
+        user = actor.conversation or f"call-{(actor.call_key or ids.mint('call'))[-32:]}"
+        desk.write(telling.note_told, user, found, told)
+    return told
+
+
+def preview_recall(context: Context, request: requests.OwnerRecall) -> replies.Recollection:
+    """It counts nothing as shown, and works in every mode."""
+    desk = desk_of(context)
+    project = request.project and os.path.realpath(request.project)
+    desk = dataclasses.replace(desk, actor=dataclasses.replace(desk.actor, project=project))
+    if request.index:
+        return telling.index_page(desk, request, MIB)
+    return telling.recollect(desk, context.learner.excerpts, request, is_explicit=True)

@@ -1,0 +1,148 @@
+"""Actions on goals and rings."""
+
+import logging
+
+from anyio.to_thread import run_sync
+from msgspec import structs
+
+from persona_tasks.actions.approvals import answer_critical
+from persona_tasks.actions.context import Context
+from persona_tasks.actions.learning.actors import desk_of
+from persona_tasks.actions.learning.paging import item, report
+from persona_tasks.archive.catalogue import Db
+from persona_tasks.contract import ids
+from persona_tasks.contract.learning import replies, requests
+from persona_tasks.contract.learning.records import Goal, Ring
+from persona_tasks.contract.learning.replies import GoalSaved, RingSaved
+from persona_tasks.contract.learning.terms import RingState
+from persona_tasks.contract.wire import Json
+from persona_tasks.learning import distilling, evidence, rings, telling, uses, views
+from persona_tasks.learning.desk import Desk, Tx
+from persona_tasks.learning.tables import GOALS, LESSONS, RINGS
+
+log = logging.getLogger(__name__)
+
+_REMINDED = 5
+_OPEN_RINGS = "state IN ('awaiting_approval', 'running')"
+
+
+def open_goal(context: Context, request: requests.OpenGoal) -> GoalSaved:
+    return desk_of(context).once(request, GoalSaved, lambda tx: rings.open_goal(tx, request))
+
+
+def close_goal(context: Context, request: requests.CloseGoal) -> GoalSaved:
+    return desk_of(context).once(request, GoalSaved, lambda tx: rings.close_goal(tx, request))
+
+
+def start(context: Context, request: requests.StartRing) -> replies.RingStarted:
+    desk = desk_of(context)
+    ring_id = desk.once(
+        request, RingSaved, lambda tx: rings.start(tx, request, ids.mint("ring"))
+    ).ring_id
+    started = replies.RingStarted(
+        ring_id=ring_id,
+        state=desk.read(RINGS.get, ring_id).state,
+        reminders=desk.read(_reminders, desk, ring_id),
+    )
+    try:
+        return _with_recall(context, desk, request, started)
+    except Exception:
+        log.exception("recall for %s failed", ring_id)
+        return structs.replace(started, recall_failed=True)
+
+
+def close(context: Context, request: requests.CloseRing) -> RingSaved:
+    desk = desk_of(context)
+    cited = evidence.gather(desk, request.evidence)
+    return desk.once(request, RingSaved, lambda tx: rings.close(tx, request, cited))
+
+
+def review(context: Context, request: requests.ReviewRing) -> RingSaved:
+    return desk_of(context).once(request, RingSaved, lambda tx: rings.review(tx, request))
+
+
+def get(context: Context, request: requests.GetGoal) -> replies.Report:
+    """One ring, one goal with its rings, or all that is open."""
+
+    def page(db: Db) -> replies.Report:
+        def item_of(record: Goal | Ring) -> Json:
+            if isinstance(record, Goal):
+                return item("goal", views.goal_row(db, record))
+            return item("ring", views.ring_row(db, record))
+
+        found: list[Goal | Ring]
+        if request.ring_id:
+            found = [RINGS.get(db, request.ring_id)]
+        elif request.goal_id:
+            within = RINGS.select(db, "WHERE goal_id = ? ORDER BY number", request.goal_id)
+            found = [GOALS.get(db, request.goal_id), *within]
+        else:
+            goals = GOALS.select(db, "WHERE json_extract(body, '$.closedAt') IS NULL")
+            found = [*goals, *RINGS.select(db, f"WHERE {_OPEN_RINGS} ORDER BY number")]
+        return report(context, found, request.page_cursor, item_of)
+
+    return desk_of(context).read(page)
+
+
+def list_goals(context: Context, request: requests.Listing) -> replies.GoalPage:
+    def page(db: Db) -> replies.GoalPage:
+        found, cursor = GOALS.page(db, request)
+        return replies.GoalPage([views.goal_row(db, each) for each in found], cursor)
+
+    return desk_of(context).read(page)
+
+
+def list_rings(context: Context, request: requests.ListRings) -> replies.RingPage:
+    def page(db: Db) -> replies.RingPage:
+        found, cursor = RINGS.page(db, request, goal_id=request.goal_id)
+        return replies.RingPage([views.ring_row(db, each) for each in found], cursor)
+
+    return desk_of(context).read(page)
+
+
+async def answer(context: Context, request: requests.AnswerRing) -> RingSaved:
+    desk = desk_of(context)
+    ring = await run_sync(desk.read, RINGS.get, request.ring_id)
+    if ring.task_id is None or ring.state is not RingState.AWAITING_APPROVAL:
+        return await run_sync(lambda: desk.write(rings.answer, ring.ring_id, allow=request.allow))
+    await answer_critical(context, ring.task_id, allow=request.allow)
+    return RingSaved(ring.ring_id, (await run_sync(desk.read, RINGS.get, ring.ring_id)).state)
+
+
+def judge(context: Context, request: requests.JudgeRing) -> RingSaved:
+    return desk_of(context).write(rings.judge, request)
+
+
+def _with_recall(
+    context: Context, desk: Desk, request: requests.StartRing, started: replies.RingStarted
+) -> replies.RingStarted:
+    query = f"{request.task}\n{request.done_when}"
+    conditions = {"track": request.track, **request.conditions}
+    wanted = requests.Recall(query, conditions, goal_id=request.goal_id)
+    found = telling.recollect(desk, context.learner.excerpts, wanted, is_explicit=False)
+    allowed = telling.allowed(desk, found)
+    fresh = telling.unsent(desk, allowed)
+    known = [each for each in allowed.lessons if each not in fresh.lessons]
+    started = structs.replace(started, already_shown_lesson_ids=[e.lesson_id for e in known[:10]])
+    told = telling.page(fresh, 0, context.settings.reply_bytes - telling.size(started))
+    if told.page_cursor:  # it counts parts of this reply, so a recall must begin at its own start
+        told = structs.replace(told, page_cursor="0")
+
+    def note(tx: Tx) -> None:
+        telling.note_told(tx, started.ring_id, found, told)
+        uses.show(tx, started.ring_id, telling.versions(known))
+
+    if found.lessons or told.excerpts:
+        desk.write(note)
+    return structs.replace(started, **structs.asdict(told))
+
+
+def _reminders(db: Db, desk: Desk, ring_id: str) -> replies.Reminders:
+    clause = f"WHERE {_OPEN_RINGS} AND project IS ? AND id != ? ORDER BY number DESC LIMIT ?"
+    left = RINGS.select(db, clause, desk.actor.project, ring_id, _REMINDED)
+    return replies.Reminders(
+        open_ring_ids=[ring.ring_id for ring in left],
+        proposals_waiting=LESSONS.count(db, "WHERE lifecycle = 'proposed'"),
+        distillation_due=not desk.settings.distiller
+        and distilling.is_due(db, desk.settings, ids.now()),
+    )

@@ -1,0 +1,65 @@
+"""Actions on signals, and the hooks that raise some."""
+
+import contextlib
+
+from anyio.to_thread import run_sync
+
+from persona_tasks.actions.context import Context
+from persona_tasks.actions.learning.actors import desk_for, desk_of
+from persona_tasks.contract.caller import Caller, SourceRef
+from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.learning import replies, requests
+from persona_tasks.contract.learning.terms import Author, Job
+from persona_tasks.learning import hooks, rules, signals, views
+from persona_tasks.learning.tables import SIGNALS
+
+
+def raise_signal(context: Context, request: requests.RaiseSignal) -> replies.SignalSaved:
+    return signals.raise_signal(desk_of(context), request)
+
+
+def investigate(context: Context, request: requests.Investigate) -> replies.SignalSaved:
+    return signals.investigate(desk_of(context), request)
+
+
+def judge(context: Context, request: requests.JudgeSignal) -> replies.SignalSaved:
+    return desk_of(context).write(signals.judge, request.signal_id, agrees=request.agrees)
+
+
+def close(context: Context, request: requests.OneSignal) -> replies.SignalSaved:
+    return desk_of(context).write(signals.close, request.signal_id)
+
+
+def listing(context: Context, request: requests.ListSignals) -> replies.SignalPage:
+    desk = desk_of(context)
+    found, cursor = desk.read(SIGNALS.page, request, state=request.state, kind=request.kind)
+    return replies.SignalPage([views.signal_row(desk, each) for each in found], cursor)
+
+
+async def hook(context: Context, request: requests.Hook) -> replies.Injection:
+    if not context.settings.learning.enabled:
+        return replies.Injection("")
+    is_reflecting = request.event == "message" and rules.asks_to_reflect(request.text)
+    if is_reflecting and context.settings.learning.distiller:
+        with contextlib.suppress(TaskError):  # a run is under way, or the day's are used
+            await context.learner.distil(Job.INCREMENTAL)
+    try:
+        return await run_sync(_take_hook, context, request)
+    except TaskError as error:
+        if error.code not in (Code.SOURCE_REVOKED, Code.LEARN_FORGOTTEN):
+            raise
+        return replies.Injection("")
+
+
+def _take_hook(context: Context, request: requests.Hook) -> replies.Injection:
+    refs = (SourceRef(request.session_id, request.message_id),) if request.message_id else ()
+    caller = Caller(request.session_id, workspace=request.workspace, source_refs=refs)
+    desk = desk_for(context, Author.RULE, caller)
+    if request.event == "call":
+        if request.call_id is None:
+            raise TaskError(Code.INVALID, "A call event needs its callId.")
+        hooks.tie_call(desk, request.call_id)
+        return replies.Injection("")
+    if request.event == "message":
+        hooks.hear(desk, request.text)
+    return hooks.inject(desk, context.learner.excerpts, request)

@@ -1,0 +1,102 @@
+"""What forgetting and repair must know of learning's tables. Triggers do the erasing itself."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable
+
+from persona_tasks.archive import provenance
+from persona_tasks.archive.catalogue import Db
+from persona_tasks.contract import ids
+
+_COUNTED = ("lesson", "evidence", "event", "change", "goal", "reflection", "ring", "signal")
+_TABLES = """
+goals reflections rings signals lessons evidence events changes distillations forget_requests links
+uses recalled exposures learning_calls unexamined
+""".split()  # noqa: SIM905
+
+
+class NeedsOwner(Exception):
+    """A forget would erase something that the owner accepted."""
+
+
+def is_lesson_id(node: str) -> bool:
+    return node.startswith("lesson-")
+
+
+def is_or_was_lesson(db: Db, node: str) -> bool:
+    query = "SELECT 1 FROM lessons WHERE id = ?1 UNION SELECT 1 FROM tombstones WHERE node = ?1"
+    return is_lesson_id(node) and db.execute(query, (node,)).fetchone() is not None
+
+
+def has_lessons(db: Db) -> bool:
+    return db.execute("SELECT 1 FROM lessons").fetchone() is not None
+
+
+def counts(nodes: Iterable[str]) -> dict[str, int]:
+    kinds = Counter(node.partition("-")[0] for node in nodes)
+    return {kind: kinds[kind] for kind in _COUNTED if kind in kinds}
+
+
+def expose(db: Db, task_id: str, lesson_ids: Iterable[str]) -> None:
+    pairs = [(lesson_id, task_id) for lesson_id in lesson_ids]
+    db.executemany("INSERT OR IGNORE INTO exposures VALUES (?, ?)", pairs)
+
+
+def exposed(db: Db, nodes: Iterable[str]) -> set[str]:
+    """The tasks that were briefed with one of these lessons, and their follow-ups."""
+    erased = set(nodes)
+    found = db.execute(
+        "SELECT task_id FROM exposures WHERE lesson_id IN (SELECT value FROM json_each(?))",
+        (json.dumps(list(filter(is_lesson_id, erased))),),
+    )
+    derived = provenance.reach(db, [task_id for (task_id,) in found])
+    return set(filter(ids.is_task_id, derived)) - erased
+
+
+def reach_with_exposed(db: Db, seeds: Iterable[str]) -> set[str]:
+    """An exposed task can take further lessons with it, which expose further tasks."""
+    reached = provenance.reach(db, seeds)
+    while more := exposed(db, reached):
+        reached |= provenance.reach(db, more)
+    return reached
+
+
+def reach_sparing_accepted(db: Db, seeds: Iterable[str]) -> set[str]:
+    reached = provenance.reach(db, seeds)
+    query = (
+        "SELECT 1 FROM lessons WHERE id IN (SELECT value FROM json_each(?)) "
+        "AND lifecycle NOT IN ('proposed', 'rejected')"
+    )
+    if db.execute(query, (json.dumps(list(filter(is_lesson_id, reached))),)).fetchone():
+        raise NeedsOwner
+    return reached
+
+
+def is_compaction_due(db: Db) -> bool:
+    return db.execute("SELECT 1 FROM compaction_due").fetchone() is not None
+
+
+def rebuild_index(db: Db) -> None:
+    """FTS5 only marks a deleted row, and keeps its words."""
+    db.execute("INSERT INTO lesson_words (lesson_words) VALUES ('rebuild')")
+
+
+def note_compacted(db: Db) -> None:
+    db.execute("DELETE FROM compaction_due")
+
+
+def copy_tables(old: Db, new: Db) -> bool:
+    """All of them or, if one cannot be read, none."""
+    if not old.execute("SELECT 1 FROM sqlite_schema WHERE name = 'lessons'").fetchone():
+        return True  # it is older than learning
+    provenance.edges(old)  # without these, a lesson would outlive its forgotten source
+    contents = {}
+    for table in (*_TABLES, "lesson_words"):
+        stored = [column["name"] for column in new.execute(f"PRAGMA table_info({table})")]
+        columns = ["rowid", *stored] if table == "lesson_words" else stored
+        names = ", ".join(columns)
+        insert = f"INSERT OR IGNORE INTO {table} ({names}) VALUES ({', '.join('?' * len(columns))})"
+        contents[insert] = list(map(tuple, old.execute(f"SELECT {names} FROM {table}")))
+    for insert, values in contents.items():
+        new.executemany(insert, values)
+    return True

@@ -1,0 +1,1 @@
+"""The shapes of goals, rings, signals and lessons."""

@@ -1,0 +1,1 @@
+"""Goals, rings, signals and lessons: agents propose, the owner decides, and all cite evidence."""

@@ -1,0 +1,68 @@
+"""Learning's part in a new task: its ring, and the lessons that its worker is told."""
+
+import dataclasses
+import logging
+
+from msgspec import structs
+
+from persona_tasks.archive.catalogue import Db
+from persona_tasks.contract import ids
+from persona_tasks.contract.learning.replies import Recalled
+from persona_tasks.contract.learning.requests import Recall, StartRing
+from persona_tasks.contract.records import Receipt
+from persona_tasks.contract.requests import Create
+from persona_tasks.delegation.intake import Draft
+from persona_tasks.learning import recall, rings, telling, uses
+from persona_tasks.learning.desk import Desk
+from persona_tasks.learning.tables import refuse_forgotten
+
+log = logging.getLogger(__name__)
+
+
+def complete(desk: Desk, request: Create, receipt: Receipt) -> Draft:
+    receipt = structs.replace(receipt, critical=request.critical)
+    is_briefed = bool(request.done_when) if request.brief is None else request.brief
+    if not (desk.settings.enabled and (request.done_when or is_briefed)):
+        return Draft(receipt)
+    if receipt.workspace:
+        desk = dataclasses.replace(
+            desk, actor=dataclasses.replace(desk.actor, project=receipt.workspace)
+        )
+    ring_id = ids.mint("ring") if request.done_when else None
+    found = _lessons(desk, request, receipt) if is_briefed else []
+    told = found if found and desk.settings.playbook == "enforce" else []
+
+    def along(db: Db) -> None:
+        tx = desk.tx(db)
+        for lesson in told:
+            refuse_forgotten(db, lesson.lesson_id)
+        if ring_id and request.done_when:
+            ring = StartRing(
+                receipt.title,
+                request.done_when,
+                request.goal_id,
+                request.track,
+                critical=request.critical,
+            )
+            rings.start(tx, ring, ring_id, receipt.task_id)
+        uses.show(tx, ring_id or receipt.task_id, telling.versions(found or []))
+
+    lesson_ids = tuple(lesson.lesson_id for lesson in told)
+    briefed = structs.replace(
+        receipt, ring_id=ring_id, lesson_ids=lesson_ids, recall_failed=found is None
+    )
+    return Draft(briefed, f"\n\n{telling.quoted(telling.TO_WORKER, told)}\n" if told else "", along)
+
+
+def _lessons(desk: Desk, request: Create, receipt: Receipt) -> list[Recalled] | None:
+    """None if recall failed, which must not keep the task from running."""
+    if desk.settings.playbook == "off":
+        return []
+    query = f"{request.title or ''}\n{request.done_when or ''}\n{request.prompt}"
+    conditions = {"worker": receipt.worker, "track": request.track}
+    try:
+        wanted = Recall(query, conditions, goal_id=request.goal_id)
+        return recall.choose(desk, wanted, is_explicit=False).lessons
+    except Exception:
+        log.exception("recall for %s failed", receipt.task_id)
+        return None

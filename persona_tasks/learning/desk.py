@@ -1,0 +1,112 @@
+"""One actor's access to learning: who acts, what their words came from, and how a write commits."""
+
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import msgspec
+
+from persona_tasks.archive.catalogue import Db
+from persona_tasks.archive.store import Archive, source_forgotten
+from persona_tasks.contract import ids
+from persona_tasks.contract.errors import TaskError
+from persona_tasks.contract.learning.terms import Author
+from persona_tasks.contract.wire import Shape
+from persona_tasks.learning.tables import id_of, refuse_forgotten
+from persona_tasks.settings import Learning
+
+P = ParamSpec("P")
+T = TypeVar("T")
+S = TypeVar("S", bound=Shape)
+
+
+@dataclass(frozen=True)
+class Actor:
+    author: Author
+    sources: frozenset[str] = frozenset()  # forgetting one erases what this actor wrote
+    conversation: str | None = None  # a node, as are `sources` and `message`
+    message: str | None = None  # the latest that a person wrote there
+    project: str | None = None
+    reads_files: bool = False  # whether the daemon may check a file that it cites
+    call_key: str | None = None  # the same for a repeat of the host's call
+
+    @property
+    def is_owner(self) -> bool:
+        return self.author is Author.OWNER
+
+
+@dataclass(frozen=True)
+class Tx:
+    """One transaction. Nothing may open a pack during it, since that can need the catalogue."""
+
+    db: Db
+    actor: Actor
+    settings: Learning
+    now: int
+
+    def by(self, **changes: Any) -> "Tx":
+        """The same transaction, with an actor that differs in these fields."""
+        return replace(self, actor=replace(self.actor, **changes))
+
+    @contextmanager
+    def undone_on_failure(self) -> Iterator[None]:
+        self.db.execute("SAVEPOINT part")
+        try:
+            yield
+        except TaskError:
+            self.db.execute("ROLLBACK TO part")
+            self.db.execute("RELEASE part")
+            raise
+        self.db.execute("RELEASE part")
+
+
+@dataclass(frozen=True)
+class Desk:
+    """Its methods block."""
+
+    archive: Archive
+    settings: Learning
+    actor: Actor
+
+    def read(self, query: Callable[Concatenate[Db, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        self._follow_ledger()
+        return self.archive.catalogue.read(query, *args, **kwargs)
+
+    def write(
+        self, change: Callable[Concatenate[Tx, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        self._follow_ledger()
+        try:
+            return self.archive.catalogue.write(lambda db: change(self.tx(db), *args, **kwargs))
+        except sqlite3.IntegrityError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_CONSTRAINT_TRIGGER:
+                raise
+            raise source_forgotten() from None
+
+    def once(self, request: object, shape: type[S], change: Callable[[Tx], S]) -> S:
+        """Write, unless the host's call is a repeat. The reply must hold ids and states only."""
+        if self.actor.call_key is None:
+            return self.write(change)
+        key = ids.digest(self.actor.call_key, request)
+
+        def first_time(tx: Tx) -> S:
+            query = "SELECT record_id, reply FROM learning_calls WHERE request_key = ?"
+            if earlier := tx.db.execute(query, (key,)).fetchone():
+                refuse_forgotten(tx.db, earlier["record_id"])
+                return msgspec.json.decode(earlier["reply"], type=shape)
+            reply = change(tx)
+            values = (key, id_of(reply), msgspec.json.encode(reply).decode())
+            tx.db.execute("INSERT INTO learning_calls VALUES (?, ?, ?)", values)
+            return reply
+
+        return self.write(first_time)
+
+    def tx(self, db: Db) -> Tx:
+        return Tx(db, self.actor, self.settings, ids.now())
+
+    def _follow_ledger(self) -> None:
+        """On a full disk, a forget can be in the ledger while its rows are still here."""
+        if self.archive.tombstones.catalogue_is_behind:
+            self.archive.tombstones.catch_up()

@@ -1,0 +1,171 @@
+"""Chooses the lessons for one request, within a budget. It writes nothing."""
+
+import json
+from dataclasses import dataclass, field
+
+from msgspec import structs
+
+from persona_tasks.archive.catalogue import Db
+from persona_tasks.contract.learning.records import Evidence, Lesson
+from persona_tasks.contract.learning.replies import FilteredOut, IndexLine, Recalled
+from persona_tasks.contract.learning.requests import Recall
+from persona_tasks.contract.learning.terms import (
+    Belief,
+    Fit,
+    Group,
+    Integrity,
+    LessonKind,
+    Lifecycle,
+    Relation,
+)
+from persona_tasks.learning import axes, links, similar, views, wording
+from persona_tasks.learning.desk import Desk
+from persona_tasks.learning.tables import EVENTS, LESSONS
+
+RELEVANT_LESSONS, RELEVANT_TOKENS = 5, 700
+
+_CANDIDATES, _EXAMINED = 100, 15  # read from the index; and of those, with evidence rechecked
+_AS_STORED = [name for name in Recalled.__struct_fields__ if name in Lesson.__struct_fields__]
+_IN_SCOPE = "(scope_id IS NULL OR scope_id IN (SELECT value FROM json_each(?)))"
+
+
+@dataclass
+class Choice:
+    lessons: list[Recalled] = field(default_factory=list)
+    filtered_out: FilteredOut = field(default_factory=FilteredOut)
+    too_long_ids: list[str] = field(default_factory=list)
+
+
+def choose(desk: Desk, request: Recall, *, is_explicit: bool) -> Choice:
+    """What always loads, then what is relevant. A lesson comes whole, or not at all."""
+    always, matches, out_of_scope = desk.read(_candidates, desk, request, is_explicit)
+    fitting = [each for each in matches if _may_fit(each, request)]
+    chosen = {
+        each.lesson_id: _recalled(desk, each, request) for each in always if _may_fit(each, request)
+    }
+    incompatible = len(always) + len(matches) - len(chosen) - len(fitting)
+    fits = list(Fit)
+    fitting.sort(key=lambda each: fits.index(axes.fit(each, request.conditions)))
+    examined = [(each, _recalled(desk, each, request)) for each in fitting[:_EXAMINED]]
+    examined.sort(key=lambda pair: fits.index(pair[1].fit))
+    room, taken, too_long = RELEVANT_TOKENS, 0, []
+    for lesson, recalled in examined:
+        sides = [lesson, *desk.read(LESSONS.those_left, recalled.disputed_with)]
+        sides = [each for each in sides if each.lesson_id not in chosen]
+        cost = sum(map(wording.tokens, sides))
+        if cost > RELEVANT_TOKENS and taken < RELEVANT_LESSONS:
+            too_long.append(lesson.lesson_id)
+        elif cost <= room and taken + len(sides) <= RELEVANT_LESSONS:
+            room, taken = room - cost, taken + len(sides)
+            for side in sides:
+                chosen[side.lesson_id] = (
+                    recalled if side is lesson else _recalled(desk, side, request)
+                )
+    for recalled in list(chosen.values()):  # the other side of a dispute over what always loads
+        for side in desk.read(LESSONS.those_left, set(recalled.disputed_with) - chosen.keys()):
+            chosen[side.lesson_id] = _recalled(desk, side, request)
+    over_budget = sum(each.lesson_id not in chosen for each in fitting)
+    groups = list(Group)
+    return Choice(
+        sorted(chosen.values(), key=lambda each: groups.index(each.group)),
+        FilteredOut(out_of_scope, incompatible, over_budget),
+        too_long[:RELEVANT_LESSONS],
+    )
+
+
+def index_lines(db: Db, desk: Desk, request: Recall, start: int, limit: int) -> list[IndexLine]:
+    condition, values = _wanted(request)
+    found = LESSONS.select(
+        db,
+        f"WHERE {condition} AND {_IN_SCOPE} AND load IN ('relevant', 'on_demand') "
+        "ORDER BY number LIMIT ? OFFSET ?",
+        *values,
+        _places(desk),
+        limit,
+        start,
+    )
+    return [IndexLine(each.lesson_id, each.title, each.context) for each in found]
+
+
+def _candidates(
+    db: Db, desk: Desk, request: Recall, is_explicit: bool
+) -> tuple[list[Lesson], list[Lesson], int]:
+    """What always loads here, the best matches here, and a count of either kind elsewhere."""
+    places = wording.places(desk.actor.project, desk.actor.conversation)
+    everywhere = [each for each in wording.always_loaded(db) if _passes_filters(each, request)]
+    always = [each for each in everywhere if each.scope_id in (None, *places)]
+    condition, values = _wanted(request)
+    condition += " AND NOT (load = 'always' AND lifecycle = 'current')"
+    if not is_explicit:
+        condition += " AND load IN ('always', 'relevant')"
+    here, elsewhere = similar.best_apart(
+        db, request.query, _CANDIDATES, (condition, *values), (_IN_SCOPE, _places(desk))
+    )
+    return always, here, elsewhere + len(everywhere) - len(always)
+
+
+def _wanted(request: Recall) -> tuple[str, list[object]]:
+    """A proposal is recalled only within its own goal."""
+    condition = "(? OR lifecycle = 'current' OR (lifecycle = 'proposed' AND goal_id = ?))"
+    condition += " AND kind = coalesce(?, kind) AND track = coalesce(?, track)"
+    return condition, [request.history, request.goal_id, request.kind, request.track]
+
+
+def _places(desk: Desk) -> str:
+    return json.dumps(wording.places(desk.actor.project, desk.actor.conversation))
+
+
+def _passes_filters(lesson: Lesson, request: Recall) -> bool:
+    return request.kind in (None, lesson.kind) and request.track in (None, lesson.track)
+
+
+def _may_fit(lesson: Lesson, request: Recall) -> bool:
+    return axes.fit(lesson, request.conditions) is not Fit.INCOMPATIBLE
+
+
+def _recalled(desk: Desk, lesson: Lesson, request: Recall) -> Recalled:
+    checked = views.checked_evidence(desk, lesson.lesson_id)
+    since = lesson.last_validated_at or 0
+    changed = any(e.integrity is Integrity.SOURCE_CHANGED and at >= since for at, e in checked)
+    fit = axes.fit(lesson, request.conditions, source_changed=changed)
+    is_in_dispute = lesson.belief in (Belief.CONTESTED, Belief.NOT_APPLICABLE)
+    opponents = desk.read(links.opponents, lesson) if is_in_dispute else []
+    is_refuted = lesson.belief is Belief.REFUTED
+    wanted = Relation.CONTRADICTS if is_refuted else Relation.SUPPORTS
+    cited = [each for _, each in checked if each.relation is wanted]
+    citation = min(cited, key=lambda each: each.integrity is not Integrity.INTACT, default=None)
+    return Recalled(
+        **{name: getattr(lesson, name) for name in _AS_STORED},
+        group=_group(lesson, fit, is_opposed=bool(opponents)),
+        fit=fit,
+        conditions=lesson.match | lesson.revalidate_on,
+        caveats=views.caveats(lesson, [each for _, each in checked]),
+        refuted_because=desk.read(_refutation, lesson.lesson_id) if is_refuted else "",
+        disputed_with=[each.lesson_id for each in opponents],
+        citation=citation and _pointer(citation),
+    )
+
+
+def _group(lesson: Lesson, fit: Fit, *, is_opposed: bool) -> Group:
+    if lesson.belief is Belief.REFUTED:
+        return Group.RULED_OUT
+    if is_opposed or lesson.belief is Belief.CONTESTED:
+        return Group.DISPUTED
+    if fit is Fit.NEEDS_REVALIDATION or lesson.belief is Belief.INCONCLUSIVE:
+        return Group.NEEDS_RECHECKING
+    is_rule = lesson.kind in (LessonKind.CONSTRAINT, LessonKind.DECISION)
+    return Group.CONSTRAINTS if is_rule and lesson.lifecycle is Lifecycle.CURRENT else Group.ADVICE
+
+
+def _pointer(evidence: Evidence) -> Evidence:
+    """Where it is, and none of its words: those belong to a source that may be forgotten."""
+    kept = ("kind", "task_id", "document_id", "start", "end", "ref", "locator", "relation")
+    return Evidence(
+        **{name: value for name, value in structs.asdict(evidence).items() if name in kept}
+    )
+
+
+def _refutation(db: Db, lesson_id: str) -> str:
+    clause = "WHERE lesson_id = ? AND json_extract(body, '$.after.belief') = 'refuted'"
+    found = EVENTS.select(db, f"{clause} ORDER BY number DESC LIMIT 1", lesson_id)
+    return found[0].reason if found else ""

@@ -1,0 +1,254 @@
+"""Changes to a lesson. One that needs the owner is tried out, undone, and kept as a proposal."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from msgspec import structs
+
+from persona_tasks.contract import ids
+from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.learning.records import Change, Evidence, Lesson
+from persona_tasks.contract.learning.replies import Decided, Saved
+from persona_tasks.contract.learning.requests import Decide, Revise, Wording
+from persona_tasks.contract.learning.terms import (
+    Belief,
+    LessonKind,
+    Lifecycle,
+    LinkType,
+    Operation,
+    Relation,
+)
+from persona_tasks.learning import audit, axes, evidence, lessons, links, wording
+from persona_tasks.learning.desk import Desk, Tx
+from persona_tasks.learning.tables import CHANGES, EVIDENCE, LESSONS
+
+_INHERITED = (*(name for name in Wording.__struct_fields__ if name != "project"), "scope_id")
+_OPEN_TO_AGENTS = (Operation.EVIDENCE, Operation.ASSESS, Operation.REVALIDATE, Operation.LINK)
+
+
+@dataclass(frozen=True)
+class Revision:
+    request: Revise
+    fields: dict[str, Any]
+    cited: tuple[Evidence, ...] = ()
+    has_support: bool = False  # whether intact evidence supports the lesson, this included
+
+
+def revise(desk: Desk, request: Revise) -> Saved:
+    if request.op is Operation.ASSESS and request.belief is Belief.REFUTED:
+        request = structs.replace(request, op=Operation.REFUTE)
+    relation = Relation.CONTRADICTS if request.op is Operation.REFUTE else Relation.SUPPORTS
+    cited, has_support = evidence.gather(desk, request.evidence, relation), False
+    if request.belief is Belief.SUPPORTED:
+        stored = desk.read(EVIDENCE.select, "WHERE lesson_id = ?", request.lesson_id)
+        every = (*cited, *(each.evidence for each in stored))
+        has_support = evidence.has_intact_support(evidence.check(desk, each) for each in every)
+    revision = Revision(request, wording.fields_of(request, desk.actor), cited, has_support)
+    return desk.once(request, Saved, lambda tx: apply_or_propose(tx, revision))
+
+
+def apply_or_propose(tx: Tx, revision: Revision) -> Saved:
+    request = revision.request
+    lesson = lessons.expected(tx.db, request.lesson_id, request.expected_version)
+    wording.refuse_out_of_scope(lesson, tx.actor)
+    if not _needs_owner(tx, lesson, request):
+        return lessons.saved(
+            tx.db, _apply(tx, lesson, revision), with_lookalikes=bool(revision.fields)
+        )
+    tx.db.execute("SAVEPOINT rehearsal")  # so that the owner is asked nothing impossible
+    _apply(tx, lesson, revision)
+    tx.db.execute("ROLLBACK TO rehearsal")
+    said = {name: value for name, value in revision.fields.items() if name != "scope_id"}
+    change = Change(
+        change_id=ids.mint("change"),
+        lesson_id=lesson.lesson_id,
+        revision=structs.replace(request, evidence=(), expected_version=None, **said),
+        scope_id=revision.fields.get("scope_id"),
+        evidence=revision.cited,
+        author=tx.actor.author,
+        created_at=tx.now,
+    )
+    CHANGES.put(tx.db, change, tx.actor.sources | evidence.sources_of(revision.cited))
+    return lessons.saved(tx.db, lesson.lesson_id, change.change_id)
+
+
+def decide(tx: Tx, request: Decide, *, accepts: bool) -> Decided:
+    """The owner's answer to proposals and changes: all of it or, on any refusal, none."""
+    if not (request.lesson_ids or request.change_ids):
+        raise TaskError(Code.INVALID, "Name what to decide: lessonIds or changeIds.")
+    for lesson_id, version in request.expected_versions.items():
+        lessons.expected(tx.db, lesson_id, version)
+    decided = list(dict.fromkeys(request.lesson_ids))
+    for lesson_id in decided:
+        lesson = LESSONS.get(tx.db, lesson_id)
+        (lessons.accept if accepts else lessons.reject)(tx, lesson, request.reason)
+    for change_id in dict.fromkeys(request.change_ids):
+        change = CHANGES.get(tx.db, change_id)
+        CHANGES.delete(tx.db, change_id)
+        decided.append(change.lesson_id)
+        if accepts:
+            _apply_change(tx, change)
+    return Decided([lessons.saved(tx.db, each, with_lookalikes=accepts) for each in decided])
+
+
+def _apply_change(tx: Tx, change: Change) -> None:
+    request = change.revision
+    fields = {name: getattr(request, name, None) for name in _INHERITED}
+    fields = {name: value for name, value in fields.items() if value is not None}
+    if request.scope:
+        fields["scope_id"] = change.scope_id
+    # The words stay their author's, so they go when that author's sources are forgotten.
+    tx = tx.by(sources=frozenset([change.change_id]))
+    _apply(tx, LESSONS.get(tx.db, change.lesson_id), Revision(request, fields, change.evidence))
+
+
+def _needs_owner(tx: Tx, lesson: Lesson, request: Revise) -> bool:
+    if tx.actor.is_owner or lesson.lifecycle is Lifecycle.PROPOSED:
+        return False
+    if request.op is Operation.LINK:  # these two decide whether a lesson stays
+        return request.link in (LinkType.SUPERSEDES, LinkType.DERIVED_FROM)
+    return request.op not in (*_OPEN_TO_AGENTS, Operation.SUPERSEDE)  # a successor is a proposal
+
+
+def _apply(tx: Tx, lesson: Lesson, revision: Revision) -> str:
+    """Returns the id of the lesson that results."""
+    request = revision.request
+    if request.op is Operation.SUPERSEDE:
+        return _supersede(tx, lesson, revision)
+    allowed = {"revalidate_on"} if request.op is Operation.REVALIDATE else set()
+    if request.op not in (Operation.EDIT, Operation.SCOPE) and revision.fields.keys() - allowed:
+        raise TaskError(Code.INVALID, f"{request.op} changes no wording. Use edit or supersede.")
+    cited = audit.cite(tx, lesson, revision.cited, request.reason)
+    has_new_evidence = cited.version > lesson.version
+    if request.op is Operation.ASSESS and lesson.belief in axes.LEFT_ONLY_ON_NEW_EVIDENCE:
+        is_reopened = request.belief is not Belief.INCONCLUSIVE
+        if is_reopened and not (has_new_evidence and request.reason.strip()):
+            raise _evidence_required(f"It is {lesson.belief}, so give new evidence and a reason.")
+    _OPERATIONS[request.op](tx, cited, revision)
+    return lesson.lesson_id
+
+
+def _edit(tx: Tx, lesson: Lesson, revision: Revision) -> None:
+    fields = dict(revision.fields)
+    if not fields:
+        raise TaskError(Code.INVALID, "Give the fields to change, or choose another op.")
+    if fields.get("kind", lesson.kind) is not lesson.kind:
+        fields["belief"] = axes.first_belief(fields["kind"], lesson.author)
+    after = audit.update(tx, lesson, revision.request.reason, **fields)
+    is_current = after.lifecycle is Lifecycle.CURRENT
+    if is_current or not set(wording.missing(after)) <= set(wording.missing(lesson)):
+        wording.refuse_incomplete(after)
+    if is_current and (
+        after.load is not lesson.load or wording.tokens(after) > wording.tokens(lesson)
+    ):
+        wording.refuse_overflow(tx, after)
+
+
+def _add_evidence(tx: Tx, lesson: Lesson, revision: Revision) -> None:
+    if not revision.cited:
+        raise _evidence_required("Give the evidence to add.")
+
+
+def _assess(tx: Tx, lesson: Lesson, revision: Revision) -> None:
+    if revision.request.belief is None:
+        raise TaskError(Code.INVALID, "Give the belief that the evidence warrants.")
+    belief = axes.move(axes.ASSESS, lesson.lesson_id, lesson.belief, revision.request.belief)
+    if belief is Belief.SUPPORTED and not revision.has_support:
+        raise _evidence_required("No intact evidence supports it. Cite some.")
+    if belief is Belief.SUPPORTED and lesson.kind is LessonKind.PROCEDURE:
+        raise _evidence_required("Only a passed trial supports an inferred procedure.")
+    audit.update(tx, lesson, revision.request.reason, belief=belief)
+
+
+def _refute(tx: Tx, lesson: Lesson, revision: Revision) -> None:
+    belief = axes.move(axes.REFUTE, lesson.lesson_id, lesson.belief, Belief.REFUTED)
+    reason = _reason(revision)
+    if not any(each.relation is Relation.CONTRADICTS for each in revision.cited):
+        if not tx.actor.is_owner:
+            raise _evidence_required(
+                "Cite what refutes it. Only the owner may refute by judgement."
+            )
+        reason = f"The owner's judgement, without evidence: {reason}"
+    audit.update(tx, lesson, reason, belief=belief)
+
+
+def _revalidate(tx: Tx, lesson: Lesson, revision: Revision) -> None:
+    if not (revision.cited or tx.actor.is_owner):
+        raise _evidence_required("Cite what shows that it still holds.")
+    watched = revision.fields.get("revalidate_on", {})
+    if watched.keys() - lesson.revalidate_on.keys():
+        raise TaskError(Code.INVALID, "Revalidating only renews values that it watches. Use scope.")
+    renewed = {"revalidate_on": lesson.revalidate_on | watched, "last_validated_at": tx.now}
+    audit.update(tx, lesson, revision.request.reason, **renewed)
+
+
+def _link(tx: Tx, lesson: Lesson, revision: Revision) -> None:
+    request = revision.request
+    if request.link is None or request.other_lesson_id is None:
+        raise TaskError(Code.INVALID, "Give both link and otherLessonId.")
+    links.add(tx, lesson, request.link, LESSONS.get(tx.db, request.other_lesson_id), request.reason)
+
+
+def _retire(tx: Tx, lesson: Lesson, revision: Revision) -> None:
+    wanted = Lifecycle.ARCHIVED if revision.request.op is Operation.RETIRE else Lifecycle.WITHDRAWN
+    lifecycle = axes.move(axes.RETIRE, lesson.lesson_id, lesson.lifecycle, wanted)
+    audit.update(tx, lesson, revision.request.reason, lifecycle=lifecycle)
+
+
+def _restore(tx: Tx, lesson: Lesson, revision: Revision) -> None:
+    lifecycle = axes.move(axes.RESTORE, lesson.lesson_id, lesson.lifecycle, Lifecycle.CURRENT)
+    later = LESSONS.those_left(
+        tx.db, links.descendants(tx.db, lesson.lesson_id, LinkType.SUPERSEDES)
+    )
+    for successor in later:
+        if successor.lifecycle is Lifecycle.CURRENT:
+            raise TaskError(
+                Code.LEARN_INVALID_TRANSITION,
+                f"Its successor {successor.lesson_id} is current. Retire that one first.",
+            )
+    wording.refuse_incomplete(lesson)
+    wording.refuse_overflow(tx, lesson)
+    audit.update(tx, lesson, _reason(revision), lifecycle=lifecycle)
+
+
+def _supersede(tx: Tx, old: Lesson, revision: Revision) -> str:
+    if not revision.fields:
+        raise TaskError(Code.INVALID, "Give the successor's fields that differ.")
+    fields = {name: getattr(old, name) for name in _INHERITED} | revision.fields
+    stored = EVIDENCE.select(tx.db, "WHERE lesson_id = ?", old.lesson_id)
+    kept = [] if revision.cited else stored
+    cited = revision.cited or tuple(each.evidence for each in kept)
+    if tx.actor.is_owner and not revision.cited:
+        cited += (lessons.dictated(fields["statement"]),)
+    origins = [old.lesson_id, *(each.evidence_id for each in kept)]
+    successor = lessons.add(tx, fields, cited, sources=origins)
+    wording.refuse_incomplete(successor)
+    links.add(tx, successor, LinkType.SUPERSEDES, old, revision.request.reason)
+    if tx.actor.is_owner:
+        lessons.accept(tx, LESSONS.get(tx.db, successor.lesson_id), revision.request.reason)
+    return successor.lesson_id
+
+
+def _reason(revision: Revision) -> str:
+    if not revision.request.reason.strip():
+        raise TaskError(Code.INVALID, f"Give a reason to {revision.request.op} a lesson.")
+    return revision.request.reason
+
+
+def _evidence_required(message: str) -> TaskError:
+    return TaskError(Code.LEARN_EVIDENCE_REQUIRED, message)
+
+
+_OPERATIONS: dict[Operation, Callable[[Tx, Lesson, Revision], None]] = {
+    Operation.EDIT: _edit,
+    Operation.SCOPE: _edit,
+    Operation.EVIDENCE: _add_evidence,
+    Operation.ASSESS: _assess,
+    Operation.REFUTE: _refute,
+    Operation.REVALIDATE: _revalidate,
+    Operation.LINK: _link,
+    Operation.RETIRE: _retire,
+    Operation.WITHDRAW: _retire,
+    Operation.RESTORE: _restore,
+}
