@@ -20,6 +20,7 @@ from pathlib import Path
 CHECKS = {
     "crash": "tests.crash.full",
     "hosts": "tests.agents.verify_hosts",
+    "lessons": "tests.agents.verify_lessons",
     "mcp": "tests.agents.verify_mcp",
     "scale": "tests.scale.full",
 }

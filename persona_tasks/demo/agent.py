@@ -1,5 +1,7 @@
 """An ACP agent with no model. The first word of its prompt picks one of four real jobs."""
 
+import json
+import re
 from pathlib import Path
 from typing import Any, cast
 
@@ -8,6 +10,7 @@ import anyio
 from acp import schema
 
 from persona_tasks.demo.notes import CHART_NAME, OUTPUT_NAME, bar_chart, open_items
+from persona_tasks.text import BRIEFING_START
 
 _SESSION_ID = "demo"
 _SCRIPTED = "I am a scripted demo agent: the file work is real, but no language model was used."
@@ -27,7 +30,8 @@ class ChecklistAgent:
 
     async def prompt(self, prompt: list[Any], **_: Any) -> acp.PromptResponse:
         jobs = {"Chart": self._chart, "Read": self._read_named, "Watch": self._watch}
-        words = prompt[0].text.split()
+        task, _, self._briefing = prompt[0].text.partition(BRIEFING_START)
+        words = task.split()
         await jobs.get(words[0], self._gather)(words[-1])
         return acp.PromptResponse(
             stop_reason="cancelled" if self._cancelled.is_set() else "end_turn"
@@ -62,8 +66,13 @@ class ChecklistAgent:
         )
 
     async def _read_named(self, name: str) -> None:
+        """It looks where a lesson says, if one gives a path for that name."""
+        credit = ""
+        for line in self._briefing.splitlines():
+            if found := re.search(rf"`(\w+/{re.escape(name)})`", line):
+                name, credit = found[1], f"\nI followed {json.loads(line)['lessonId']}."
         try:
-            await self._say((self._folder / name).read_text("utf-8"))
+            await self._say((self._folder / name).read_text("utf-8") + credit)
         except OSError as error:
             await self._use_tool("read", name, _text(str(error.strerror)), "failed")
             raise acp.RequestError(-32603, f"Cannot read {name}.") from None

@@ -9,6 +9,7 @@ OUTPUT_NAME, CHART_NAME = "open-items.md", "chart.png"
 NOTES = {
     "launch.md": "# Launch\n- [x] Pick a date\n- [ ] Write the announcement\n- [ ] Test it\n",
     "office.md": "# Office\n- [x] Order chairs\n- [ ] Renew the lease\n",
+    "finance/budget.md": "# Budget\nChairs cost 1,200, and the lease 9,000.\n",
     "review.md": "# 项目评审\n- [ ] 明天下午三点开评审会\n",
 }
 

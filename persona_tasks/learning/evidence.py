@@ -28,12 +28,12 @@ EXCERPT_CHARS = 500
 
 _MAX_FILE_BYTES = 64 * MIB
 _SHORTEST_COPY = 20  # a shorter text may be in a briefing by chance
+_HAS_DIGIT = r"(?=[^\s\"']{0,200}\d)"  # or "the key is missing" would lose a word
 _SECRET = re.compile(
-    r"\b(?:sk-|gh[pousr]_|github_pat_|xox[a-z]-|AKIA|AIza|whsec_|eyJ)[\w.+/=-]{12,}"
-    r"|(?:(?<=bearer )|(?<=basic ))[\w.+/=-]{16,}"
-    r"|((?:key|token|secret|passw(?:or)?d|密码|密钥)"
-    r"[\"']?\s?(?:[:=：]|is |是)\s?[\"']?)[^\s\"']{6,}"
-    r"|(://[^\s/:@]{1,64}:)[^\s/@]+(?=@)"
+    rf"\b(?:sk-|gh[pousr]_|github_pat_|xox[a-z]-|AKIA|AIza|whsec_|eyJ){_HAS_DIGIT}[\w.+/=-]{{12,}}"
+    r"|((?:bearer|basic) |(?:key|token|secret|passw(?:or)?d|密码|密钥)"
+    rf"[\"']?\s?(?:[:=：]|is |是)\s?[\"']?){_HAS_DIGIT}[^\s\"']{{7,}}"
+    r"|(://[^\s/:@]{1,64}:)[^\s/@]{1,200}(?=@)"
     r"|-----BEGIN [A-Z ]*PRIVATE KEY-----.*",
     re.IGNORECASE | re.DOTALL,
 )

@@ -24,7 +24,7 @@ from persona_tasks.learning.tables import EVENTS, LESSONS
 
 RELEVANT_LESSONS, RELEVANT_TOKENS = 5, 700
 
-_CANDIDATES, _EXAMINED = 100, 15  # read from the index; and of those, with evidence rechecked
+_CANDIDATES, _EXAMINED = 50, 15  # read from the index; and of those, with evidence rechecked
 _AS_STORED = [name for name in Recalled.__struct_fields__ if name in Lesson.__struct_fields__]
 _IN_SCOPE = "(scope_id IS NULL OR scope_id IN (SELECT value FROM json_each(?)))"
 
@@ -80,7 +80,7 @@ def index_lines(db: Db, desk: Desk, request: Recall, start: int, limit: int) -> 
         f"WHERE {condition} AND {_IN_SCOPE} AND load IN ('relevant', 'on_demand') "
         "ORDER BY number LIMIT ? OFFSET ?",
         *values,
-        _places(desk),
+        json.dumps(wording.places(desk.actor.project, desk.actor.conversation)),
         limit,
         start,
     )
@@ -98,10 +98,15 @@ def _candidates(
     condition += " AND NOT (load = 'always' AND lifecycle = 'current')"
     if not is_explicit:
         condition += " AND load IN ('always', 'relevant')"
-    here, elsewhere = similar.best_apart(
-        db, request.query, _CANDIDATES, (condition, *values), (_IN_SCOPE, _places(desk))
-    )
-    return always, here, elsewhere + len(everywhere) - len(always)
+    here, elsewhere = [], len(everywhere) - len(always)
+    for lesson_id, scope_id in similar.ranked(db, request.query, condition, *values):
+        if scope_id is not None and scope_id not in places:
+            elsewhere += 1
+            continue
+        here.append(lesson_id)
+        if len(here) == _CANDIDATES:
+            break
+    return always, LESSONS.those_left(db, here), elsewhere
 
 
 def _wanted(request: Recall) -> tuple[str, list[object]]:
@@ -109,10 +114,6 @@ def _wanted(request: Recall) -> tuple[str, list[object]]:
     condition = "(? OR lifecycle = 'current' OR (lifecycle = 'proposed' AND goal_id = ?))"
     condition += " AND kind = coalesce(?, kind) AND track = coalesce(?, track)"
     return condition, [request.history, request.goal_id, request.kind, request.track]
-
-
-def _places(desk: Desk) -> str:
-    return json.dumps(wording.places(desk.actor.project, desk.actor.conversation))
 
 
 def _passes_filters(lesson: Lesson, request: Recall) -> bool:

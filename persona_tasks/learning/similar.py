@@ -1,7 +1,10 @@
 """The index of lessons' words, and what it finds: matches, near-duplicates and likely conflicts."""
 
+import json
 import re
-from typing import Any
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import islice
 
 from persona_tasks.archive.catalogue import Db
 from persona_tasks.contract.learning.records import Lesson
@@ -9,7 +12,7 @@ from persona_tasks.learning.tables import LESSONS
 from persona_tasks.search.words import in_pairs, inner_words, parse_query
 
 _DUPLICATE, _SAME_SUBJECT = 0.8, 0.35
-_NEIGHBOURS = 20
+_NEIGHBOURS, _LOOKED_UP = 20, 200
 _COMPARED_CHARS = 2000
 _NEGATION = re.compile(r"\b(?:not|no|never|avoid|without|cannot)\b|n['’]t\b|[不别勿禁无没]", re.I)
 
@@ -32,23 +35,26 @@ def expression(query: str) -> str:
     return " OR ".join(term.expression for term in parse_query(query).terms)
 
 
-def best(db: Db, query: str, limit: int, condition: str, *values: object) -> list[Lesson]:
-    """The lessons that meet `condition`, by BM25."""
+def ranked(db: Db, query: str, condition: str, *values: object) -> Iterator[tuple[str, str | None]]:
+    """The id and scope id of each match that meets `condition`, best first by BM25."""
     if not (wanted := expression(query)):
-        return []
-    found = db.execute(
-        "SELECT id FROM lesson_words CROSS JOIN lessons ON number = lesson_words.rowid "
-        f"WHERE lesson_words MATCH ? AND {condition} ORDER BY bm25(lesson_words) LIMIT ?",
-        (wanted, *values, limit),
-    )
-    return LESSONS.those_left(db, [lesson_id for (lesson_id,) in found])
+        return
+    order = "SELECT rowid FROM lesson_words WHERE lesson_words MATCH ? ORDER BY bm25(lesson_words)"
+    with closing(db.execute(order, (wanted,))) as matches:
+        # A common word matches most lessons, and only the best need to be looked up.
+        while numbers := [number for (number,) in matches.fetchmany(_LOOKED_UP)]:
+            yield from db.execute(
+                "SELECT lessons.id, scope_id FROM json_each(?) AS place "
+                f"CROSS JOIN lessons ON number = place.value WHERE {condition} ORDER BY place.key",
+                (json.dumps(numbers), *values),
+            ).fetchall()
 
 
 def neighbours(db: Db, lesson: Lesson, limit: int = _NEIGHBOURS) -> list[Lesson]:
     query = f"{lesson.statement[:_COMPARED_CHARS]} {lesson.title}"
-    return best(
-        db, query, limit, "lifecycle IN ('proposed', 'current') AND id != ?", lesson.lesson_id
-    )
+    found = ranked(db, query, "lifecycle IN ('proposed', 'current')")
+    others = (lesson_id for lesson_id, _ in found if lesson_id != lesson.lesson_id)
+    return LESSONS.those_left(db, islice(others, limit))
 
 
 def lookalikes(db: Db, lesson: Lesson) -> tuple[list[Lesson], list[Lesson]]:
@@ -71,15 +77,3 @@ def _bigrams(text: str) -> set[str]:
 
 def _denies(lesson: Lesson) -> bool:
     return _NEGATION.search(lesson.statement[:_COMPARED_CHARS]) is not None
-
-
-def best_apart(
-    db: Db, query: str, limit: int, wanted: tuple[Any, ...], here: tuple[Any, ...]
-) -> tuple[list[Lesson], int]:
-    """The best lessons that are `wanted` and `here`, and how many more matches are only wanted.
-
-    Each is a condition followed by its values.
-    """
-    found = best(db, query, limit, f"{wanted[0]} AND {here[0]}", *wanted[1:], *here[1:])
-    others = best(db, query, limit, f"{wanted[0]} AND NOT {here[0]}", *wanted[1:], *here[1:])
-    return found, len(others)

@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import re
 import subprocess
 
 import httpx2
@@ -19,6 +20,7 @@ def test_the_demo_delegates_and_cleans_up(tmp_path):
     assert done.returncode == 0, done.stderr
     for shown in ("completed", "scripted demo agent", "- [ ] Renew the lease (office.md)"):
         assert shown in done.stdout
+    assert re.search("budget.md: failed.*budget.md: completed.*adopted 1", done.stdout, re.S)
     assert list(tmp_path.iterdir()) == []
 
 
