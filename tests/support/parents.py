@@ -5,11 +5,26 @@ import json
 import os
 import shutil
 
+from persona_tasks.archive.provenance import conversation_node
 from tests.support.model import Model
 
 # 30,000 characters in which no line repeats, so that a lost or doubled page shows.
 LINES = (f"第{n:04}行：这是报告里的一句话，一个字也不能丢失。\n" for n in range(1500))
 REPORT = "".join(LINES)[:30_000]
+
+RULE = "Never deploy on a Friday."
+EXCERPT = "The lighthouse key hangs in the boathouse."
+CORRECTION = "No, that's wrong. I told you not to do that."
+PROPOSAL = {
+    "tool": "persona_learn",
+    "args": {
+        "action": "propose",
+        "kind": "decision",
+        "title": "Ports",
+        "statement": "Use port 8080.",
+        "evidence": [{"kind": "user_statement", "ref": "today", "excerpt": "Take 8080."}],
+    },
+}
 
 
 def account(folder):
@@ -19,6 +34,21 @@ def account(folder):
         if found := shutil.which(name):
             os.symlink(found, programs / name)
     return {"HOME": str(folder / "user"), "PATH": str(programs), "LANG": "C.UTF-8"}
+
+
+def teach(rig):
+    """Stores a lesson that always loads, and retains an excerpt. Returns the excerpt's id."""
+    reasons = {"why": "Nobody is there to repair it.", "generalize": "Any risky change."}
+    lesson = {"kind": "constraint", "title": "Fridays", "statement": RULE, "load": "always"}
+    rig.call("lessons.add", lesson | reasons)
+    return rig.retain(rig.run(f"echo {EXCERPT}", title="Taught"))["recordId"]
+
+
+def signals_in(rig, session_id):
+    signals = rig.call("signals.list")["items"]
+    return [
+        each["kind"] for each in signals if each["conversation"] == conversation_node(session_id)
+    ]
 
 
 def task(action, **arguments):
