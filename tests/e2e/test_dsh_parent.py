@@ -2,8 +2,10 @@
 
 import contextlib
 import json
+import os
 import shlex
 import shutil
+import signal
 import time
 
 import pytest
@@ -13,7 +15,19 @@ from persona_tasks.settings import Settings
 from persona_tasks.tools.definitions import offered_tools
 from tests.support.dsh_parent import Dsh
 from tests.support.model import script
-from tests.support.parents import REPORT, Reader, replies, scripted, task
+from tests.support.parents import (
+    CORRECTION,
+    EXCERPT,
+    PROPOSAL,
+    REPORT,
+    RULE,
+    Reader,
+    replies,
+    scripted,
+    signals_in,
+    task,
+    teach,
+)
 from tests.support.rig import PROGRAM, WORKERS, dsh_worker, eventually, need_dsh, ref, refused
 
 NOTICE = "Notice from persona-tasks"
@@ -26,10 +40,10 @@ def start(rig):
     need_dsh()
     with contextlib.ExitStack() as stack:
 
-        def started(decide, program=PROGRAM):
+        def started(decide, program=PROGRAM, patch=""):
             model = stack.enter_context(scripted(decide))
             dsh = Dsh(rig, model)
-            dsh.patch.write_text(dsh.patch.read_text().replace(PROGRAM, str(program)))
+            dsh.patch.write_text(dsh.patch.read_text().replace(PROGRAM, str(program)) + patch)
             stack.callback(dsh.kill)
             dsh.start()
             return dsh, model
@@ -137,6 +151,101 @@ def test_forgetting_a_message_revokes_the_task_and_excerpt_that_it_led_to(rig, s
         rig.report(card)
 
 
+def test_recall_comes_once_as_no_persons_message_and_is_a_source_of_later_tasks(rig, start):
+    record_id = teach(rig)
+    dsh, model = start(Errands())
+    dsh.say("Where is the lighthouse key?")
+    first = json.dumps(model.requests)
+    assert RULE in first and EXCERPT in first
+    dsh.say(CORRECTION)
+    goal = {"tool": "persona_goal", "args": {"action": "open", "title": "Light the lamp"}}
+    create = task("create", prompt="true", title="later", waitSeconds=50)
+    dsh.say(errands(create, goal, PROPOSAL))
+    dsh.quit()
+
+    assert json.dumps(model.requests[-1]).count(RULE) == 1
+    messages = [event["data"] for event in dsh.events("user/message")]
+    assert [m["source"]["kind"] for m in messages].count("persona-tasks") == 1
+    human = [ref(dsh.session_id, m["id"]) for m in messages if m["source"]["kind"] == "user"]
+    card = rig.card(task_ids(rig)["later"])
+    assert (card["sourceRefs"], len(human), card["sourceRecordIds"]) == (human, 3, [record_id])
+    _, opened, proposed = (
+        result["data"]["meta"]["persona-tasks/navigation"] for result in dsh.events("tool/result")
+    )
+    assert opened["goalId"] and "Light" not in str(opened)
+
+    assert signals_in(rig, dsh.session_id) == ["correction"]
+    rig.forget(sourceRefs=human[1:2])
+    assert signals_in(rig, dsh.session_id) == []
+    with refused("LEARN_FORGOTTEN"):  # the plugin had named that message as its source
+        rig.call("lessons.get", lessonId=proposed["lessonId"])
+
+
+@pytest.mark.long
+def test_recall_comes_again_after_a_compaction_but_not_after_a_restart(rig, start):
+    teach(rig)
+    eager = "- {id: compaction-basic, config: {thresholdRatio: 0.03, retainTokens: 10}}\n"
+    dsh, model = start(lambda _: OK, patch=eager)
+    rig.stop()  # so the plugin has to start the daemon
+    dsh.say("Hello.")
+    dsh.say("word " * 50_000)
+    dsh.say("Go on.")
+    dsh.quit()
+    dsh.start()
+    dsh.say("And on.")
+    dsh.quit()
+
+    (compaction,) = dsh.events("compaction/summary")
+    first, second = (e["seq"] for e in dsh.events("user/message") if RULE in json.dumps(e))
+    assert first in compaction["data"]["shadowedSeqs"] and second > compaction["seq"]
+    assert json.dumps(model.requests[-1]).count(RULE) == 1
+
+
+@pytest.mark.long
+def test_a_daemon_that_hangs_loses_neither_the_turn_nor_the_signal_nor_the_recall(rig, start):
+    teach(rig)
+    dsh, model = start(lambda _: OK)
+    pid = rig.daemon_pid
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        dsh.say(CORRECTION)
+    finally:
+        os.kill(pid, signal.SIGCONT)
+    assert model.requests and RULE not in json.dumps(model.requests)
+    dsh.say("Go on.")
+    assert RULE in json.dumps(model.requests)
+    assert signals_in(rig, dsh.session_id) == ["correction"]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("tool", "is_asked_for"), [("subagent", False), ("subagent_fork", True)])
+def test_a_subagents_prompt_is_no_signal_and_its_task_has_the_parents_recall(
+    rig, start, tool, is_asked_for
+):
+    record_id = teach(rig)
+
+    def persona(conversation):
+        said = [text for kind, text in conversation if kind == "user"]
+        if conversation[-1][0] == "result":
+            return OK
+        if any(CORRECTION in text for text in said):
+            return task("create", prompt="true", title="below", waitSeconds=50)
+        if said[-1] == "Hand it on.":
+            return {"tool": tool, "args": {"description": "Delegate", "prompt": CORRECTION}}
+        if said[-1] == "Look it up.":
+            return {"tool": "persona_learn", "args": {"action": "recall", "query": "lighthouse"}}
+        return OK
+
+    dsh, _ = start(persona)
+    dsh.say("Hello." if is_asked_for else "Where is the lighthouse key?")
+    if is_asked_for:
+        dsh.say("Look it up.")
+    dsh.say("Hand it on.")
+    card = rig.card(eventually(lambda: task_ids(rig).get("below")))
+    assert card["parentSessionId"] != dsh.session_id and card["sourceRecordIds"] == [record_id]
+    assert signals_in(rig, card["parentSessionId"]) == signals_in(rig, dsh.session_id) == []
+
+
 @pytest.mark.long
 def test_each_ending_wakes_the_parent_once_across_restarts_of_either_side(rig, start):
     persona = Errands()
@@ -241,3 +350,13 @@ def test_dsh_still_works_when_the_program_is_gone(rig, start):
     dsh.say(errands())
     offered = {tool["name"] for request in model.requests for tool in request.get("tools", [])}
     assert "bash" in offered and "persona_task" not in offered
+
+
+@pytest.mark.long
+def test_with_learning_off_a_message_starts_no_daemon(rig, start):
+    rig.configure(learning={"enabled": False})
+    dsh, model = start(Errands())
+    dsh.say(CORRECTION)
+    offered = {tool["name"] for request in model.requests for tool in request.get("tools", [])}
+    assert "persona_task" in offered and "persona_learn" not in offered
+    assert rig.connection.running_daemon() is None

@@ -12,7 +12,15 @@ export function callerOf(ctx, session, providerCallId) {
     // The folder that the session was opened in: the model can change the current one.
     workspace: session.header.cwd,
     sourceRefs: refsOf(ctx, session).slice(-MAX_REFS),
+    sourceRecordIds: recordIdsOf(ctx, session).slice(-MAX_REFS),
   }
+}
+
+/** A fork's own log has those that it inherited. A subagent acts on what its parent recalled. */
+function recordIdsOf(ctx, session) {
+  const { recordIds, isSubagent } = historyOf(ctx, session)
+  const parent = isSubagent && ctx.agents.get(session.header.parentSession)
+  return [...new Set([...(parent ? recordIdsOf(ctx, parent.session) : []), ...recordIds])]
 }
 
 /** Compacted messages count too, because their summary is still in context. */

@@ -1,6 +1,7 @@
 // What the plugin knows of a conversation. DSH folds it from the session's log, so it needs no
 // files of its own and is the same after a restart. It holds ids only.
 export const NAME = 'persona-tasks'
+export const NAVIGATION = 'persona-tasks/navigation'
 export const SIGHTINGS = 'persona-tasks/sightings'
 
 const IN_FLIGHT = ['queued', 'prepared', 'starting', 'running']
@@ -30,12 +31,22 @@ function withSightings(state, sightings) {
   return { ...state, seen }
 }
 
+function withRecords(state, recordIds) {
+  return { ...state, recordIds: [...new Set([...state.recordIds, ...recordIds])] }
+}
+
+/** DSH also files an agent's prompt to its subagent as "user". A person's comes with an rpcId. */
+export function isPersons({ isSubagent }, source, isInherited = false) {
+  return source.kind === 'user' && (!isSubagent || isInherited || Boolean(source.rpcId))
+}
+
 function withMessage(state, { seq, data: { id, source } }) {
   const isInherited = seq < state.firstOwnSeq
+  if (source.kind === NAME && source.recordIds) {
+    return { ...withRecords(state, source.recordIds), compactedSeq: null }
+  }
   if (source.kind === NAME && !isInherited) return withSightings(state, source.sightings)
-  if (source.kind !== 'user') return state
-  // DSH also files an agent's prompt to its subagent as "user". A person's comes with an rpcId.
-  if (state.isSubagent && !isInherited && !source.rpcId) return state
+  if (!isPersons(state, source, isInherited)) return state
   return { ...state, messages: [...state.messages, { id, isInherited }] }
 }
 
@@ -73,7 +84,7 @@ const FOLDS = {
 
 export const history = {
   key: 'personaTasks',
-  stateVersion: 1,
+  stateVersion: 2,
   stateSchema: { parse: state => state },
   init: (header, inheritedEventCount) => ({
     firstOwnSeq: inheritedEventCount ?? 0, // a fork begins with a copy of its parent's log
@@ -81,11 +92,16 @@ export const history = {
     messages: [], // a person's, oldest first
     calls: [], // those without an answer
     seen: {}, // for each task that was created here, the news that the model has had
+    recordIds: [], // of the excerpts that were recalled, also before a fork
+    compactedSeq: null, // of the latest compaction, until something is recalled after it
   }),
   apply(state, event) {
     if (event.type === 'user/message') return withMessage(state, event)
+    if (event.type === 'compaction/summary') return { ...state, compactedSeq: event.seq }
+    const excerpts = event.type === 'tool/result' && event.data.meta?.[NAVIGATION]?.excerpts
+    const next = excerpts ? withRecords(state, excerpts.map(each => each.recordId)) : state
     const fold = event.seq >= state.firstOwnSeq && FOLDS[event.type]
-    return fold ? fold(state, event) : state
+    return fold ? fold(next, event) : next
   },
 }
 

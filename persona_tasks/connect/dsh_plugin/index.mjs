@@ -2,8 +2,9 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 
 import { callerOf } from './caller.mjs'
-import { NAME, SIGHTINGS, history, sightingsIn } from './history.mjs'
+import { NAME, NAVIGATION, SIGHTINGS, history, sightingsIn } from './history.mjs'
 import { Proxy } from './proxy.mjs'
+import { Recall } from './recall.mjs'
 import { Waker } from './waker.mjs'
 
 export const name = NAME
@@ -15,12 +16,15 @@ const START_MS = 30_000
 export function apply(ctx, { command, socket }) {
   const proxy = new Proxy(command)
   const wakers = new Map()
+  const recalls = new WeakMap()
   let hasTools = false
+  let isLearning = false
 
   function attend(agent) {
     if (!hasTools || wakers.has(agent)) return
     wakers.set(agent, new Waker(ctx, agent, proxy, socket))
     wakers.get(agent).resume()
+    if (isLearning) recalls.set(agent, new Recall(ctx, agent.session, proxy, socket))
   }
 
   async function call(tool, args, { agent, callId }) {
@@ -39,6 +43,7 @@ export function apply(ctx, { command, socket }) {
     ctx.sessionProjections.register(history)
     for (const tool of tools) ctx.tools.register(definition(tool, call))
     hasTools = true
+    isLearning = tools.some(tool => tool.name === 'persona_learn')
     ctx.agents.list().forEach(attend)
   }
 
@@ -48,6 +53,13 @@ export function apply(ctx, { command, socket }) {
   ])
   // DSH opens conversations while plugins still load, and the first turn would lack the tools.
   ctx.on('agent/created', ({ agent }) => offered.then(() => attend(agent)))
+  ctx.on('agent/pre-step', async ({ agent, step, signal }, next) => {
+    const decision = await next() // DSH compacts in here
+    // A turn that has nothing to begin with ends, unless a message is added.
+    if (decision.kind === 'reject' || (step === 1 && !decision.messages.length)) return decision
+    const recalled = await recalls.get(agent)?.before(decision.messages, signal)
+    return recalled ? { ...decision, messages: [...decision.messages, recalled] } : decision
+  })
   ctx.on('agent/status', ({ agent }) => void wakers.get(agent)?.wake())
   ctx.on('agent/disposed', ({ agent }) => {
     wakers.get(agent)?.close()
@@ -69,7 +81,7 @@ function definition({ name, description, inputSchema }, call) {
       render: (_, { reply }) => [{ type: 'text', text: JSON.stringify(reply) }],
       // DSH logs this beside the result, where a memory plugin can take it.
       presentationMeta: (_, answer) => ({
-        'persona-tasks/navigation': answer.navigation,
+        [NAVIGATION]: answer.navigation,
         [SIGHTINGS]: sightingsIn(answer),
       }),
     },
