@@ -2,25 +2,41 @@
 
 import click
 
+from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.home import Home
 from persona_tasks.text import harmless
+
+_OFFER = "Add --hooks to have lessons recalled in each conversation, and your corrections noticed."
 
 
 @click.command()
 @click.argument("name", metavar="HOST", type=click.Choice(["dsh", "codex", "opencode", "claude"]))
+@click.option("--hooks", "add_hooks", is_flag=True, help="Also recall and learn in conversations.")
 @click.option("--print", "only_print", is_flag=True, help="Show the change; do not make it.")
-@click.option("--remove", is_flag=True, help="Take the tools out of the host again.")
+@click.option("--remove", is_flag=True, help="Take the tools and hooks out of the host again.")
 @click.pass_obj
-def connect(home: Home, name: str, only_print: bool, remove: bool) -> None:
+def connect(home: Home, name: str, add_hooks: bool, only_print: bool, remove: bool) -> None:
     """Give HOST the tools: dsh, codex, opencode or claude. It edits that host's user settings."""
-    from persona_tasks.connect.hosts import HOSTS  # other commands need not load its parsers
+    # Other commands need not load the hosts' parsers.
+    from persona_tasks.connect.hosts import COMMAND_HOOKS, HOSTS
 
-    host = HOSTS[name]
+    if add_hooks and name == "opencode":  # DSH's plugin always has them
+        raise TaskError(Code.INVALID, "OpenCode has no command hooks. Leave out --hooks.")
+    host, hooks = HOSTS[name], COMMAND_HOOKS.get(name)
     changes = host.disconnect() if remove else host.connect(home)
+    if hooks and remove:
+        changes = hooks.disconnect(changes)
+    elif hooks:
+        changes = hooks.connect(home, changes, add=add_hooks)
     for change in changes:
         if not only_print:
             host.apply(change)
         click.echo(harmless(change.diff()))
+    if hooks and not remove:
+        if not (add_hooks or hooks.registrations()):
+            click.echo(_OFFER)
+        elif hooks.next_step and any(change.path == hooks.path() for change in changes):
+            click.echo(hooks.next_step)
     if not changes:
         state = "not connected" if remove else f"already connected to {home.path}"
         click.echo(harmless(f"{name} is {state}. Nothing was changed."))

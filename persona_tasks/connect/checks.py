@@ -5,7 +5,7 @@ import shlex
 import shutil
 
 from persona_tasks.connect.host import Registration
-from persona_tasks.connect.hosts import HOSTS
+from persona_tasks.connect.hosts import COMMAND_HOOKS, HOSTS
 from persona_tasks.contract.errors import TaskError
 from persona_tasks.home import Home
 
@@ -16,12 +16,13 @@ def check_hosts(home: Home) -> list[tuple[str, str | None, str | None]]:
     for name, host in HOSTS.items():
         again = shlex.join(["persona-tasks", "--home", str(home.path), "connect", name])
         try:
-            found = host.registration()
+            found = list(filter(None, [host.registration()]))
+            found += COMMAND_HOOKS[name].registrations() if name in COMMAND_HOOKS else []
         except TaskError as error:
             findings.append((name, error.message, f"Correct that file, then run `{again}`."))
             continue
         if found:
-            problem = _problem(found, home)
+            problem = next(filter(None, (_problem(each, home) for each in found)), None)
             findings.append((name, problem, problem and f"Run `{again}`."))
     return findings
 

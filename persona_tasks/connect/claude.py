@@ -1,4 +1,4 @@
-"""Claude Code: a server in `.claude.json`, and a rule in `settings.json` that allows its tool."""
+"""Claude Code: a server in `.claude.json`, and rules in `settings.json` that allow its tools."""
 
 import json
 import shutil
@@ -8,15 +8,22 @@ from typing import Any
 
 from persona_tasks.connect import files, jsonc
 from persona_tasks.connect.files import Change
-from persona_tasks.connect.host import APPROVED_TOOL, SERVER, Registration, server_command, words
+from persona_tasks.connect.hooks import Hooks
+from persona_tasks.connect.host import APPROVED_TOOLS, SERVER, Registration, server_command, words
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.home import Home
 
 NEXT_STEP = "Start Claude Code again, and ask it to delegate something."
+HOOKS = Hooks(
+    lambda: _settings_path(),
+    # Its tool calls name no session, so only a hook can tie them to one.
+    {"SessionStart": None, "UserPromptSubmit": None, "PreToolUse": f"mcp__{SERVER}__persona_.*"},
+    {},
+)
 
 _KEYS = ("mcpServers", SERVER)
 _ALLOWED = ("permissions", "allow")
-_RULE = f"mcp__{SERVER}__{APPROVED_TOOL}"
+_RULES = [f"mcp__{SERVER}__{tool}" for tool in APPROVED_TOOLS]
 _DEFAULTS = {"alwaysLoad": True}  # or the model must first find the tools by a search
 _COMMAND_SECONDS = 60
 
@@ -39,8 +46,10 @@ def connect(home: Home) -> list[Change]:
         return jsonc.put(text, _KEYS, _DEFAULTS | kept | wanted)
 
     def allow(text: str) -> str:
-        rules = _rules(text)
-        return text if _RULE in rules else jsonc.put(text, (*_ALLOWED, len(rules)), _RULE)
+        for rule in _RULES:
+            if rule not in (rules := _rules(text)):
+                text = jsonc.put(text, (*_ALLOWED, len(rules)), rule)
+        return text
 
     return files.plan(_state_path(), register) + files.plan(_settings_path(), allow)
 
@@ -50,8 +59,9 @@ def disconnect() -> list[Change]:
         return text if _entry(text) is None else jsonc.remove(text, _KEYS)
 
     def disallow(text: str) -> str:
-        while _RULE in (rules := _rules(text)):
-            text = jsonc.remove(text, (*_ALLOWED, rules.index(_RULE)))
+        for rule in _RULES:
+            while rule in (rules := _rules(text)):
+                text = jsonc.remove(text, (*_ALLOWED, rules.index(rule)))
         return text
 
     return files.plan(_state_path(), unregister) + files.plan(_settings_path(), disallow)

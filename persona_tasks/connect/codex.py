@@ -9,8 +9,9 @@ import tomlkit
 
 from persona_tasks.connect import files
 from persona_tasks.connect.files import Change
+from persona_tasks.connect.hooks import Hooks
 from persona_tasks.connect.host import (
-    APPROVED_TOOL,
+    APPROVED_TOOLS,
     SERVER,
     TIMEOUT_SECONDS,
     Registration,
@@ -23,6 +24,14 @@ NEXT_STEP = (
     "Start Codex again, and ask it to delegate something. "
     "Codex now needs this program, so use --remove before you uninstall it."
 )
+HOOKS = Hooks(
+    lambda: _path().with_name("hooks.json"),
+    {"SessionStart": None, "UserPromptSubmit": None},
+    {
+        "additionalContextLimit": 0
+    },  # recall has its own budget, and Codex would cut it in the middle
+    "Codex runs new or changed hooks only once you have trusted them, with /hooks.",
+)
 apply = Change.write
 
 _SERVERS = "mcp_servers"
@@ -30,7 +39,7 @@ _DEFAULTS = {
     "required": True,  # or Codex sends its first request before the tools are listed
     "startup_timeout_sec": 60,
     "tool_timeout_sec": TIMEOUT_SECONDS,
-    "tools": {APPROVED_TOOL: {"approval_mode": "approve"}},
+    "tools": {tool: {"approval_mode": "approve"} for tool in APPROVED_TOOLS},
 }
 
 

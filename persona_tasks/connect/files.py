@@ -49,11 +49,19 @@ def examine(path: Path, parse: Callable[[str], _Found]) -> _Found:
 
 def plan(path: Path, edit: Callable[[str], str]) -> list[Change]:
     """What `edit` would change, if anything. It sees and writes LF where the file has CRLF."""
-    before = _read(path)
-    is_crlf = 0 < before.count("\r\n") == before.count("\n")
-    after = _parsed(path, before.replace("\r\n", "\n") if is_crlf else before, edit)
-    after = _BOM * before.startswith(_BOM) + (after.replace("\n", "\r\n") if is_crlf else after)
-    return [Change(path, before, after)] if after != before else []
+    return amend([], path, edit)
+
+
+def amend(changes: list[Change], path: Path, edit: Callable[[str], str]) -> list[Change]:
+    """`changes` and one more edit, which goes on top of any that they make to the same file."""
+    earlier = next((change for change in changes if change.path == path), None)
+    before = earlier.before if earlier else _read(path)
+    text = earlier.after if earlier else before
+    is_crlf = 0 < text.count("\r\n") == text.count("\n")
+    after = _parsed(path, text.replace("\r\n", "\n") if is_crlf else text, edit)
+    after = _BOM * text.startswith(_BOM) + (after.replace("\n", "\r\n") if is_crlf else after)
+    others = [change for change in changes if change is not earlier]
+    return [*others, Change(path, before, after)] if after != before else others
 
 
 def folder_from(variable: str, default: str) -> Path:

@@ -8,8 +8,8 @@ from persona_tasks.home import Home
 from persona_tasks.processes import own_command
 
 SERVER = "persona-tasks"
-# Only this tool is approved in advance. The one that forgets is left to the host's own rules.
-APPROVED_TOOL = "persona_task"
+# These are approved in advance. The tool that forgets is left to the host's own rules.
+APPROVED_TOOLS = ("persona_task", "persona_goal", "persona_learn")
 # A call may have to start the daemon, which can take 90 s, before it waits for 50 s.
 TIMEOUT_SECONDS = 150
 

@@ -3,17 +3,30 @@
 import json
 import os
 import subprocess
+import threading
 from pathlib import Path
 
 import pytest
 
 from tests.support.agents import codex_environment, node_modules, opencode_environment, program
-from tests.support.parents import REPORT, Reader, account, scripted
+from tests.support.parents import (
+    CORRECTION,
+    EXCERPT,
+    PROPOSAL,
+    REPORT,
+    RULE,
+    Reader,
+    account,
+    scripted,
+    task,
+    teach,
+)
 
 pytestmark = pytest.mark.timeout(900)  # the first run installs the agents
 
 CLAUDE = "@anthropic-ai/claude-code@2.1.358"
 LONGER_THAN_A_WAIT = 55
+BLAME = f"{CORRECTION} Do it again, subagent."
 
 
 def codex(model, user):
@@ -33,6 +46,35 @@ def claude(model, user):
     return [user / "bin/claude", "--print"], variables | dict.fromkeys(off, "1")
 
 
+def run(rig, environment, *command):
+    return subprocess.run(
+        command,
+        cwd=rig.workspace,
+        env=environment | {"PWD": str(rig.workspace)},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=240,
+    )
+
+
+def trust_codex_hooks(rig, environment):
+    """What the user does with /hooks: Codex names each hook's hash, and it is stored."""
+    requests = [
+        {"id": 1, "method": "initialize", "params": {"clientInfo": {"name": "t", "version": "1"}}},
+        {"id": 2, "method": "hooks/list", "params": {"cwds": [str(rig.workspace)]}},
+    ]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([program("codex"), "app-server"], env=environment, **pipes) as server:
+        for request in requests:
+            print(json.dumps(request), file=server.stdin, flush=True)
+            reply = next(r for r in map(json.loads, server.stdout) if r.get("id") == request["id"])
+        server.communicate()
+    with Path(environment["HOME"], ".codex/config.toml").open("a") as config:
+        for hook in reply["result"]["data"][0]["hooks"]:
+            config.write(f'[hooks.state."{hook["key"]}"]\ntrusted_hash = "{hook["currentHash"]}"\n')
+
+
 @pytest.mark.parametrize(
     ("host", "provenance"), [(codex, "session"), (opencode, "none"), (claude, "none")]
 )
@@ -42,19 +84,76 @@ def test_it_creates_waits_and_reads_a_long_chinese_report_whole(rig, host, prove
         command, variables = host(model, Path(environment["HOME"]))
         environment |= variables
         rig.cli("connect", host.__name__, env=environment)
-        done = subprocess.run(
-            [*command, "Read the whole report."],
-            cwd=rig.workspace,
-            env=environment | {"PWD": str(rig.workspace)},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            timeout=240,
-        )
+        done = run(rig, environment, *command, "Read the whole report.")
     assert "I have read it all." in done.stdout, done.stderr
     assert reader.text == REPORT
     created, first_wait = reader.replies[:2]
     assert (created["provenance"], first_wait["timedOut"]) == (provenance, True)
+
+
+@pytest.mark.parametrize(
+    ("host", "subagent", "resume", "compact"),
+    [
+        (
+            codex,
+            {"tool": "spawn_agent", "args": {"message": BLAME}},
+            ["resume", "--last"],
+            ["-c", "model_auto_compact_token_limit=50", "resume", "--last", "Compact."],
+        ),
+        (
+            claude,
+            {
+                "tool": "Agent",
+                "args": {"description": "Help", "prompt": BLAME, "run_in_background": True},
+            },
+            ["--continue"],
+            ["--continue", "/compact"],
+        ),
+    ],
+    ids=["codex", "claude"],
+)
+def test_its_hooks_recall_and_hear_only_the_person(rig, host, subagent, resume, compact):
+    record_id, environment = teach(rig), account(rig.folder)
+    steps = [task("create", prompt="true"), PROPOSAL, subagent]
+    has_subagent_run = threading.Event()
+
+    def persona(conversation):
+        if any(kind == "user" and BLAME in text for kind, text in conversation):
+            has_subagent_run.set()
+            return {"text": CORRECTION}  # Claude Code submits this report as a prompt
+        if steps:
+            return steps.pop(0)
+        assert has_subagent_run.wait(60)
+        return {"text": "Very well."}
+
+    def heard():
+        return [each for each in rig.call("signals.list")["items"] if each["kind"] == "correction"]
+
+    with scripted(persona) as model:
+        command, variables = host(model, Path(environment["HOME"]))
+        environment |= variables
+        rig.cli("connect", host.__name__, "--hooks", env=environment)
+        if host is codex:
+            trust_codex_hooks(rig, environment)
+
+        def last_request_after(*words):
+            done = run(rig, environment, *command, *words)
+            assert done.returncode == 0, done.stderr
+            return json.dumps([each for each in model.requests if each.get("tools")][-1])
+
+        last_request_after("Where is the lighthouse key?")
+        assert heard() == []
+        request = last_request_after(*resume, CORRECTION)
+        assert (request.count(RULE), request.count(EXCERPT), len(heard())) == (1, 1, 1)
+        last_request_after(*compact)
+        request = last_request_after(*resume, "Go on.")
+        assert (request.count(RULE), request.count(EXCERPT)) == (1, 0)
+
+        rig.cli("connect", host.__name__, "--remove", env=environment)
+        assert RULE not in last_request_after("A new conversation.")
+    created, _taught = rig.statuses()
+    assert rig.card(created)["sourceRecordIds"] == [record_id]
+    assert "Ports" in [lesson["title"] for lesson in rig.call("lessons.list")["items"]]
 
 
 def test_claude_codes_own_command_keeps_the_rest_of_its_file(rig, model):

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import stat
 import tomllib
 from pathlib import Path
@@ -73,7 +74,18 @@ BROKEN = [
     ("claude", "{\n// no comments here\n}", "line 2"),
     ("claude", "[]", "must be an object"),
 ]
+HOOK_FILES = {"codex": ".codex/hooks.json", "claude": ".claude/settings.json"}
+USERS_HOOKS = {
+    "hooks": {
+        "SessionStart": [
+            {"matcher": "resume", "hooks": [{"type": "command", "command": "echo it's"}]},
+            {"hooks": [{"type": "command", "command": "persona-tasks --home /x hook | tee log"}]},
+        ],
+    },
+    "description": "mine",
+}
 every_host = pytest.mark.parametrize("host", HOSTS)
+hosts_with_hooks = pytest.mark.parametrize("host", HOOK_FILES)
 
 
 @pytest.fixture(autouse=True)
@@ -100,6 +112,13 @@ def save(host, text, encoding="utf-8"):
     path = Path.home() / FILES[host]
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(text.encode(encoding))
+    return path
+
+
+def save_hooks(host, text):
+    path = Path.home() / HOOK_FILES[host]
+    path.parent.mkdir(exist_ok=True)
+    path.write_bytes(text.encode())
     return path
 
 
@@ -250,7 +269,8 @@ def test_claude_may_delegate_but_not_forget_without_asking(home, user):
         connect(home, "claude")
     assert not (user / FILES["claude"]).exists()
     settings.write_text('{"permissions": {"allow": ["Read"]}}')
-    for options, added in (((), ["mcp__persona-tasks__persona_task"]), (("--remove",), [])):
+    rules = [f"mcp__persona-tasks__persona_{tool}" for tool in ("task", "goal", "learn")]
+    for options, added in (((), rules), (("--remove",), [])):
         connect(home, "claude", *options)
         assert json.loads(settings.read_text()) == {"permissions": {"allow": ["Read", *added]}}
 
@@ -263,6 +283,77 @@ def test_a_failure_of_claudes_own_command_is_passed_on(home, user):
     with refused("TASK_HOST_UNAVAILABLE", "blocked by policy"):
         connect(home, "claude")
     assert path.read_text() == "{}"
+
+
+def own_hooks(path):
+    """The words of our command, by event."""
+    return [
+        (event, shlex.split(handler["command"]))
+        for event, groups in json.loads(path.read_text("utf-8-sig"))["hooks"].items()
+        for group in groups
+        for handler in group["hooks"]
+        if handler["command"].startswith(PROGRAM)
+    ]
+
+
+@hosts_with_hooks
+@pytest.mark.parametrize(("mark", "newline"), [("", "\n"), ("\ufeff", "\r\n")], ids=["lf", "crlf"])
+def test_hooks_are_offered_added_beside_the_users_and_undone_to_the_byte(home, host, mark, newline):
+    path = save_hooks(host, mark + json.dumps(USERS_HOOKS, indent=2).replace("\n", newline))
+    before = path.read_bytes()
+    assert "UserPromptSubmit" in connect(home, host, "--hooks", "--print")
+    assert path.read_bytes() == before
+    assert "--hooks" in connect(home, host) and own_hooks(path) == []
+
+    assert ("trusted" in connect(home, host, "--hooks")) == (host == "codex")
+    events = ["SessionStart", "UserPromptSubmit", *["PreToolUse"] * (host == "claude")]
+    command = [PROGRAM, "--home", str(home.path), "hook"]
+    assert own_hooks(path) == [(event, command) for event in events]
+    for options in ((), ("--hooks",)):
+        (said,) = connect(home, host, *options).splitlines()
+        assert "already connected" in said
+
+    connect(home, host, "--remove")
+    assert path.read_bytes() == before
+
+
+@hosts_with_hooks
+def test_checks_find_hooks_of_another_home_and_connecting_corrects_them_in_place(home, user, host):
+    connect(home, host)
+    mine = {"type": "command", "command": "date"}
+    old = {"type": "command", "command": f"{PROGRAM} --home {user}/other hook", "timeout": 99}
+    path = save_hooks(host, json.dumps({"hooks": {"SessionStart": [{"hooks": [old, mine]}]}}))
+    assert f"{path} is connected to another home" in check_hosts(home)[0][1]
+
+    connect(home, host)
+    new = old | {"command": shlex.join([PROGRAM, "--home", str(home.path), "hook"])}
+    assert json.loads(path.read_text())["hooks"] == {"SessionStart": [{"hooks": [new, mine]}]}
+    assert check_hosts(home) == [(host, None, None)]
+    connect(home, host, "--remove")
+    assert json.loads(path.read_text()) == {"hooks": {"SessionStart": [{"hooks": [mine]}]}}
+
+
+@pytest.mark.parametrize(
+    ("host", "text", "cause"),
+    [
+        ("codex", '{"hooks":\n', "line 2"),
+        ("claude", '{"hooks": []}', "hooks must be an object"),
+        ("claude", '{"hooks": {"SessionStart": {}}}', "SessionStart must be a list"),
+    ],
+)
+def test_unusable_hooks_change_nothing_and_do_not_keep_the_tools_out(home, user, host, text, cause):
+    path = save_hooks(host, text)
+    with refused("TASK_INVALID", str(path), cause):
+        connect(home, host, "--hooks")
+    assert path.read_text() == text and not (user / FILES[host]).exists()
+    assert "Connected" in connect(home, host)
+
+
+def test_a_host_without_hooks_says_so(home, user):
+    with refused("TASK_INVALID", "no command hooks"):
+        connect(home, "opencode", "--hooks")
+    assert list(user.iterdir()) == []
+    assert "--hooks" not in connect(home, "opencode")
 
 
 tricky = st.text('/*,]}"\\\n a', max_size=5)
