@@ -32,7 +32,7 @@ def words_of(text: str) -> str:
 
 def expression(query: str) -> str:
     """For FTS5: any of the query's words. It is empty if there are none."""
-    return " OR ".join(term.expression for term in parse_query(query).terms)
+    return " OR ".join(term.expression for term in parse_query(query[:_COMPARED_CHARS]).terms)
 
 
 def ranked(db: Db, query: str, condition: str, *values: object) -> Iterator[tuple[str, str | None]]:
