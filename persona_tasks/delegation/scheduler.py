@@ -88,6 +88,8 @@ class Scheduler:
         row, supervisor = self._archive.row(task_id), self._supervisors.get(task_id)
         if row.status in states.TERMINAL or supervisor is None:
             return False
+        if row.held:  # before any wait, so that no second answer finds the question
+            self.board.show_approvals(task_id, [])
         try:
             if row.cancel_requested_at is None:
                 await self.board.commit(task_id, cancel_requested_at=ids.now())
@@ -100,13 +102,18 @@ class Scheduler:
         """The owner consents to a critical task. `along` commits with that."""
 
         def consent(db: Db) -> None:
+            row = rows.get(db, task_id)
+            if row.status is not Status.QUEUED or row.cancel_requested_at is not None:
+                raise TaskError(Code.NOT_FOUND, f"{task_id} no longer waits for an answer.")
             along(db)
             rows.update(db, task_id, held=False)
 
-        await run_sync(self._archive.catalogue.write, consent)
-        if supervisor := self._supervisors.get(task_id):
-            self.board.show_approvals(task_id, [])
-            supervisor.wake()
+        self.board.show_approvals(task_id, [])  # as in `cancel`
+        try:
+            await run_sync(self._archive.catalogue.write, consent)
+        finally:  # if the disk refused, the supervisor asks again
+            if supervisor := self._supervisors.get(task_id):
+                supervisor.wake()
 
     async def abandon(self, task_ids: list[str]) -> None:
         """End the supervisors of revoked tasks, so that nothing writes for them any more."""

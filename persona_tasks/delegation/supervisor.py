@@ -122,7 +122,7 @@ class Supervisor:
     async def _dispatch(self) -> Ending | None:
         """Wait for a slot and spawn the runner. Returns an ending if it never comes to that."""
         around = self._around
-        if around.slots.is_aside(self.task_id):
+        if around.slots.is_aside(self.task_id) and not self.cancel_requested:
             await self._await_consent()
         while not (around.slots.holds(self.task_id) or self.cancel_requested):
             self._end_pass()

@@ -1,3 +1,9 @@
+import contextlib
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from persona_tasks import Client, TaskError
 from persona_tasks.contract import ids
 from persona_tasks.learning import health
 from tests.support.learning import ALWAYS, cite, code, ok, reading
@@ -39,6 +45,23 @@ def test_closing_a_goal_takes_a_reflection_and_reports_what_is_left(project, dae
     )
 
 
+def test_the_owner_lists_goals_and_rings_and_settles_signals(project, daemon):
+    goal_id = project.goal("open", title="A goal")["goalId"]
+    ring_id = project.ring(goalId=goal_id)["ringId"]
+    (goal,) = daemon.call("goals.list", limit=1)["items"]
+    assert (goal["goalId"], goal["ringCounts"]) == (goal_id, {"running": 1})
+    (ring,) = daemon.call("rings.list", goalId=goal_id)["items"]
+    assert ring["ringId"] == ring_id
+    one, other = (
+        project.learn("signal", kind=kind, summary="Seen.", ringId=ring_id)["signalId"]
+        for kind in ("loop", "retry")
+    )
+    found = {"cause": "missing_guidance", "behaviour": "It looped.", "versionUsed": "none"}
+    daemon.call("signals.investigate", found, signalId=one)
+    daemon.call("signals.close", signalId=other)
+    assert [each["state"] for each in project.signals()] == ["investigated", "closed"]
+
+
 def test_a_proposal_is_recalled_within_its_own_goal_alone(project):
     goal_id = project.goal("open", title="A goal")["goalId"]
     lesson_id = project.propose("Quokkas smile.", goalId=goal_id)
@@ -78,6 +101,35 @@ def test_a_critical_task_stays_queued_through_a_crash_until_the_owner_answers(pr
     assert [path.name for path in project.folder.iterdir()] == ["allowed"]
     states = [project.goal("get", ringId=card["ringId"])["items"][0]["state"] for card in cards]
     assert states == ["running", "skipped", "skipped"]
+
+
+def test_of_two_answers_at_once_only_one_counts(project, daemon):
+    def answer(action, arguments, allow):
+        with contextlib.closing(Client(daemon.home.path)) as client, contextlib.suppress(TaskError):
+            client.call(action, arguments, allow=allow)
+            return ("completed", "running") if allow else ("cancelled", "skipped")
+
+    for action in ("approvals.answer", "rings.answer"):
+        card = project.create("true", doneWhen="Done.", critical=True, waitSeconds=30)
+        by_ring, by_approval = (
+            {"ringId": card["ringId"]},
+            {"approvalId": card["attention"]["approvalId"]},
+        )
+        arguments = by_ring if action == "rings.answer" else by_approval
+        with ThreadPoolExecutor() as pool:
+            (expected,) = filter(
+                None, pool.map(answer, [action] * 2, [arguments] * 2, (True, False))
+            )
+        status = daemon.client.wait(card["taskId"])["status"]
+        assert (status, project.goal("get", **by_ring)["items"][0]["state"]) == expected
+
+
+@pytest.mark.long
+def test_a_critical_task_with_a_damaged_pack_can_be_cancelled(rig):
+    task_id = rig.tool(action="create", prompt="true", critical=True, waitSeconds=30)["taskId"]
+    rig.stop()
+    rig.home.pack(task_id).write_bytes(b"junk")
+    assert rig.call("tasks.cancel", taskId=task_id)["status"] == "cancelled"
 
 
 def test_a_create_with_a_wrong_goal_makes_no_task(project, daemon):

@@ -4,13 +4,13 @@ from anyio.to_thread import run_sync
 
 from persona_tasks.actions.context import Context
 from persona_tasks.actions.learning.actors import desk_of
-from persona_tasks.actions.learning.paging import item, report
+from persona_tasks.actions.learning.paging import Part, item, report, report_rows
 from persona_tasks.archive.catalogue import Db
 from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.learning import replies, requests
 from persona_tasks.contract.learning.records import Distillation, Lesson, Signal
-from persona_tasks.contract.learning.terms import Job, Lifecycle
+from persona_tasks.contract.learning.terms import Job, Lifecycle, Track
 from persona_tasks.contract.replies import extend
 from persona_tasks.contract.requests import Nothing
 from persona_tasks.contract.wire import Json, to_json
@@ -60,9 +60,9 @@ def persona_inbox(context: Context, request: requests.PersonaInbox) -> replies.R
     desk = desk_of(context)
     if request.clean:
         desk.once(request, replies.Cleaned, lambda tx: _clean(tx, request))
-    waiting: list[Lesson | Signal] = [
-        *desk.read(LESSONS.select, "WHERE lifecycle = 'proposed' ORDER BY number"),
-        *desk.read(SIGNALS.select, "WHERE state IN ('open', 'triaged', 'investigated')"),
+    waiting = [
+        Part(LESSONS, "lifecycle = 'proposed'"),
+        Part(SIGNALS, "state IN ('open', 'triaged', 'investigated')"),
     ]
 
     def item_of(record: Lesson | Signal) -> Json:
@@ -70,7 +70,7 @@ def persona_inbox(context: Context, request: requests.PersonaInbox) -> replies.R
             return item("proposal", record, *_LESSON_FIELDS)
         return item("signal", record, *_SIGNAL_FIELDS)
 
-    return report(context, waiting, request.page_cursor, item_of)
+    return desk.read(report_rows, context, waiting, request.page_cursor, item_of)
 
 
 def dismiss(context: Context, request: requests.OneForgetRequest) -> replies.Done:
@@ -119,15 +119,15 @@ def get_report(context: Context, request: requests.GetReport) -> replies.Report:
         if request.report == "health":
             found = [item("advice", each) for each in health.advice(db, ids.now())]
             found += [item("conflict", each) for each in health.conflicts(db)]
-            return report(context, found, cursor, lambda each: each)
+            return report(context, found, cursor)
 
         def item_of(lesson: Lesson) -> Json:
             row = views.lesson_row(db, lesson)
             return item("lesson", row, *_LESSON_FIELDS, "caseSummary", "stats")
 
-        clause = "WHERE lifecycle = 'current' AND track = coalesce(?, track) ORDER BY track, number"
-        current = LESSONS.select(db, clause, request.track)
-        return report(context, current, cursor, item_of, revisions=views.revisions(db))
+        tracks = [request.track] if request.track else sorted(Track)
+        parts = [Part(LESSONS, "lifecycle = 'current' AND track = ?", (each,)) for each in tracks]
+        return report_rows(db, context, parts, cursor, item_of, revisions=views.revisions(db))
 
     return desk_of(context).read(page)
 

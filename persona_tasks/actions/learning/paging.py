@@ -1,34 +1,52 @@
 """Pages of the persona's lists, each within `reply_bytes`."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, NamedTuple
 
 from persona_tasks.actions.context import Context
+from persona_tasks.archive.catalogue import Db
 from persona_tasks.contract.learning.replies import Report
 from persona_tasks.contract.wire import Json, Shape, to_json
+from persona_tasks.learning.tables import Table
 from persona_tasks.learning.telling import as_many_as_fit
 
-T = TypeVar("T")
-
 _PAGE = 20
+_PART = 10**12  # a cursor is a part's index times this, plus a row's number
 
 
-def report(
+class Part(NamedTuple):
+    """The rows of one table that meet a condition, oldest first."""
+
+    table: Table[Any]
+    condition: str
+    values: tuple[object, ...] = ()
+
+
+def report(context: Context, items: Sequence[Json], cursor: str | None) -> Report:
+    start = int(cursor or 0)
+    return _page(context, list(enumerate(items[start : start + _PAGE + 1], start)))
+
+
+def report_rows(
+    db: Db,
+    /,
     context: Context,
-    records: Sequence[T],
+    parts: Sequence[Part],
     cursor: str | None,
-    item_of: Callable[[T], Json],
+    item_of: Callable[[Any], Json],
     **more: Any,
 ) -> Report:
+    """The cursor names a row, so it stays true while earlier rows are cleaned or closed."""
     start = int(cursor or 0)
-    items = [item_of(each) for each in records[start : start + _PAGE]]
-
-    def make(count: int) -> Report:
-        has_more = start + count < len(records)
-        return Report(items[:count], str(start + count) if has_more else None, **more)
-
-    # An item too long for any page goes alone, and is clipped.
-    return make(max(1, as_many_as_fit(make, len(items), context.settings.reply_bytes)[1]))
+    found: list[tuple[int, Json]] = []
+    for index, (table, condition, values) in enumerate(parts):
+        rows = db.execute(
+            f"SELECT number, body FROM {table.name} WHERE {condition} AND number >= ? "
+            "ORDER BY number LIMIT ?",
+            (*values, start - index * _PART, _PAGE + 1 - len(found)),
+        ).fetchall()
+        found += [(index * _PART + number, item_of(table.decode(body))) for number, body in rows]
+    return _page(context, found, **more)
 
 
 def item(kind: str, record: Shape, *names: str) -> Json:
@@ -38,3 +56,15 @@ def item(kind: str, record: Shape, *names: str) -> Json:
         k: v for k, v in fields if v not in (None, "", (), [], {}) and (k in names or not names)
     }
     return {"type": kind, **kept}
+
+
+def _page(context: Context, found: list[tuple[int, Json]], **more: Any) -> Report:
+    """`found` has each item with the cursor that leads to it."""
+
+    def make(count: int) -> Report:
+        cursor = str(found[count][0]) if count < len(found) else None
+        return Report([each for _, each in found[:count]], cursor, **more)
+
+    # An item too long for any page goes alone, and is clipped.
+    most = min(len(found), _PAGE)
+    return make(max(1, as_many_as_fit(make, most, context.settings.reply_bytes)[1]))

@@ -8,9 +8,10 @@ from msgspec import structs
 from persona_tasks.actions.approvals import answer_critical
 from persona_tasks.actions.context import Context
 from persona_tasks.actions.learning.actors import desk_of
-from persona_tasks.actions.learning.paging import item, report
+from persona_tasks.actions.learning.paging import Part, item, report_rows
 from persona_tasks.archive.catalogue import Db
 from persona_tasks.contract import ids
+from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.learning import replies, requests
 from persona_tasks.contract.learning.records import Goal, Ring
 from persona_tasks.contract.learning.replies import GoalSaved, RingSaved
@@ -23,6 +24,7 @@ from persona_tasks.learning.tables import GOALS, LESSONS, RINGS
 log = logging.getLogger(__name__)
 
 _REMINDED = 5
+_ASKING_SECONDS = 2
 _OPEN_RINGS = "state IN ('awaiting_approval', 'running')"
 
 
@@ -70,16 +72,15 @@ def get(context: Context, request: requests.GetGoal) -> replies.Report:
                 return item("goal", views.goal_row(db, record))
             return item("ring", views.ring_row(db, record))
 
-        found: list[Goal | Ring]
         if request.ring_id:
-            found = [RINGS.get(db, request.ring_id)]
+            parts = [Part(RINGS, "id = ?", (RINGS.get(db, request.ring_id).ring_id,))]
         elif request.goal_id:
-            within = RINGS.select(db, "WHERE goal_id = ? ORDER BY number", request.goal_id)
-            found = [GOALS.get(db, request.goal_id), *within]
+            goal = (GOALS.get(db, request.goal_id).goal_id,)
+            parts = [Part(GOALS, "id = ?", goal), Part(RINGS, "goal_id = ?", goal)]
         else:
-            goals = GOALS.select(db, "WHERE json_extract(body, '$.closedAt') IS NULL")
-            found = [*goals, *RINGS.select(db, f"WHERE {_OPEN_RINGS} ORDER BY number")]
-        return report(context, found, request.page_cursor, item_of)
+            is_open = "json_extract(body, '$.closedAt') IS NULL"
+            parts = [Part(GOALS, is_open), Part(RINGS, _OPEN_RINGS)]
+        return report_rows(db, context, parts, request.page_cursor, item_of)
 
     return desk_of(context).read(page)
 
@@ -103,9 +104,17 @@ def list_rings(context: Context, request: requests.ListRings) -> replies.RingPag
 async def answer(context: Context, request: requests.AnswerRing) -> RingSaved:
     desk = desk_of(context)
     ring = await run_sync(desk.read, RINGS.get, request.ring_id)
-    if ring.task_id is None or ring.state is not RingState.AWAITING_APPROVAL:
+    board, task_id = context.scheduler.board, ring.task_id
+    if (
+        task_id is None
+        or ring.state is not RingState.AWAITING_APPROVAL
+        or (board.has_ended(task_id) and not request.allow)
+    ):
         return await run_sync(lambda: desk.write(rings.answer, ring.ring_id, allow=request.allow))
-    await answer_critical(context, ring.task_id, allow=request.allow)
+    await board.wait_until_ready(task_id, _ASKING_SECONDS)  # a new task may not have asked yet
+    if not (board.approvals(task_id) and context.archive.row(task_id).held):
+        raise TaskError(Code.LEARN_INVALID_TRANSITION, f"{task_id} no longer waits for an answer.")
+    await answer_critical(context, task_id, allow=request.allow)
     return RingSaved(ring.ring_id, (await run_sync(desk.read, RINGS.get, ring.ring_id)).state)
 
 
