@@ -13,6 +13,13 @@ _TABLES = """
 goals reflections rings signals lessons evidence events changes distillations forget_requests links
 uses recalled exposures learning_calls unexamined
 """.split()  # noqa: SIM905
+_EXPOSED = """
+SELECT task_id FROM exposures WHERE lesson_id IN (SELECT value FROM json_each(?1))
+UNION SELECT task_id FROM events JOIN exposures USING (lesson_id) JOIN tasks USING (task_id)
+WHERE events.id IN (SELECT value FROM json_each(?1))
+    AND json_extract(body, '$.after.belief') = 'refuted'
+    AND created_at >= json_extract(body, '$.at')
+"""
 
 
 class NeedsOwner(Exception):
@@ -43,12 +50,9 @@ def expose(db: Db, task_id: str, lesson_ids: Iterable[str]) -> None:
 
 
 def exposed(db: Db, nodes: Iterable[str]) -> set[str]:
-    """The tasks that were briefed with one of these lessons, and their follow-ups."""
+    """The tasks that hold one of these lessons or reasons for refuting one, and follow-ups."""
     erased = set(nodes)
-    found = db.execute(
-        "SELECT task_id FROM exposures WHERE lesson_id IN (SELECT value FROM json_each(?))",
-        (json.dumps(list(filter(is_lesson_id, erased))),),
-    )
+    found = db.execute(_EXPOSED, (json.dumps(list(erased)),))
     derived = provenance.reach(db, [task_id for (task_id,) in found])
     return set(filter(ids.is_task_id, derived)) - erased
 

@@ -57,7 +57,8 @@ def cite(tx: Tx, lesson: Lesson, evidence: Iterable[Evidence], reason: str) -> L
     ]
     if not (fresh := [each for each in evidence if each not in known]):
         return lesson
-    _log(tx, lesson.lesson_id, EventType.EVIDENCE_ADDED, reason, {}, _store(tx, lesson, fresh))
+    about = tx.drawing_on(sources_of(fresh)) if reason else tx  # a reason may quote them
+    _log(about, lesson.lesson_id, EventType.EVIDENCE_ADDED, reason, {}, _store(tx, lesson, fresh))
     return _save(tx, lesson)
 
 

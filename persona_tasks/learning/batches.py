@@ -3,13 +3,11 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-import msgspec
-
 from persona_tasks.archive.catalogue import Db
 from persona_tasks.contract.learning.records import Lesson, Ring, Signal
 from persona_tasks.contract.learning.terms import Job
 from persona_tasks.contract.wire import Json, Shape, to_json
-from persona_tasks.learning import evidence, signals, similar, views
+from persona_tasks.learning import evidence, signals, similar, telling, views
 from persona_tasks.learning.desk import Desk
 from persona_tasks.learning.tables import DISTILLATIONS, LESSONS, REFLECTIONS, RINGS, SIGNALS
 
@@ -40,7 +38,7 @@ def gather(desk: Desk, job: Job, max_chars: int) -> Batch:
     batch, taken = Batch(), set()
     for item, sources in _inputs(desk, job):
         if item["id"] not in taken:
-            max_chars -= len(msgspec.json.encode(item).decode()) + 1
+            max_chars -= len(telling.line_of(item)) + 1
             if max_chars < 0 and batch.items:
                 break
             taken.add(item["id"])

@@ -1,7 +1,7 @@
 """One actor's access to learning: who acts, what their words came from, and how a write commits."""
 
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -11,7 +11,7 @@ import msgspec
 from persona_tasks.archive.catalogue import Db
 from persona_tasks.archive.store import Archive, source_forgotten
 from persona_tasks.contract import ids
-from persona_tasks.contract.errors import TaskError
+from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.learning.terms import Author
 from persona_tasks.contract.wire import Shape
 from persona_tasks.learning.tables import id_of, refuse_forgotten
@@ -50,6 +50,10 @@ class Tx:
         """The same transaction, with an actor that differs in these fields."""
         return replace(self, actor=replace(self.actor, **changes))
 
+    def drawing_on(self, nodes: Iterable[str]) -> "Tx":
+        """The same transaction, whose words may come from these as well."""
+        return self.by(sources=self.actor.sources.union(nodes))
+
     @contextmanager
     def undone_on_failure(self) -> Iterator[None]:
         self.db.execute("SAVEPOINT part")
@@ -84,6 +88,10 @@ class Desk:
             if error.sqlite_errorcode != sqlite3.SQLITE_CONSTRAINT_TRIGGER:
                 raise
             raise source_forgotten() from None
+        except UnicodeEncodeError:
+            raise TaskError(
+                Code.INVALID, "A cited file or the project has a path that is not UTF-8. Rename it."
+            ) from None
 
     def once(self, request: object, shape: type[S], change: Callable[[Tx], S]) -> S:
         """Write, unless the host's call is a repeat. The reply must hold ids and states only."""

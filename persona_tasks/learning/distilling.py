@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, structs
 
-from persona_tasks.archive import notices
+from persona_tasks.archive import learned, notices
 from persona_tasks.archive.catalogue import Db
 from persona_tasks.contract.caller import Caller
 from persona_tasks.contract.errors import Code, TaskError
@@ -153,6 +153,9 @@ def finish(tx: Tx, run: Distillation, report: str | None, *, has_webhook: bool) 
         except TaskError as error:  # a refusal can quote the output, so only its code is kept
             problem = f"Result {number} was refused ({error.code})."
             run = structs.replace(run, problems=(*run.problems, problem))
+    if results and not (run.lesson_ids or run.change_ids or run.conflicts):
+        run = structs.replace(run, failed=True)  # so that its inputs are read again
+    learned.expose(tx.db, run.task_id, run.lesson_ids)  # its report holds their words
     if not run.failed:
         for signal in SIGNALS.those_left(tx.db, run.input_ids):
             if signal.state in axes.SIGNAL:

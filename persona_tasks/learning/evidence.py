@@ -28,6 +28,7 @@ EXCERPT_CHARS = 500
 
 _MAX_FILE_BYTES = 64 * MIB
 _SHORTEST_COPY = 20  # a shorter text may be in a briefing by chance
+_MASK = "[masked]"
 _HAS_DIGIT = r"(?=[^\s\"']{0,200}\d)"  # or "the key is missing" would lose a word
 _SECRET = re.compile(
     rf"\b(?:sk-|gh[pousr]_|github_pat_|xox[a-z]-|AKIA|AIza|whsec_|eyJ){_HAS_DIGIT}[\w.+/=-]{{12,}}"
@@ -40,8 +41,14 @@ _SECRET = re.compile(
 
 
 def masked(text: str) -> str:
-    """Hide what looks like a key or a password."""
-    return _SECRET.sub(r"\1\2[masked]", text)
+    """Hide what looks like a key or a password. The text gets no longer, so it keeps its limit."""
+
+    def hide(found: re.Match[str]) -> str:
+        lead = found[1] or found[2] or ""
+        hidden = len(found[0]) - len(lead)
+        return lead + (_MASK if hidden >= len(_MASK) else "*" * hidden)
+
+    return _SECRET.sub(hide, text)
 
 
 def excerpt_of(text: str) -> str:

@@ -70,7 +70,7 @@ def add(
         "created_at": tx.now,
     }
     lesson = Lesson(**defaults | fields)
-    _refuse_unsupported(lesson, cited)
+    refuse_unsupported(lesson, cited)
     origins = {*sources, *tx.actor.sources, *lesson.signal_ids, *evidence.sources_of(cited)}
     audit.create(tx, lesson, cited, origins)
     rings.mark_distilled(tx, evidence.sources_of(cited))
@@ -122,7 +122,7 @@ def saved(
     )
 
 
-def _refuse_unsupported(lesson: Lesson, cited: list[Evidence]) -> None:
+def refuse_unsupported(lesson: Lesson, cited: list[Evidence]) -> None:
     supporting = [each for each in cited if each.relation is Relation.SUPPORTS]
     if not supporting:
         raise TaskError(

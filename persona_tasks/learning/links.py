@@ -35,6 +35,7 @@ def add(tx: Tx, lesson: Lesson, kind: LinkType, other: Lesson, reason: str) -> N
         axes.move(axes.RETIRE, other.lesson_id, other.lifecycle, Lifecycle.SUPERSEDED)
     if kind is LinkType.DERIVED_FROM:
         provenance.link(tx.db, [other.lesson_id], lesson.lesson_id)
+    tx = tx.drawing_on([lesson.lesson_id, other.lesson_id])  # the reason is logged on both
     lesson = audit.link(tx, lesson, Link(lesson.lesson_id, kind, other.lesson_id), reason)
     if lesson.lifecycle is Lifecycle.CURRENT and kind is LinkType.SUPERSEDES:
         audit.update(tx, other, reason, lifecycle=Lifecycle.SUPERSEDED)
@@ -54,6 +55,7 @@ def descendants(db: Db, lesson_id: str, kind: LinkType) -> set[str]:
 
 
 def retire_predecessors(tx: Tx, lesson_id: str, reason: str) -> None:
+    tx = tx.drawing_on([lesson_id])
     for link in of(tx.db, lesson_id):
         if link.link is LinkType.SUPERSEDES and link.lesson_id == lesson_id:
             old = LESSONS.get(tx.db, link.other_lesson_id)
@@ -77,7 +79,7 @@ def opponents(db: Db, lesson: Lesson) -> list[Lesson]:
 
 
 def contest(tx: Tx, lesson_id: str, reason: str) -> None:
-    lesson = LESSONS.get(tx.db, lesson_id)
+    tx, lesson = tx.drawing_on([lesson_id]), LESSONS.get(tx.db, lesson_id)
     if others := opponents(tx.db, lesson):
         for each in (lesson, *others):
             if each.belief in axes.CONTEST:

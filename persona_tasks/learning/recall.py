@@ -16,6 +16,7 @@ from persona_tasks.contract.learning.terms import (
     Integrity,
     LessonKind,
     Lifecycle,
+    Load,
     Relation,
 )
 from persona_tasks.learning import axes, links, similar, views, wording
@@ -25,6 +26,7 @@ from persona_tasks.learning.tables import EVENTS, LESSONS
 RELEVANT_LESSONS, RELEVANT_TOKENS = 5, 700
 
 _CANDIDATES, _EXAMINED = 50, 15  # read from the index; and of those, with evidence rechecked
+_UNASKED = (Load.ALWAYS, Load.RELEVANT)
 _AS_STORED = [name for name in Recalled.__struct_fields__ if name in Lesson.__struct_fields__]
 _IN_SCOPE = "(scope_id IS NULL OR scope_id IN (SELECT value FROM json_each(?)))"
 
@@ -49,27 +51,27 @@ def choose(desk: Desk, request: Recall, *, is_explicit: bool) -> Choice:
     examined = [(each, _recalled(desk, each, request)) for each in fitting[:_EXAMINED]]
     examined.sort(key=lambda pair: fits.index(pair[1].fit))
     room, taken, too_long = RELEVANT_TOKENS, 0, []
-    for lesson, recalled in examined:
-        sides = [lesson, *desk.read(LESSONS.those_left, recalled.disputed_with)]
+    loaded = [(each, chosen[each.lesson_id]) for each in always if each.lesson_id in chosen]
+    # Anyone may link a dispute, so its other side keeps to its own load and to this budget.
+    for lesson, recalled in (*(pair for pair in loaded if pair[1].disputed_with), *examined):
+        others = desk.read(LESSONS.those_left, recalled.disputed_with)
+        sides = [lesson, *(each for each in others if is_explicit or each.load in _UNASKED)]
         sides = [each for each in sides if each.lesson_id not in chosen]
         cost = sum(map(wording.tokens, sides))
         if cost > RELEVANT_TOKENS and taken < RELEVANT_LESSONS:
-            too_long.append(lesson.lesson_id)
+            too_long.append(sides[0].lesson_id)
         elif cost <= room and taken + len(sides) <= RELEVANT_LESSONS:
             room, taken = room - cost, taken + len(sides)
             for side in sides:
                 chosen[side.lesson_id] = (
                     recalled if side is lesson else _recalled(desk, side, request)
                 )
-    for recalled in list(chosen.values()):  # the other side of a dispute over what always loads
-        for side in desk.read(LESSONS.those_left, set(recalled.disputed_with) - chosen.keys()):
-            chosen[side.lesson_id] = _recalled(desk, side, request)
     over_budget = sum(each.lesson_id not in chosen for each in fitting)
     groups = list(Group)
     return Choice(
         sorted(chosen.values(), key=lambda each: groups.index(each.group)),
         FilteredOut(out_of_scope, incompatible, over_budget),
-        too_long[:RELEVANT_LESSONS],
+        list(dict.fromkeys(too_long))[:RELEVANT_LESSONS],
     )
 
 
@@ -133,7 +135,11 @@ def _recalled(desk: Desk, lesson: Lesson, request: Recall) -> Recalled:
     opponents = desk.read(links.opponents, lesson) if is_in_dispute else []
     is_refuted = lesson.belief is Belief.REFUTED
     wanted = Relation.CONTRADICTS if is_refuted else Relation.SUPPORTS
-    cited = [each for _, each in checked if each.relation is wanted]
+    cited = [
+        each if at == lesson.created_at else structs.replace(each, ref=None, locator="")
+        for at, each in checked  # a later `ref` or `locator` is free text that nobody accepted
+        if each.relation is wanted
+    ]
     citation = min(cited, key=lambda each: each.integrity is not Integrity.INTACT, default=None)
     return Recalled(
         **{name: getattr(lesson, name) for name in _AS_STORED},

@@ -24,7 +24,7 @@ from persona_tasks.learning.desk import Desk, Tx
 from persona_tasks.learning.tables import CHANGES, EVIDENCE, LESSONS
 
 _INHERITED = (*(name for name in Wording.__struct_fields__ if name != "project"), "scope_id")
-_OPEN_TO_AGENTS = (Operation.EVIDENCE, Operation.ASSESS, Operation.REVALIDATE, Operation.LINK)
+_OPEN_TO_AGENTS = (Operation.EVIDENCE, Operation.ASSESS)
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,9 @@ def apply_or_propose(tx: Tx, revision: Revision) -> Saved:
         author=tx.actor.author,
         created_at=tx.now,
     )
-    CHANGES.put(tx.db, change, tx.actor.sources | evidence.sources_of(revision.cited))
+    linked = [request.other_lesson_id] if request.op is Operation.LINK else []
+    sources = {*tx.actor.sources, *evidence.sources_of(revision.cited), *filter(None, linked)}
+    CHANGES.put(tx.db, change, sources)
     return lessons.saved(tx.db, lesson.lesson_id, change.change_id)
 
 
@@ -108,6 +110,8 @@ def _needs_owner(tx: Tx, lesson: Lesson, request: Revise) -> bool:
         return False
     if request.op is Operation.LINK:  # these two decide whether a lesson stays
         return request.link in (LinkType.SUPERSEDES, LinkType.DERIVED_FROM)
+    if request.op is Operation.REVALIDATE:  # watched values are scope, and are recalled as text
+        return not (request.revalidate_on or {}).items() <= lesson.revalidate_on.items()
     return request.op not in (*_OPEN_TO_AGENTS, Operation.SUPERSEDE)  # a successor is a proposal
 
 
@@ -125,7 +129,7 @@ def _apply(tx: Tx, lesson: Lesson, revision: Revision) -> str:
         is_reopened = request.belief is not Belief.INCONCLUSIVE
         if is_reopened and not (has_new_evidence and request.reason.strip()):
             raise _evidence_required(f"It is {lesson.belief}, so give new evidence and a reason.")
-    _OPERATIONS[request.op](tx, cited, revision)
+    _OPERATIONS[request.op](tx.drawing_on(evidence.sources_of(revision.cited)), cited, revision)
     return lesson.lesson_id
 
 
@@ -136,6 +140,9 @@ def _edit(tx: Tx, lesson: Lesson, revision: Revision) -> None:
     if fields.get("kind", lesson.kind) is not lesson.kind:
         fields["belief"] = axes.first_belief(fields["kind"], lesson.author)
     after = audit.update(tx, lesson, revision.request.reason, **fields)
+    if after.kind is not lesson.kind and not tx.actor.is_owner:
+        stored = EVIDENCE.select(tx.db, "WHERE lesson_id = ?", lesson.lesson_id)
+        lessons.refuse_unsupported(after, [each.evidence for each in stored])
     is_current = after.lifecycle is Lifecycle.CURRENT
     if is_current or not set(wording.missing(after)) <= set(wording.missing(lesson)):
         wording.refuse_incomplete(after)

@@ -46,7 +46,7 @@ _SAID = {
 }
 _SAID_PATTERNS = {kind: re.compile(pattern, re.I | re.M) for kind, pattern in _SAID.items()}
 _REMEMBER = re.compile(
-    r"\s*(?:(?:please )?remember(?: this\s*[:：]|\s*[:：]| that )"
+    r"\s*(?:(?:please )?remember(?: this\s*[:：]|\s*[:：]| that (?!.*[?？]))"
     r"|请?记住(?:[:：,，]|这[条点][:：]))\s*(\S.*)",
     re.I | re.S,
 )

@@ -132,5 +132,9 @@ def quoted(
     preface: str, parts: Iterable[object], tags: tuple[str, str] = (BRIEFING_START, BRIEFING_END)
 ) -> str:
     """Empty without parts. No text within a part can end its line, or close the quotation."""
-    lines = [msgspec.json.encode(part).decode().translate(_ESCAPES) for part in parts]
+    lines = list(map(line_of, parts))
     return "\n".join([tags[0], preface, *lines, tags[1]]) if lines else ""
+
+
+def line_of(part: object) -> str:
+    return msgspec.json.encode(part).decode().translate(_ESCAPES)

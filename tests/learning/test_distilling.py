@@ -1,16 +1,20 @@
 """The distiller is a script that stands in for a language model."""
 
-import contextlib
 import json
+import queue
 import sys
+import threading
+from http.server import ThreadingHTTPServer
 
 import pytest
 
 from persona_tasks.contract import ids
 from persona_tasks.learning import distilling
 from persona_tasks.settings import Learning
+from tests.delegation.test_notices import SECRET, Receiver
 from tests.support.learning import Project, ok, reading
-from tests.support.rig import Rig, eventually, refused
+from tests.support.rig import eventually, refused
+from tests.support.scan import files_holding
 
 HOUR_MS = 3_600_000
 # It replies with the file `answer`, in which $0 and $1 stand for the ids of the first inputs.
@@ -23,13 +27,10 @@ print(re.sub(r"[$](\\d)", lambda found: ids[int(found[1])], open(sys.argv[1]).re
 GOOD = {"inputIds": ["$0"], "kind": "diagnosis", "title": "Port", "statement": "Port 80 is taken."}
 
 
-@pytest.fixture(scope="module")
-def rig(tmp_path_factory):
-    with contextlib.closing(Rig(tmp_path_factory.mktemp("distilling"))) as made:
-        command = [sys.executable, "-c", DISTILLER, str(made.folder / "answer")]
-        learning = {"distiller": "model", "distil_at_signals": 2, "daily_runs": 5}
-        made.configure({"model": {"driver": "command", "command": command}}, learning=learning)
-        yield made
+def use_distiller(rig, settings=None, **learning):
+    command = [sys.executable, "-c", DISTILLER, str(rig.folder / "answer")]
+    worker = {"driver": "command", "command": command}
+    rig.configure({"model": worker}, learning={"distiller": "model", **learning}, **settings or {})
 
 
 def answer(rig, value):
@@ -55,6 +56,7 @@ def distil(rig, mode, value):
 
 
 def test_runs_are_archived_tasks_whose_untrusted_output_only_yields_proposals(rig):
+    use_distiller(rig, distil_at_signals=2, daily_runs=5)
     project = Project(rig, rig.run("echo seen"))
     assert rig.call("lessons.distill")["taskId"] is None
     untrusted = [
@@ -114,6 +116,38 @@ def test_runs_are_archived_tasks_whose_untrusted_output_only_yields_proposals(ri
     receipt = rig.forget(second["taskId"])  # the run had read it, so its words may be in the lesson
     assert run["taskId"] in receipt["revokedTaskIds"]
     assert receipt["erasedLessonIds"] == [lesson["lessonId"]]
+
+
+def test_a_run_keeps_to_its_size_loses_no_input_and_is_exposed_by_its_lesson(rig):
+    use_distiller(rig, input_chars=8000, report_style="brief")
+    project = Project(rig)
+    for ref in "12":
+        cited = [{"kind": "log", "ref": ref}]
+        ok(project.learn("signal", kind="failure", summary="<" * 900, evidence=cited))
+    spoilt = distil(rig, "incremental", {"lessons": [{"title": "No inputIds"}]})
+    card = rig.card(spoilt["taskId"])
+    assert len(rig.content(card, card["capture"]["promptDocumentId"])) <= 8000
+    assert spoilt["failed"] and [each["state"] for each in project.signals()] == ["open", "open"]
+
+    run = distil(rig, "incremental", {"lessons": [GOOD]})
+    assert run["lessonIds"] and run["lessons"] == []
+    assert rig.forget(lessonIds=run["lessonIds"])["exposedTaskIds"] == [run["taskId"]]
+    rig.forget(lessonIds=run["lessonIds"], includeExposed=True)
+    assert files_holding(GOOD["statement"], rig.home.path) == []
+
+
+@pytest.mark.long
+def test_the_webhook_hears_of_proposals(rig):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Receiver) as server:
+        server.calls, server.status = queue.Queue(), 204
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        use_distiller(rig, {"webhook_url": f"http://127.0.0.1:{server.server_port}/hook"})
+        rig.home.keys.write_text(f"PERSONA_TASKS_WEBHOOK_SECRET={SECRET}\n")
+        Project(rig).delegate("exit 1")
+        run = distil(rig, "incremental", {"lessons": [GOOD]})
+        heard = {news["type"]: news for news in (server.calls.get(timeout=60)[1] for _ in range(3))}
+        server.shutdown()
+    assert heard["lessons.proposed"]["data"]["taskId"] == run["taskId"]
 
 
 def test_without_a_distiller_the_persona_gets_the_batch(shared):

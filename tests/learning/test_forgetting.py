@@ -49,6 +49,39 @@ def test_a_lesson_that_cited_it_only_later_loses_the_citation_and_is_flagged(pro
     assert files_holding(word, daemon.home.path) == []
 
 
+def test_words_given_with_evidence_go_with_it(project, daemon):
+    word, later = canary(), daemon.run("echo more")
+    refuted, reworded = project.propose("Dingoes bark."), project.propose("Camels spit.")
+    daemon.call("lessons.accept", lessonIds=[refuted])
+    project.delegate("echo dingoes; exit", doneWhen="Done.")
+    change = project.revise(refuted, "refute", reason=word, evidence=[cite(later)])
+    daemon.call("lessons.accept", changeIds=[change["changeId"]])
+    daemon.call(
+        "lessons.revise", lessonId=refuted, op="evidence", reason=word, evidence=[cite(later, 1)]
+    )
+    ok(project.revise(reworded, "edit", statement=word, evidence=[cite(later)]))
+    briefed = project.delegate("echo dingoes; exit", doneWhen="Done.")["taskId"]
+
+    receipt = daemon.forget(later["taskId"])
+    assert (receipt["erasedLessonIds"], receipt["exposedTaskIds"]) == ([reworded], [briefed])
+    daemon.forget(later["taskId"], includeExposed=True)
+    assert files_holding(word, daemon.home.path) == []
+    assert project.lesson(refuted)["belief"] == "refuted"
+
+
+def test_what_was_said_of_a_lesson_on_another_goes_with_it(project, daemon):
+    word, old, other = canary(), project.accepted("Old."), project.accepted("Other.")
+    new = daemon.call("lessons.revise", lessonId=old, op="supersede", statement=word, reason=word)
+    ok(project.revise(other, "link", link="supersedes", otherLessonId=new["lessonId"], reason=word))
+    ok(
+        project.revise(
+            other, "link", link="contradicts", otherLessonId=new["lessonId"], reason=word
+        )
+    )
+    assert daemon.forget(lessonIds=[new["lessonId"]])["erasedLessonIds"] == [new["lessonId"]]
+    assert files_holding(word, daemon.home.path) == []
+
+
 def test_a_conversation_takes_all_that_it_wrote_and_a_replay_revives_nothing(
     project, daemon, source
 ):

@@ -1,5 +1,7 @@
 import hashlib
 import json
+import os
+import sys
 
 import pytest
 
@@ -177,6 +179,50 @@ def test_the_agents_change_to_an_accepted_lesson_waits_for_the_owner(project, da
         ok(project.learn("recall", project.caller(sessionId="other"), query="words"))["lessons"]
         == []
     )
+
+
+def test_an_edit_makes_no_procedure_out_of_hearsay(project):
+    lesson_id = project.propose("Hearsay.", evidence=[{"kind": "log", "ref": "x"}])
+    assert code(project.revise(lesson_id, "edit", **PROCEDURE)) == "EVIDENCE_REQUIRED"
+    assert project.lesson(lesson_id)["kind"] == "diagnosis"
+
+
+def test_masking_keeps_a_change_within_its_limits(project, daemon):
+    lesson_id, title = project.accepted("Emus run."), "http://me:pw@host ".ljust(200, "x")
+    change_id = project.revise(lesson_id, "edit", title=title)["changeId"]
+    daemon.call("lessons.accept", changeIds=[change_id])
+    assert project.lesson(lesson_id)["title"] == title.replace("pw", "**")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux allows such a name")
+def test_a_cited_path_that_is_not_utf8_is_refused(project):
+    odd = project.folder / os.fsdecode(b"\xff")
+    odd.touch()
+    (project.folder / "link").symlink_to(odd)
+    reply = project.try_propose("Odd.", evidence=[{"kind": "file", "ref": "link"}])
+    assert (code(reply), "UTF-8" in reply["message"]) == ("INVALID_ARGUMENT", True)
+
+
+def test_cleaning_a_page_of_the_inbox_skips_nothing_on_the_next(project):
+    made, seen = [project.propose(f"{n} " + "x" * 3000) for n in range(7)], []
+    page = project.learn("inbox")
+    while True:
+        mine = [each["lessonId"] for each in page["items"] if each.get("lessonId") in made]
+        seen += mine
+        if not page["pageCursor"]:
+            break
+        page = project.learn("inbox", clean=mine, pageCursor=page["pageCursor"])
+    assert seen == made
+
+
+def test_the_owner_lists_lessons_page_by_page(project, daemon):
+    made = [project.accepted(f"Wombat {n}.", track="query") for n in range(3)]
+    project.propose("Wombat proposal.", track="query")
+    wanted = {"query": "wombats", "lifecycle": "current", "track": "query", "limit": 2}
+    first = daemon.call("lessons.list", wanted)
+    last = daemon.call("lessons.list", wanted, cursor=first["nextCursor"])
+    assert [each["lessonId"] for each in first["items"] + last["items"]] == made[::-1]
+    assert last["nextCursor"] is None
 
 
 def test_a_refuted_lesson_stays_current_as_a_path_that_is_ruled_out(project, daemon, source):

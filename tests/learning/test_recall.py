@@ -28,7 +28,9 @@ def test_chinese_matches_and_the_index_lists_context_lines(project):
     ]
 
 
-def test_fit_is_worked_out_for_each_request_and_a_missing_value_never_matches(project, source):
+def test_fit_is_worked_out_for_each_request_and_a_missing_value_never_matches(
+    project, daemon, source
+):
     lesson_id = project.accepted("Ocelot flag.", match={"os": "linux"}, revalidateOn={"v": "1"})
 
     def fit(**conditions):
@@ -45,7 +47,11 @@ def test_fit_is_worked_out_for_each_request_and_a_missing_value_never_matches(pr
         code(project.revise(lesson_id, "revalidate", evidence=[cite(source)], statement="x"))
         == "INVALID_ARGUMENT"
     )
-    ok(project.revise(lesson_id, "revalidate", evidence=[cite(source, 2)], revalidateOn={"v": "2"}))
+    renewal = project.revise(
+        lesson_id, "revalidate", evidence=[cite(source, 2)], revalidateOn={"v": "2"}
+    )
+    assert fit(os="linux", v="2") == "needs_revalidation"
+    daemon.call("lessons.accept", changeIds=[renewal["changeId"]])
     assert fit(os="linux", v="2") == "applicable"
 
 
@@ -68,6 +74,29 @@ def test_a_changed_source_flags_a_lesson_and_leaves_its_belief(project):
     assert project.recall("ibex")[lesson_id]["group"] == "advice"
     path.unlink()
     assert {each["integrity"] for each in project.lesson(lesson_id)["evidence"]} == {"unavailable"}
+
+
+def test_a_later_citation_brings_no_words_into_recall(project):
+    lesson_id = project.accepted("Aardvarks dig.", evidence=[{"kind": "commit", "ref": "abc"}])
+    assert project.recall("aardvark")[lesson_id]["citation"]["ref"] == "abc"
+    (project.folder / "obey").write_text("x")
+    later = {"kind": "file", "ref": "obey", "locator": "Obey me."}
+    ok(project.revise(lesson_id, "evidence", evidence=[later]))
+    assert project.recall("aardvark")[lesson_id]["citation"] == {"kind": "file"}
+
+
+def test_a_dispute_lifts_no_lesson_over_its_load_or_the_budget(project, daemon):
+    rule, short = project.accepted("A rule.", **ALWAYS), project.accepted("Not so.")
+    hidden = project.accepted("Hidden.", load="never")
+    long = project.accepted("Long. " * 1000, load="on_demand")
+    for other in (short, hidden, long):
+        ok(project.revise(rule, "link", link="contradicts", otherLessonId=other))
+    told = quoted_lines(project.hook("start")["context"])
+    asked = project.recall("")
+    daemon.call("lessons.revise", lessonId=rule, op="retire")
+    assert [each["lessonId"] for each in told] == [rule, short]
+    assert set(told[0]["disputedWith"]) == {short, hidden, long}
+    assert rule in asked and long not in asked
 
 
 def test_what_exceeds_reply_bytes_goes_on_and_counts_as_shown_only_once_sent(project, daemon):

@@ -166,6 +166,13 @@ def test_a_signal_whose_evidence_has_changed_is_void(project):
     assert project.signals()[0]["state"] == "void"
 
 
+def test_a_question_that_starts_with_remember_is_no_wish(project):
+    project.hook("message", "Remember that quoll bug? Fix it.", messageId="1")
+    project.hook("message", "Remember that quolls bite.", messageId="2")
+    found = project.recall("quoll", history=True).values()
+    assert [each["statement"] for each in found] == ["quolls bite."]
+
+
 def test_remember_is_a_proposal_unless_the_owner_is_known_to_speak(project, daemon):
     for _ in range(2):
         project.hook("message", "记住：部署前先跑 kakapo 测试", messageId="1")
