@@ -1,7 +1,7 @@
 """Learning's rows of the table of actions."""
 
 from persona_tasks.actions.action import Access, LearningAction
-from persona_tasks.actions.learning import lessons, overview, rings, signals
+from persona_tasks.actions.learning import lessons, overview, rings, signals, transfer
 
 _FOR_THE_PERSONA = (
     ("persona_goal.open", rings.open_goal, "Open a goal."),
@@ -46,4 +46,6 @@ LEARNING_ACTIONS = (
     *(LearningAction(name, Access.TOOL, do, summary) for name, do, summary in _FOR_THE_PERSONA),
     *(LearningAction(name, Access.OWNER, do, summary) for name, do, summary in _FOR_THE_OWNER),
     LearningAction("hooks.event", Access.SOCKET, signals.hook, "Tell of a conversation's event."),
+    LearningAction("lessons.import", Access.SOCKET, transfer.import_files, "Propose from files."),
+    LearningAction("lessons.export", Access.SOCKET, transfer.export_files, "Write lessons out."),
 )

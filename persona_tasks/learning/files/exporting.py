@@ -1,0 +1,140 @@
+"""An export: which lessons go, as which files, and putting those on disk."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+
+from persona_tasks.archive.catalogue import Db
+from persona_tasks.contract import ids
+from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.learning.records import Evidence, Lesson
+from persona_tasks.contract.learning.replies import Statistics
+from persona_tasks.contract.learning.terms import Belief, Lifecycle, Scope
+from persona_tasks.contract.learning.transfer import Export, Exported
+from persona_tasks.home import Home
+from persona_tasks.learning import axes, evidence, health, wording
+from persona_tasks.learning.desk import Desk
+from persona_tasks.learning.files import bundle, evo_memory, skill
+from persona_tasks.learning.files.bundle import Bundle
+from persona_tasks.learning.tables import LESSONS
+from persona_tasks.system import sync_file, sync_folder
+
+_CHOICES = ("lesson_ids", "track", "project")
+_OPTIONS = {"evo-memory": _CHOICES, "skill": (*_CHOICES, "description"), "bundle": ("excerpts",)}
+
+
+def export(desk: Desk, request: Export, target: Path) -> Exported:
+    for name in (*_CHOICES, "description", "excerpts"):
+        if getattr(request, name) and name not in _OPTIONS[request.format]:
+            problem = (
+                f"The format {request.format} takes no {name.replace('_', ' ')}. Leave it out."
+            )
+            raise TaskError(Code.INVALID, problem)
+
+    def excerpt_of(cited: Evidence) -> str:
+        return (cited.excerpt or evidence.check(desk, cited).quote) if request.excerpts else ""
+
+    stored, statistics = desk.read(_at_one_instant)
+    everything = bundle.with_excerpts(stored, excerpt_of)
+    if request.format == "bundle":
+        lessons, files = everything.lessons, {target: bundle.write(everything)}
+    elif request.format == "skill":
+        lessons = _chosen(desk, everything.lessons, request)
+        files = {target / "SKILL.md": skill.write(target.name, request.description, lessons)}
+    else:
+        lessons = _chosen(desk, everything.lessons, request)
+        named = evo_memory.write(lessons) | _records(everything, lessons, statistics, request)
+        files = {target / name: text for name, text in named.items()}
+    _save(files, desk.archive.home, force=request.force)
+    return Exported(list(map(str, files)), [each.lesson_id for each in lessons])
+
+
+def _at_one_instant(db: Db) -> tuple[Bundle, Statistics]:
+    db.execute("BEGIN")
+    try:
+        return bundle.gather(db), health.statistics(db, ids.now())
+    finally:
+        db.execute("ROLLBACK")
+
+
+def _chosen(desk: Desk, lessons: list[Lesson], request: Export) -> list[Lesson]:
+    """Whoever reads these files will follow them, so they hold only advice that stands."""
+    for lesson_id in request.lesson_ids:
+        if not _stands(desk.read(LESSONS.get, lesson_id)):
+            raise TaskError(
+                Code.INVALID,
+                f"{lesson_id} is not current, is refuted, or is one conversation's. Leave it out.",
+            )
+    project = wording.placed(Scope.PROJECT, desk.actor, request.project) if request.project else {}
+    places = (None, *wording.places(project.get("scope_id"), None))
+    return [
+        each
+        for each in filter(_stands, lessons)
+        if (each.lesson_id in request.lesson_ids or not request.lesson_ids)
+        and request.track in (None, each.track)
+        and (each.scope_id in places or not project)
+    ]
+
+
+def _stands(lesson: Lesson) -> bool:
+    is_in_use = lesson.lifecycle is Lifecycle.CURRENT and lesson.belief is not Belief.REFUTED
+    return is_in_use and lesson.scope is not Scope.CONVERSATION
+
+
+def _records(
+    everything: Bundle, lessons: list[Lesson], statistics: Statistics, request: Export
+) -> dict[str, str]:
+    def as_lines(records: Iterable[object]) -> str:
+        return msgspec.json.Encoder().encode_lines(records).decode()
+
+    chosen = {each.lesson_id for each in lessons}
+    root = request.project and os.path.realpath(request.project)
+    waiting = [
+        each
+        for each in everything.signals
+        if each.state in axes.SIGNAL and (not root or root in wording.places(each.project, None))
+    ]
+    return {
+        "pending.jsonl": as_lines(waiting),
+        "stats/citation-log.jsonl": as_lines(u for u in everything.uses if u.lesson_id in chosen),
+        "summary.json": msgspec.json.format(msgspec.json.encode(statistics).decode()) + "\n",
+    }
+
+
+def _save(files: dict[Path, str], home: Home, *, force: bool) -> None:
+    """Every file is written aside before the first one takes its name."""
+    for path in files:
+        _refuse_unfit(path, home, force=force)
+    drafts = {path: path.with_name(f"{ids.mint('export')}.partial") for path in files}
+    try:
+        for path, draft in drafts.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+                file.write(files[path].encode())
+                file.flush()
+                sync_file(file.fileno())
+        for path, draft in drafts.items():
+            if not force:  # a rename would replace what has appeared meanwhile
+                path.touch(0o600, exist_ok=False)
+            draft.rename(path)
+            sync_folder(path.parent)
+    except OSError as error:
+        problem = f"Cannot write {path} ({error.strerror}). Choose another place."
+        raise TaskError(Code.STORAGE, problem) from None
+    finally:
+        for draft in filter(os.path.lexists, drafts.values()):
+            draft.unlink()
+
+
+def _refuse_unfit(path: Path, home: Home, *, force: bool) -> None:
+    folder = Path(os.path.realpath(path.parent))
+    # By identity, because a filesystem that ignores case has many names for the home.
+    if any(map(home.path.samefile, filter(os.path.exists, (folder, *folder.parents)))):
+        problem = "A forget would miss an export inside the home folder. Choose a path outside."
+        raise TaskError(Code.INVALID, problem)
+    if os.path.isdir(path):
+        raise TaskError(Code.INVALID, f"{path} is a folder. Give the file another name.")
+    if os.path.lexists(path) and not force:
+        raise TaskError(Code.INVALID, f"{path} exists. Choose another place, or add --force.")
