@@ -1,5 +1,6 @@
 """`persona-tasks [--home DIR] COMMAND`."""
 
+import importlib
 import sys
 
 import click
@@ -23,8 +24,27 @@ from persona_tasks.contract.wire import to_json
 from persona_tasks.home import HOME_VARIABLE, Home
 from persona_tasks.text import harmless
 
+LEARNING_COMMANDS = ("goals", "health", "inbox", "lessons", "signals")
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+
+class _Commands(click.Group):
+    """Learning has many subcommands, which the other commands should not wait for."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted([*self.commands, *LEARNING_COMMANDS])
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in LEARNING_COMMANDS:
+            return super().get_command(ctx, cmd_name)
+        module = importlib.import_module(f"persona_tasks.cli.learning.{cmd_name}")
+        found: click.Command = getattr(module, cmd_name)
+        return found
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.option("--home", metavar="DIR", help=f"The persona's home folder; also {HOME_VARIABLE}.")
 @click.version_option(package_name="persona-tasks")
 @click.pass_context

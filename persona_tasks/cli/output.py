@@ -72,6 +72,8 @@ def print_card(card: Json) -> None:
             "Problem": problem or None,
             "Attention": card.get("attention") and "answer it with `persona-tasks approvals`",
             "Follows": card.get("afterTaskId"),
+            "Ring": card.get("ringId"),
+            "Briefing": _briefing(card),
             "Worker": card["worker"],
             "Created": f"{age(card['createdAt'])} ago",
             "Workspace": card.get("workspace"),
@@ -94,7 +96,7 @@ def status_of(card: Json) -> Text:
     status, reason = card["status"], card["stopReason"]
     label = f"{status} ({reason})" if status == "failed" and reason else status
     if "attention" in card:
-        return Text("running (asking)", style="yellow")
+        return Text(f"{status} (asking)", style="yellow")
     return Text(label, style=_COLOURS.get(status, ""))
 
 
@@ -104,6 +106,12 @@ def age(since: int) -> str:
         if seconds >= length:
             return f"{seconds // length} {unit}"
     return f"{seconds} s"
+
+
+def _briefing(card: Json) -> str | None:
+    if "briefingDocumentId" in card:
+        return f"persona-tasks cat {card['taskId']} briefing"
+    return "none, because recall failed" if card.get("recallFailed") else None
 
 
 def _summary(summary: Json) -> str:

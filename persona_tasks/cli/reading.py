@@ -73,7 +73,7 @@ def show(home: Home, task_id: str, offset: int, limit: int, as_json: bool) -> No
 @click.argument("document", default="report")
 @click.pass_obj
 def cat(home: Home, task_id: str, document: str) -> None:
-    """Print a document: report (the default), prompt, transcript, or one by its id.
+    """Print a document: report (the default), prompt, briefing, transcript, or one by its id.
 
     A file or pipe gets the exact bytes. A terminal gets control codes spelt out.
     """
@@ -111,14 +111,17 @@ def watch(home: Home, task_id: str, as_json: bool) -> None:
 
 
 def _document_id(client: Client, task_id: str, name: str) -> str:
-    if name not in ("report", "prompt", "transcript"):
+    if name not in ("report", "prompt", "briefing", "transcript"):
         return name
     card = client.call("tasks.get", taskId=task_id, documentLimit=1)
     document_id: str | None = {
         "report": card["resultDocumentId"],
         "prompt": card["capture"]["promptDocumentId"],
+        "briefing": card.get("briefingDocumentId"),
         "transcript": card["transcriptDocumentId"],
     }[name]
+    if document_id is None and name == "briefing":
+        raise TaskError(Code.DOCUMENT_NOT_FOUND, "Its worker was told no lessons.")
     if document_id is None:
         advice = f"See what it did with `persona-tasks watch {task_id}`."
         if card["capture"]["errorCode"]:
@@ -141,7 +144,7 @@ def _follow(client: Client, task_id: str) -> Iterator[Json]:
             wanted = {"taskIds": [task_id], "waitSeconds": _WATCH_SECONDS, "seenApprovalId": seen}
             for card in client.call("tasks.wait", wanted)["items"]:
                 seen = card.get("attention", {}).get("approvalId")
-                has_ended = card["status"] != "running"
+                has_ended = card["status"] not in ("queued", "running")
 
 
 def _line_of(client: Client, task_id: str, event: Json) -> bytes:

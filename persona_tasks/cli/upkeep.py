@@ -26,6 +26,8 @@ _existing_file = click.Path(exists=True, dir_okay=False, path_type=Path)
 @click.option("--message", "messages", nargs=2, multiple=True, metavar="SESSION EVENT")
 @click.option("--conversation", "conversations", multiple=True, metavar="SESSION")
 @click.option("--record", "record_ids", multiple=True, metavar="ID", help="Takes its whole task.")
+@click.option("--lesson", "lesson_ids", multiple=True, metavar="ID")
+@click.option("--include-exposed", is_flag=True, help="Also tasks that hold an erased lesson.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 @as_json_option
 @click.pass_obj
@@ -35,13 +37,16 @@ def forget(
     messages: tuple[tuple[str, str], ...],
     conversations: tuple[str, ...],
     record_ids: tuple[str, ...],
+    lesson_ids: tuple[str, ...],
+    include_exposed: bool,
     yes: bool,
     as_json: bool,
 ) -> None:
-    """Forget tasks, or all that came from a message, a conversation or a record. No undo."""
+    """Forget tasks, lessons, or all that came from a message, conversation or record. No undo."""
     refs: list[Json] = [{"sourceSessionId": s, "sourceEventId": event} for s, event in messages]
     refs += [{"sourceSessionId": session, "wholeConversation": True} for session in conversations]
-    targets = {"taskIds": task_ids, "sourceRefs": refs, "recordIds": record_ids}
+    targets: Json = {"taskIds": task_ids, "sourceRefs": refs, "recordIds": record_ids}
+    targets |= {"lessonIds": lesson_ids, "includeExposed": include_exposed}
     if not yes:
         with offline.calls(home) as call:
             preview = call("forget.preview", targets)
@@ -50,7 +55,7 @@ def forget(
                 output.print_cards(preview["tasks"])
                 click.echo()
             _print_reach(preview, "To forget")
-        if not (preview["revokedTaskIds"] or refs):
+        if not (preview["revokedTaskIds"] or preview["erasedCounts"] or refs):
             raise TaskError(Code.NOT_FOUND, "Nothing matches. Check the ids.")
         click.confirm("Forget this for good?", abort=True, err=True)
     with offline.calls(home) as call:
@@ -60,7 +65,9 @@ def forget(
     else:
         _print_reach(receipt, "Forgotten")
     if not receipt["localCleanupComplete"]:
-        left = ", ".join(f"{each['taskId']} ({each['code']})" for each in receipt["cleanup"])
+        left = ", ".join(
+            f"{each['taskId'] or 'the catalogue'} ({each['code']})" for each in receipt["cleanup"]
+        )
         raise click.ClickException(f"It is unreadable, but cleanup is still going on for {left}.")
     if any(isinstance(target, str) for target in receipt["unmatchedTargets"]):
         raise click.ClickException("An id matched nothing. Check it.")
@@ -163,9 +170,18 @@ def _print_reach(reach: Json, heading: str) -> None:
     untraceable = reach["untraceableTaskCount"]
     tasks, excerpts = reach["revokedTaskCount"], len(reach["revokedRecordIds"])
     counts = f"{counted(tasks, 'task')}, {counted(excerpts, 'excerpt')}"
+    counts += "".join(
+        f", {counted(count, 'citation' if kind == 'evidence' else kind)}"
+        for kind, count in reach["erasedCounts"].items()
+    )
+    exposed = ", ".join(reach["exposedTaskIds"])
     output.print_fields(
         {
             heading: counts,
+            "Lessons": ", ".join(reach["erasedLessonIds"]) or None,
+            "Exposed": f"{exposed} (to forget these too, add --include-exposed)"
+            if exposed
+            else None,
             "No match": ", ".join(unmatched) or None,
             "Untraceable": f"{counted(untraceable, 'task')}, whose host named no source"
             if untraceable

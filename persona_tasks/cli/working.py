@@ -29,6 +29,9 @@ from persona_tasks.text import harmless
 @click.option("--workspace", metavar="DIR", help="Default: this folder.")
 @click.option("--timeout", type=float, metavar="SECONDS")
 @click.option("--after", metavar="TASK", help="Continue that task's conversation, in its folder.")
+@click.option("--done-when", metavar="TEXT", help="Open a ring, and tell the worker its lessons.")
+@click.option("--critical", is_flag=True, help="Start only once you have approved it.")
+@click.option("--brief/--no-brief", default=None, help="Tell lessons. Default: with --done-when.")
 @click.option("--wait", is_flag=True, help="Wait, print the report, and fail unless it completed.")
 @as_json_option
 @click.pass_obj
@@ -40,6 +43,9 @@ def run(
     workspace: str | None,
     timeout: float | None,
     after: str | None,
+    done_when: str | None,
+    critical: bool,
+    brief: bool | None,
     wait: bool,
     as_json: bool,
 ) -> None:
@@ -53,6 +59,9 @@ def run(
         workspace=None if after and not workspace else _workspace(workspace, home),
         afterTaskId=after,
         timeoutSeconds=timeout,
+        doneWhen=done_when,
+        critical=critical,
+        brief=brief,
     )
     if wait:
         if not as_json:

@@ -1,0 +1,1 @@
+"""The commands that match the owner's learning pages. Each module loads only when it is called."""
