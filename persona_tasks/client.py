@@ -76,4 +76,4 @@ class CommandClient(Client):
         self._connection.ends_with_stop = True
 
     def _on_approval(self, card: Mapping[str, Any]) -> None:
-        print("The worker asks for permission. Run: persona-tasks approvals", file=sys.stderr)
+        print("The task asks for permission. Run: persona-tasks approvals", file=sys.stderr)

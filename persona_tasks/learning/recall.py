@@ -54,13 +54,15 @@ def choose(desk: Desk, request: Recall, *, is_explicit: bool) -> Choice:
     loaded = [(each, chosen[each.lesson_id]) for each in always if each.lesson_id in chosen]
     # Anyone may link a dispute, so its other side keeps to its own load and to this budget.
     for lesson, recalled in (*(pair for pair in loaded if pair[1].disputed_with), *examined):
+        if taken == RELEVANT_LESSONS:
+            break
         others = desk.read(LESSONS.those_left, recalled.disputed_with)
         sides = [lesson, *(each for each in others if is_explicit or each.load in _UNASKED)]
         sides = [each for each in sides if each.lesson_id not in chosen]
-        cost = sum(map(wording.tokens, sides))
-        if cost > RELEVANT_TOKENS and taken < RELEVANT_LESSONS:
-            too_long.append(sides[0].lesson_id)
-        elif cost <= room and taken + len(sides) <= RELEVANT_LESSONS:
+        while (cost := sum(map(wording.tokens, sides))) > RELEVANT_TOKENS:
+            too_long.append(max(sides, key=wording.tokens).lesson_id)
+            sides = [each for each in sides if each.lesson_id != too_long[-1]]
+        if cost <= room and taken + len(sides) <= RELEVANT_LESSONS:
             room, taken = room - cost, taken + len(sides)
             for side in sides:
                 chosen[side.lesson_id] = (

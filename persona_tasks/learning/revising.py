@@ -24,7 +24,6 @@ from persona_tasks.learning.desk import Desk, Tx
 from persona_tasks.learning.tables import CHANGES, EVIDENCE, LESSONS
 
 _INHERITED = (*(name for name in Wording.__struct_fields__ if name != "project"), "scope_id")
-_OPEN_TO_AGENTS = (Operation.EVIDENCE, Operation.ASSESS)
 
 
 @dataclass(frozen=True)
@@ -110,9 +109,11 @@ def _needs_owner(tx: Tx, lesson: Lesson, request: Revise) -> bool:
         return False
     if request.op is Operation.LINK:  # these two decide whether a lesson stays
         return request.link in (LinkType.SUPERSEDES, LinkType.DERIVED_FROM)
+    if request.op is Operation.ASSESS:  # the owner ruled it out, so only they may reopen it
+        return lesson.belief is Belief.REFUTED
     if request.op is Operation.REVALIDATE:  # watched values are scope, and are recalled as text
         return not (request.revalidate_on or {}).items() <= lesson.revalidate_on.items()
-    return request.op not in (*_OPEN_TO_AGENTS, Operation.SUPERSEDE)  # a successor is a proposal
+    return request.op not in (Operation.EVIDENCE, Operation.SUPERSEDE)  # a successor is a proposal
 
 
 def _apply(tx: Tx, lesson: Lesson, revision: Revision) -> str:

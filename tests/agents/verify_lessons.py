@@ -12,4 +12,5 @@ def versions():
 
 
 def run(seed):
-    return run_tests("tests/agents/test_lesson_loop.py")
+    commands = ("tests/cli/test_learning_commands.py", "tests/cli/test_hook.py")
+    return run_tests("tests/agents/test_lesson_loop.py", "tests/learning", *commands)

@@ -246,6 +246,15 @@ def test_a_refuted_lesson_stays_current_as_a_path_that_is_ruled_out(project, dae
     assert "judgement" in found[other]["refutedBecause"]
 
 
+def test_the_agent_can_neither_reopen_a_refuted_lesson_nor_crowd_one_out(project, daemon):
+    lesson_id, long = project.accepted("Herons wade."), project.accepted("Egrets. " * 1000)
+    ok(project.revise(lesson_id, "link", link="contradicts", otherLessonId=long))
+    assert project.recall("herons")[lesson_id]["disputedWith"] == [long]
+    daemon.call("lessons.revise", lessonId=lesson_id, op="refute", reason="They do not.")
+    reply = project.revise(lesson_id, "assess", belief="inconclusive")
+    assert (reply["belief"], reply["pendingOwner"]) == ("refuted", True)
+
+
 def test_superseding_swaps_on_acceptance_and_a_revival_checks_the_successors(project, daemon):
     old = project.accepted("Use version one.")
     ok(project.revise(old, "assess", belief="provisional"))

@@ -1,3 +1,6 @@
+import contextlib
+import sqlite3
+
 from tests.support.learning import ALWAYS, Project, code, quoted_lines
 
 ECHO = {"echo": {"driver": "command", "command": ["cat"]}}
@@ -33,6 +36,13 @@ def test_the_owners_settings_decide_what_is_accepted_shown_and_offered(rig):
             rig.report(trusted.delegate("bison", worker="echo", doneWhen="Done.")).strip()
             != "bison"
         )
+
+    with contextlib.closing(sqlite3.connect(rig.home.catalogue)) as db:
+        db.execute("ALTER TABLE lesson_words RENAME TO broken")
+        card = trusted.delegate("bison", worker="echo", doneWhen="Done.")
+        assert card["status"] == "completed" and card["recallFailed"]
+        assert trusted.ring("bison")["recallFailed"]
+        db.execute("ALTER TABLE broken RENAME TO lesson_words")
 
     restart(playbook="shadow")
     assert (briefed(), trusted.recall("bison"), other.hook("compacted")["context"]) == (
