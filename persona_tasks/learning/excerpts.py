@@ -3,6 +3,7 @@
 import contextlib
 import sqlite3
 import threading
+from collections.abc import Iterable
 
 from persona_tasks.archive import excerpts
 from persona_tasks.archive.store import Archive
@@ -41,6 +42,15 @@ class ExcerptIndex:
                         found.append(self._read(record_id, task_id, _SHOWN_CHARS))
                     if len(found) == limit:
                         break
+        return found
+
+    def those_left(self, record_ids: Iterable[str]) -> list[RecalledExcerpt]:
+        found = []
+        for record_id in record_ids:
+            _, task_id = self._archive.catalogue.read(excerpts.find, record_id)
+            if task_id:
+                with contextlib.suppress(TaskError):  # it is forgotten, or damaged
+                    found.append(self._read(record_id, task_id, _SHOWN_CHARS))
         return found
 
     def _catch_up(self) -> None:

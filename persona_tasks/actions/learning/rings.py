@@ -85,9 +85,10 @@ def get(context: Context, request: requests.GetGoal) -> replies.Report:
     return desk_of(context).read(page)
 
 
-def list_goals(context: Context, request: requests.Listing) -> replies.GoalPage:
+def list_goals(context: Context, request: requests.ListGoals) -> replies.GoalPage:
     def page(db: Db) -> replies.GoalPage:
-        found, cursor = GOALS.page(db, request)
+        goal_id = request.goal_id and GOALS.get(db, request.goal_id).goal_id
+        found, cursor = GOALS.page(db, request, id=goal_id)
         return replies.GoalPage([views.goal_row(db, each) for each in found], cursor)
 
     return desk_of(context).read(page)
@@ -95,8 +96,13 @@ def list_goals(context: Context, request: requests.Listing) -> replies.GoalPage:
 
 def list_rings(context: Context, request: requests.ListRings) -> replies.RingPage:
     def page(db: Db) -> replies.RingPage:
-        found, cursor = RINGS.page(db, request, goal_id=request.goal_id)
-        return replies.RingPage([views.ring_row(db, each) for each in found], cursor)
+        condition = "goal_id IS NULL" if request.without_goal else "TRUE"
+        ring_id = request.ring_id and RINGS.get(db, request.ring_id).ring_id
+        found, cursor = RINGS.page(db, request, condition, goal_id=request.goal_id, id=ring_id)
+        rows = [views.ring_row(db, each) for each in found]
+        named = {each for row in rows for each in (*row.shown_lesson_ids, *row.adopted_lesson_ids)}
+        titles = {each.lesson_id: each.title for each in LESSONS.those_left(db, sorted(named))}
+        return replies.RingPage(rows, cursor, titles)
 
     return desk_of(context).read(page)
 

@@ -32,8 +32,13 @@ def close(context: Context, request: requests.OneSignal) -> replies.SignalSaved:
 
 def listing(context: Context, request: requests.ListSignals) -> replies.SignalPage:
     desk = desk_of(context)
-    found, cursor = desk.read(SIGNALS.page, request, state=request.state, kind=request.kind)
-    return replies.SignalPage([views.signal_row(desk, each) for each in found], cursor)
+    signal_id = request.signal_id and desk.read(SIGNALS.get, request.signal_id).signal_id
+    found, cursor = desk.read(
+        SIGNALS.page, request, state=request.state, kind=request.kind, id=signal_id
+    )
+    in_play = sorted({each for signal in found for each in signal.records_in_play})
+    excerpts = {each.record_id: each for each in context.learner.excerpts.those_left(in_play)}
+    return replies.SignalPage([views.signal_row(desk, each) for each in found], cursor, excerpts)
 
 
 async def hook(context: Context, request: requests.Hook) -> replies.Injection:

@@ -216,6 +216,7 @@ class GoalPage(Shape, frozen=True):
 class RingPage(Shape, frozen=True):
     items: list[RingRow]
     next_cursor: str | None
+    lesson_titles: dict[str, str]  # of those that the rings were shown or adopted
 
 
 class SignalSaved(Shape, frozen=True):
@@ -233,6 +234,7 @@ class SignalRow(Signal, frozen=True, kw_only=True):
 class SignalPage(Shape, frozen=True):
     items: list[SignalRow]
     next_cursor: str | None
+    excerpts: dict[str, RecalledExcerpt]  # the records in play that can still be read
 
 
 class ChangeRow(Change, frozen=True, kw_only=True):

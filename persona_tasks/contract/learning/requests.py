@@ -212,8 +212,13 @@ class CloseGoal(Request, frozen=True):
     do_differently: Notes = ()
 
 
-class ListRings(Listing, frozen=True, kw_only=True):
+class ListGoals(Listing, frozen=True, kw_only=True):
     goal_id: Id | None = None
+
+
+class ListRings(ListGoals, frozen=True, kw_only=True):
+    ring_id: Id | None = None
+    without_goal: bool = False
 
 
 class AnswerRing(Request, frozen=True):
@@ -246,6 +251,7 @@ class Investigate(Request, frozen=True):
 class ListSignals(Listing, frozen=True, kw_only=True):
     state: SignalState | None = None
     kind: SignalKind | None = None
+    signal_id: Id | None = None
 
 
 class OneSignal(Request, frozen=True):
