@@ -1,14 +1,19 @@
 """Retained excerpts, and forgetting: preview, confirm, receipt."""
 
+import contextlib
 from collections.abc import Mapping
+from urllib.parse import urlencode
 
 from starlette.responses import Response
 
 from persona_tasks.contract import ids
+from persona_tasks.contract.errors import TaskError
+from persona_tasks.contract.forgetting import Reach, Targets
 from persona_tasks.contract.wire import Json
 from persona_tasks.owner_ui.visit import Visit
 
-_FIELDS = ("task", "record", "session", "message")
+_LISTS = ("task", "lesson")  # these take several ids, with spaces between them
+_FIELDS = (*_LISTS, "record", "session", "message")
 _MAX_ID_CHARS = 256
 _LISTED = 20
 
@@ -34,10 +39,19 @@ async def commit(visit: Visit) -> Response:
     if _wrong_field(typed) or not form.get("understood"):
         return await _preview(visit, typed, problem="unconfirmed")
     found = await visit.call("forget.preview", **_targets(typed))
-    if form.get("previewed") != ids.digest(found.revoked_task_ids):
+    if form.get("previewed") != _digest(found):
         return await _preview(visit, typed, problem="changed")
     receipt = await visit.call("forget.commit", **_targets(typed))
     return await visit.page("receipt.html", here="/memory", receipt=receipt)
+
+
+def preview_address(targets: Targets) -> str:
+    """For a request of the persona's, which names one target."""
+    named = {"task": " ".join(targets.task_ids), "record": " ".join(targets.record_ids)}
+    for ref in targets.source_refs:
+        named["session"], named["message"] = ref.source_session_id, ref.source_event_id or ""
+        named["whole"] = "on" if ref.whole_conversation else ""
+    return f"/forget?{urlencode({name: text for name, text in named.items() if text})}"
 
 
 async def _preview(
@@ -54,22 +68,37 @@ async def _preview(
         wrong=wrong,
         problem=problem,
         found=found,
-        previewed=found and ids.digest(found.revoked_task_ids),
+        titles=await _titles(visit, found.erased_lesson_ids[:_LISTED]) if found else {},
+        previewed=found and _digest(found),
     )
 
 
+async def _titles(visit: Visit, lesson_ids: list[str]) -> dict[str, str]:
+    titles = {}
+    for lesson_id in lesson_ids:
+        with contextlib.suppress(TaskError):  # it was forgotten earlier
+            titles[lesson_id] = (await visit.call("lessons.get", lessonId=lesson_id)).title
+    return titles
+
+
+def _digest(found: Reach) -> str:
+    return ids.digest(found.revoked_task_ids, found.erased_lesson_ids)
+
+
 def _typed(given: Mapping[str, str]) -> dict[str, str]:
-    return {name: given.get(name, "").strip() for name in (*_FIELDS, "whole")}
+    return {name: given.get(name, "").strip() for name in (*_FIELDS, "whole", "exposed")}
 
 
 def _wrong_field(typed: dict[str, str]) -> str | None:
-    if too_long := [name for name in _FIELDS if len(typed[name]) > _MAX_ID_CHARS]:
-        return too_long[0]
+    for name in _FIELDS:
+        named = typed[name].split() if name in _LISTS else [typed[name]]
+        if any(len(each) > _MAX_ID_CHARS for each in named):
+            return name
     if typed["session"]:
         return "message" if bool(typed["message"]) == bool(typed["whole"]) else None
     if typed["message"] or typed["whole"]:
         return "session"
-    return None if typed["task"] or typed["record"] else "task"
+    return None if typed["task"] or typed["lesson"] or typed["record"] else "task"
 
 
 def _targets(typed: dict[str, str]) -> Json:
@@ -79,7 +108,9 @@ def _targets(typed: dict[str, str]) -> Json:
         "wholeConversation": bool(typed["whole"]),
     }
     return {
-        "taskIds": [typed["task"]] if typed["task"] else [],
+        "taskIds": typed["task"].split(),
+        "lessonIds": typed["lesson"].split(),
         "recordIds": [typed["record"]] if typed["record"] else [],
         "sourceRefs": [ref] if typed["session"] else [],
+        "includeExposed": bool(typed["exposed"]),
     }

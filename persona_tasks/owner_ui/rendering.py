@@ -38,10 +38,12 @@ def environment(language: str) -> jinja2.Environment:
     made.filters |= {
         "ago": partial(_ago, locale),
         "clock": _clock,
+        "day": _day,
         "duration": _duration,
         "gist": _gist,
         "markdown": to_html,
         "number": "{:,}".format,
+        "short_day": lambda at: datetime.fromtimestamp(at / 1000).strftime("%m-%d"),
         "size": size,
         "uncoloured": partial(COLOUR_CODES.sub, ""),
     }
@@ -81,6 +83,10 @@ def _ago(locale: str, at: int) -> Markup:
 
 def _clock(at: int) -> Markup:
     return _time(at, datetime.fromtimestamp(at / 1000).strftime("%H:%M:%S"))
+
+
+def _day(at: int) -> Markup:
+    return _time(at, datetime.fromtimestamp(at / 1000).date().isoformat())
 
 
 def _time(at: int, label: str) -> Markup:

@@ -18,6 +18,7 @@ from persona_tasks.owner_ui import (
     storage,
     tasks,
 )
+from persona_tasks.owner_ui.learning import goals, health, inbox, lessons, revising, signals
 from persona_tasks.owner_ui.visit import Visit
 from persona_tasks.routing import ANYONE, OWNER, GuardedRoute, explained, status_of
 
@@ -49,6 +50,23 @@ _OWNER_PAGES: list[tuple[str, str, _Page]] = [
     ("GET", "/memory", forgetting.memory_page),
     ("GET", "/forget", forgetting.preview),
     ("POST", "/forget", forgetting.commit),
+    ("GET", "/inbox", inbox.inbox_page),
+    ("POST", "/inbox", inbox.act),
+    ("GET", "/lessons", lessons.lesson_list),
+    ("GET", "/lessons/new", revising.add_form),
+    ("POST", "/lessons/new", revising.add),
+    ("GET", "/lessons/{lesson}", lessons.lesson_page),
+    ("GET", "/lessons/{lesson}/{op}", revising.revise_form),
+    ("POST", "/lessons/{lesson}/{op}", revising.revise),
+    ("GET", "/goals", goals.goal_list),
+    ("GET", "/goals/{goal}", goals.ring_list),
+    ("GET", "/rings", goals.ring_list),
+    ("GET", "/rings/{ring}", goals.ring_page),
+    ("POST", "/rings/{ring}", goals.decide),
+    ("GET", "/signals", signals.signal_list),
+    ("GET", "/signals/{signal}", signals.signal_page),
+    ("POST", "/signals/{signal}", signals.act),
+    ("GET", "/health", health.health_page),
     ("POST", "/preferences", session.set_preferences),
     ("POST", "/logout", session.log_out),
 ]

@@ -1,7 +1,6 @@
 """Logging in and out, and the choice of language and theme."""
 
 import os
-import re
 from functools import partial
 
 from anyio.to_thread import run_sync
@@ -19,6 +18,7 @@ from persona_tasks.owner_ui.visit import (
     THEMES,
     Visit,
     see,
+    see_back,
 )
 from persona_tasks.routing import Refusal
 
@@ -61,8 +61,7 @@ async def log_out(visit: Visit) -> Response:
 
 async def set_preferences(visit: Visit) -> Response:
     form = await visit.form()
-    back = form.get("back", "")
-    response = see(back if re.fullmatch(r"/(?![/\\])[!-~]*", back) else "/")
+    response = see_back(form, "/")
     for name, cookie, valid in (
         ("language", LANGUAGE_COOKIE, LANGUAGES),
         ("theme", THEME_COOKIE, THEMES),

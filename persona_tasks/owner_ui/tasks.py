@@ -1,5 +1,6 @@
 """The list of tasks, a task's page, and the buttons on it."""
 
+import contextlib
 import shlex
 
 from starlette.responses import Response
@@ -17,7 +18,7 @@ _FILES = 50
 
 
 async def task_list(visit: Visit) -> Response:
-    filters = {name: visit.query[name] for name in ("status", "worker") if visit.query.get(name)}
+    filters = visit.given("status", "worker")
     cursor = visit.query.get("cursor") or None
     return await visit.page(
         "tasks.html",
@@ -42,6 +43,12 @@ async def task_page(visit: Visit, error: TaskError | None = None, path: str = ""
         timeline = await unless_damaged(reading)
     files = await unless_damaged(visit.task_call("tasks.files", limit=_FILES))
     asked = await visit.call("approvals.list")
+    briefing = rings = None
+    if task.briefing_document_id:
+        briefing = await unless_damaged(read_page(visit, task.briefing_document_id))
+    if task.ring_id:
+        with contextlib.suppress(TaskError):  # a ring can be forgotten while its task stays
+            rings = await visit.call("rings.list", ringId=task.ring_id)
     return await visit.page(
         "task.html",
         status_of(error) if error else 200,
@@ -50,6 +57,8 @@ async def task_page(visit: Visit, error: TaskError | None = None, path: str = ""
         approvals=[each for each in asked.items if each.task_id == visit.task_id],
         report=report,
         prompt=await unless_damaged(read_page(visit, task.capture.prompt_document_id)),
+        briefing=briefing,
+        rings=rings,
         files=files,
         snapshots=[each for each in files.items if each.kind is Kind.SNAPSHOT] if files else [],
         timeline=timeline,

@@ -1,7 +1,7 @@
 """One request for a page: its arguments, its calls to the action table, and its template."""
 
 import re
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Mapping
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl
 
@@ -14,7 +14,7 @@ from persona_tasks.actions.table import ACTIONS
 from persona_tasks.contract.access import Role
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import KIB
-from persona_tasks.routing import read_body
+from persona_tasks.routing import read_body, status_of
 
 T = TypeVar("T")
 
@@ -39,6 +39,10 @@ class Visit:
         wanted = re.search(r"\b(en|zh)\b", self.request.headers.get("accept-language", ""), re.I)
         return "zh-Hans" if wanted and wanted[1].lower() == "zh" else "en"
 
+    @property
+    def address(self) -> str:
+        return f"{self.request.url.path}?{self.request.url.query}".rstrip("?")
+
     async def call(self, name: str, **arguments: object) -> Any:
         action = ACTIONS[name]
         return await action.perform(self.context, action.parse(arguments))
@@ -52,15 +56,24 @@ class Visit:
             raise TaskError(Code.INVALID, f"In the address, {name} must be a whole number.")
         return int(given)
 
-    async def form(self) -> dict[str, str]:
-        body = await read_body(self.request, _MAX_FORM_BYTES)
-        return dict(parse_qsl(body.decode(errors="replace"), keep_blank_values=True))
+    def given(self, *names: str) -> dict[str, str]:
+        """Those of the address's arguments that have a value."""
+        return {name: self.query[name] for name in names if self.query.get(name)}
+
+    async def form(self, max_bytes: int = _MAX_FORM_BYTES) -> dict[str, str]:
+        body = await read_body(self.request, max_bytes)
+        pairs = parse_qsl(body.decode(errors="replace"), keep_blank_values=True)
+        return {name: text.replace("\r\n", "\n") for name, text in pairs}  # a browser's line ends
+
+    async def form_page(self, template: str, error: TaskError | None, **values: object) -> Response:
+        """A page whose forms post to its own address, so that it can show their refusal."""
+        status = status_of(error) if error else 200
+        return await self.page(template, status, here=self.address, error=error, **values)
 
     async def page(self, template: str, status: int = 200, **values: object) -> Response:
         request, theme = self.request, self.request.cookies.get(THEME_COOKIE)
-        here = f"{request.url.path}?{request.url.query}".rstrip("?")
         values = {
-            "here": here if request.method == "GET" else "/",
+            "here": self.address if request.method == "GET" else "/",
             "languages": LANGUAGES,
             "theme": theme if theme in THEMES else "auto",
             "logged_in": request.state.role is Role.OWNER,
@@ -79,6 +92,12 @@ class Visit:
 
 def see(path: str) -> Response:
     return RedirectResponse(path, 303)
+
+
+def see_back(form: Mapping[str, str], otherwise: str) -> Response:
+    """Return to the page that the form names, if it is one of ours."""
+    back = form.get("back", "")
+    return see(back if re.fullmatch(r"/(?![/\\])[!-~]*", back) else otherwise)
 
 
 async def unless_damaged(reading: Awaitable[T]) -> T | None:

@@ -37,14 +37,34 @@ def paths(shared):
     ]
 
 
-@pytest.mark.parametrize(("theme", "locale", "width"), [("light", "en", 1280), ("dark", "zh", 360)])
+SETTINGS = pytest.mark.parametrize(
+    ("theme", "locale", "width"), [("light", "en", 1280), ("dark", "zh", 360)]
+)
+
+
+@SETTINGS
 def test_axe_finds_nothing_serious_and_no_page_is_too_wide(
     browser, shared, paths, theme, locale, width
 ):
+    check(browser, shared, paths, theme, locale, width)
+
+
+def test_the_main_pages_on_learning_pass_the_same_checks(browser, learned):
+    rig, paths = learned
+    check(browser, rig, paths[:7], "dark", "zh", 360)
+
+
+@pytest.mark.long
+@SETTINGS
+def test_every_page_on_learning_passes_them(browser, learned, theme, locale, width):
+    check(browser, *learned, theme, locale, width)
+
+
+def check(browser, rig, paths, theme, locale, width):
     need("npm", shutil.which("npm"))
     axe = node_modules("axe", "axe-core@4.14.1") / "axe-core/axe.min.js"
     options = {"color_scheme": theme, "locale": locale, "viewport": {"width": width, "height": 800}}
-    with logged_in(browser, shared, **options) as page:
+    with logged_in(browser, rig, **options) as page:
         for path in paths:
             page.goto(path)
             page.evaluate(axe.read_text("utf-8"))

@@ -40,3 +40,14 @@ def test_u2_nothing_that_a_worker_wrote_runs_or_loads(browser, rig):
         outside.setblocking(False)
         with pytest.raises(BlockingIOError):
             outside.accept()
+
+
+def test_nothing_in_a_lesson_ring_or_signal_runs_or_loads(browser, learned):
+    rig, paths = learned
+    with logged_in(browser, rig, bypass_csp=True) as page:
+        for path in paths:
+            assert page.goto(path).status == 200, path
+            expect(page.locator("main")).to_contain_text("<img src=x onerror=alert(1)>")
+            active = "img, script, iframe, svg:not(.plot), [onerror], [onload]"
+            assert page.locator("main").locator(active).count() == 0, path
+            assert "onerror" not in page.title()

@@ -2,9 +2,12 @@
 
 import html
 import re
+from types import SimpleNamespace
 
 import pytest
 
+from persona_tasks.contract.forgetting import Unfinished
+from persona_tasks.contract.learning import terms
 from persona_tasks.owner_ui.rendering import environment, translations
 from tests.support.rig import caller
 
@@ -19,6 +22,50 @@ def test_every_phrase_has_a_chinese_one_with_the_same_blanks():
     assert used == chinese.keys()
     for phrase, translated in chinese.items():
         assert set(re.findall(r"%\(\w+\)", phrase)) == set(re.findall(r"%\(\w+\)", translated))
+
+
+def test_every_term_of_learning_has_a_name():
+    words = environment("en").get_template("learning/words.html").module
+    for names, vocabulary in [
+        (words.tracks, terms.Track),
+        (words.kinds, terms.LessonKind),
+        (words.beliefs, terms.Belief),
+        (words.lifecycles, terms.Lifecycle),
+        (words.loads, terms.Load),
+        (words.scopes, terms.Scope),
+        (words.authors, terms.Author),
+        (words.evidence_kinds, terms.EvidenceKind),
+        (words.stances, terms.Stance),
+        (words.relations, terms.Relation),
+        (words.integrities, terms.Integrity),
+        (words.links, terms.LinkType),
+        (words.operations, terms.Operation),
+        (words.events, terms.EventType),
+        (words.ring_states, terms.RingState),
+        (words.alignments, terms.Alignment),
+        (words.signal_kinds, terms.SignalKind),
+        (words.signal_states, terms.SignalState),
+        (words.signal_origins, terms.SignalOrigin),
+        (words.targets, terms.Target),
+        (words.causes, terms.Cause),
+        (words.jobs, terms.Job),
+    ]:
+        assert names.keys() == set(vocabulary)
+
+
+def test_a_receipt_explains_that_compaction_is_due():
+    left = [Unfinished(None, "COMPACTION_DUE")]
+    receipt = SimpleNamespace(local_cleanup_complete=False, cleanup=left)
+    shown = environment("en").get_template("parts.html").module.cleanup(receipt)
+    assert "has yet to be rewritten" in shown and "None" not in shown
+
+
+def test_the_pages_on_learning_open_before_anything_is_learned(shared):
+    web = shared.http()
+    for path in ("/inbox", "/lessons", "/lessons/new", "/goals", "/rings", "/signals", "/health"):
+        assert web.get(path).status_code == 200, path
+    reply = web.post("/inbox", data={"distil": "full"})
+    assert reply.status_code == 400 and "Distilling needs" in reply.text
 
 
 @pytest.mark.parametrize("line", ["项目😀 {}\n", "{}" + "x" * 2500 + "\n", "{}😀"])
@@ -81,6 +128,11 @@ def test_a_wrong_address_gets_a_page_and_browsing_starts_nothing(shared):
         (f"{task}/events/9", 404),
         (f"{task}/documents/doc-{'0' * 32}/download", 404),
         (f"{task}/cancel", 405),
+        *((f"/{kind}/x", 404) for kind in ("lessons", "goals", "rings", "signals")),
+        ("/lessons/x/accept", 404),
+        ("/lessons?track=x", 400),
+        ("/signals?state=x", 400),
+        ("/inbox?cursor=x", 400),
     ]:
         reply = web.get(path)
         assert (reply.status_code, "Back to tasks" in reply.text) == (status, True), path

@@ -32,6 +32,12 @@ function swap(region, fresh) {
   for (const details of region.querySelectorAll("details[id][open]")) {
     fresh.querySelector(`#${details.id}`)?.setAttribute("open", "");
   }
+  // A box's value names the version that it stands for, so a changed proposal loses its tick.
+  for (const box of region.querySelectorAll("input[id]:checked")) {
+    const successor = fresh.querySelector(`#${box.id}`);
+    if (successor?.value === box.value) successor.checked = true;
+  }
+  if (region.matches("select")) fresh.value = region.value;
   region.replaceWith(fresh);
   if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
 }
@@ -125,4 +131,11 @@ if (paging) {
   [...timeline.children].forEach(place);
   new IntersectionObserver(() => extendTimeline(), { rootMargin: `${AHEAD_PIXELS}px` }).observe(paging);
 }
+const tickAll = document.getElementById("tick-all");
+tickAll?.removeAttribute("hidden");
+tickAll?.addEventListener("click", () => {
+  const boxes = [...tickAll.form.querySelectorAll("[type=checkbox]")];
+  const checked = !boxes.every((box) => box.checked);
+  for (const box of boxes) box.checked = checked;
+});
 if (source) keepCurrent();

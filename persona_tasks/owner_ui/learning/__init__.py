@@ -1,0 +1,1 @@
+"""The pages on learning: inbox, lessons, goals, signals and health."""
