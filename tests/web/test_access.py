@@ -3,6 +3,7 @@
 import json
 import re
 import socket
+from dataclasses import fields
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -28,7 +29,7 @@ NOT_FOR_AN_OWNER = {"/api/v1/tools/{tool}", "/mcp"} | {
 
 def every_route():
     """Each route of the real table as (pattern, method, an address that fits it)."""
-    for route in tcp_app(Context(*[SimpleNamespace()] * 7)).routes:
+    for route in tcp_app(Context(*[SimpleNamespace()] * len(fields(Context)))).routes:
         for method in route.methods - {"HEAD"}:
             yield route.path, method, re.sub(r"{[^}]+}", "1", route.path)
 
