@@ -21,7 +21,15 @@ _START_SECONDS = 90  # a daemon that is stopping may keep its lock while it drai
 _ANSWER_SECONDS = 30
 _ATTEMPTS = 8
 # These have no request key, so a repeat could be a second task, or stop a second daemon.
-_NEVER_REPEATED = ("tasks.run", "tasks.replay", "daemon.stop", "lessons.add", "lessons.revise")
+_NEVER_REPEATED = (
+    "tasks.run",
+    "tasks.replay",
+    "daemon.stop",
+    "lessons.add",
+    "lessons.revise",
+    "candidates.create",
+    "trials.start",
+)
 
 
 class Connection:

@@ -24,6 +24,7 @@ from persona_tasks.home import Home
 from persona_tasks.learning.learner import Learner
 from persona_tasks.listeners import Listeners
 from persona_tasks.logs import log_to
+from persona_tasks.proving.prover import Prover
 from persona_tasks.search.index import Index
 from persona_tasks.search.indexer import Indexer
 from persona_tasks.settings import Settings, load_settings, webhook_secret
@@ -61,6 +62,7 @@ async def working(
         await context.scheduler.reconcile()
         background.start_soon(context.forgetter.keep_cleaning)
         background.start_soon(context.indexer.keep_indexing, context.scheduler.is_capturing)
+        background.start_soon(context.prover.keep_proving)
         if settings.learning.enabled:
             background.start_soon(context.learner.keep_learning)
         if settings.webhook_url:
@@ -80,11 +82,17 @@ def _assemble(
     def on_settled(task_ids: list[str]) -> None:
         indexer.note(task_ids)
         learner.wake()
+        prover.wake()
 
-    scheduler = Scheduler(settings, archive, background, on_settled)
+    scheduler = Scheduler(
+        settings, archive, background, on_settled, lambda task: prover.furnish(task)
+    )
     learner = Learner(settings, archive, scheduler)
+    prover: Prover = Prover(settings, archive, scheduler)
     forgetter = Forgetter(settings, archive, scheduler, indexer.index)
-    return Context(settings, archive, scheduler, forgetter, indexer, learner, keyring, shut_down)
+    return Context(
+        settings, archive, scheduler, forgetter, indexer, learner, prover, keyring, shut_down
+    )
 
 
 @contextlib.contextmanager

@@ -95,6 +95,9 @@ DRIVERS: dict[str, type[Worker]] = {
 class Learning(Struct, frozen=True, forbid_unknown_fields=True):
     enabled: bool = True
     playbook: Literal["off", "shadow", "enforce"] = "enforce"
+    files: Literal["off", "shadow", "enforce"] = "off"
+    memory: Literal["off", "shadow", "enforce"] = "off"
+    publish_folders: tuple[Annotated[Text, Meta(min_length=1)], ...] = ()
     always_tokens: Annotated[int, Meta(ge=0, le=100_000)] = 4000
     auto_accept: tuple[Annotated[Text, Meta(min_length=1)], ...] = ()
     owner_speaks: bool = False
@@ -183,8 +186,8 @@ def _checked(table: dict[str, Any]) -> Settings:
         raise ValueError("workers: write each worker as a [workers.NAME] table")
     workers = {name: _worker(name, entry) for name, entry in entries.items()}
     if isinstance(table.get("learning"), dict):
-        _convert(table["learning"], Learning, "learning.")  # for the better message
-    settings = _convert(table | {"workers": {}}, Settings, "")
+        convert_table(table["learning"], Learning, "learning.")  # for the better message
+    settings = convert_table(table | {"workers": {}}, Settings, "")
     named = {
         "default_worker": settings.default_worker,
         "learning.distiller": settings.learning.distiller,
@@ -229,10 +232,11 @@ def _worker(name: str, entry: object) -> Worker:
     if not isinstance(entry, dict) or str(entry.get("driver")) not in DRIVERS:
         raise ValueError(f"{where}driver: set it to one of {', '.join(DRIVERS)}")
     options = {key: value for key, value in entry.items() if key != "driver"}
-    return _convert(options, DRIVERS[entry["driver"]], where)
+    return convert_table(options, DRIVERS[entry["driver"]], where)
 
 
-def _convert(table: dict[str, Any], shape: type[T], where: str) -> T:
+def convert_table(table: dict[str, Any], shape: type[T], where: str) -> T:
+    """Raises ValueError with the key, after `where`, and the cause."""
     valid = shape.__struct_fields__
     for key in table:
         if key not in valid:
@@ -242,4 +246,4 @@ def _convert(table: dict[str, Any], shape: type[T], where: str) -> T:
     except msgspec.ValidationError as error:
         cause, _, key = str(error).partition(" - at `")
         key = key.rpartition("$.")[2].rstrip("`")
-        raise ValueError(f"{(where + key).rstrip('.')}: {cause}") from None
+        raise ValueError(f"{(where + key).rstrip('.: ')}: {cause}") from None

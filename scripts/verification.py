@@ -23,6 +23,7 @@ CHECKS = {
     "lessons": "tests.agents.verify_lessons",
     "mcp": "tests.agents.verify_mcp",
     "scale": "tests.scale.full",
+    "skill-loop": "tests.agents.verify_skill_loop",
 }
 
 ROOT = Path(__file__).parent.parent

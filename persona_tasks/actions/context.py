@@ -9,6 +9,7 @@ from persona_tasks.contract.caller import Caller
 from persona_tasks.delegation.scheduler import Scheduler
 from persona_tasks.forget.forgetter import Forgetter
 from persona_tasks.learning.learner import Learner
+from persona_tasks.proving.prover import Prover
 from persona_tasks.search.indexer import Indexer
 from persona_tasks.settings import Settings
 
@@ -21,6 +22,7 @@ class Context:
     forgetter: Forgetter
     indexer: Indexer
     learner: Learner
+    prover: Prover
     keyring: Keyring
     shut_down: Callable[[bool], None]  # its argument: leave the workers running
     caller: Caller = field(default_factory=Caller)

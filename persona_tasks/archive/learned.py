@@ -7,11 +7,24 @@ from collections.abc import Iterable
 from persona_tasks.archive import provenance
 from persona_tasks.archive.catalogue import Db
 from persona_tasks.contract import ids
+from persona_tasks.contract.forgetting import EditConflict
 
-_COUNTED = ("lesson", "evidence", "event", "change", "goal", "reflection", "ring", "signal")
+_COUNTED = (
+    "lesson",
+    "evidence",
+    "event",
+    "change",
+    "goal",
+    "reflection",
+    "ring",
+    "signal",
+    "candidate",
+    "trial",
+)
 _TABLES = """
 goals reflections rings signals lessons evidence events changes distillations forget_requests links
-uses recalled exposures learning_calls unexamined
+uses recalled exposures learning_calls unexamined candidates trials trial_runs later_tasks
+edit_conflicts
 """.split()  # noqa: SIM905
 _EXPOSED = """
 SELECT task_id FROM exposures WHERE lesson_id IN (SELECT value FROM json_each(?1))
@@ -50,7 +63,7 @@ def expose(db: Db, task_id: str, lesson_ids: Iterable[str]) -> None:
 
 
 def exposed(db: Db, nodes: Iterable[str]) -> set[str]:
-    """The tasks that hold one of these lessons or reasons for refuting one, and follow-ups."""
+    """The tasks that hold one of these lessons, refutations or published texts; and follow-ups."""
     erased = set(nodes)
     found = db.execute(_EXPOSED, (json.dumps(list(erased)),))
     derived = provenance.reach(db, [task_id for (task_id,) in found])
@@ -73,11 +86,27 @@ def reach_sparing_accepted(db: Db, seeds: Iterable[str]) -> set[str]:
     )
     if db.execute(query, (json.dumps(list(filter(is_lesson_id, reached))),)).fetchone():
         raise NeedsOwner
+    if published_paths(db, reached):
+        raise NeedsOwner
     return reached
 
 
+def published_paths(db: Db, nodes: Iterable[str]) -> list[str]:
+    found = db.execute(
+        "SELECT DISTINCT path FROM candidates WHERE id IN (SELECT value FROM json_each(?)) "
+        "AND stage IN ('approved', 'applied', 'reverting') AND path NOT NULL",
+        (json.dumps([node for node in nodes if node.startswith("candidate-")]),),
+    )
+    return [path for (path,) in found]
+
+
+def edit_conflicts(db: Db) -> list[EditConflict]:
+    return [EditConflict(*row) for row in db.execute("SELECT * FROM edit_conflicts")]
+
+
 def is_compaction_due(db: Db) -> bool:
-    return db.execute("SELECT 1 FROM compaction_due").fetchone() is not None
+    unreverted = "SELECT 1 FROM candidates CROSS JOIN tombstones ON node = id"
+    return db.execute(f"SELECT 1 FROM compaction_due UNION ALL {unreverted}").fetchone() is not None
 
 
 def rebuild_index(db: Db) -> None:
@@ -91,11 +120,10 @@ def note_compacted(db: Db) -> None:
 
 def copy_tables(old: Db, new: Db) -> bool:
     """All of them or, if one cannot be read, none."""
-    if not old.execute("SELECT 1 FROM sqlite_schema WHERE name = 'lessons'").fetchone():
-        return True  # it is older than learning
+    present = {name for (name,) in old.execute("SELECT name FROM sqlite_schema")}
     provenance.edges(old)  # without these, a lesson would outlive its forgotten source
     contents = {}
-    for table in (*_TABLES, "lesson_words"):
+    for table in filter(present.__contains__, (*_TABLES, "lesson_words")):  # an older one has fewer
         stored = [column["name"] for column in new.execute(f"PRAGMA table_info({table})")]
         columns = ["rowid", *stored] if table == "lesson_words" else stored
         names = ", ".join(columns)

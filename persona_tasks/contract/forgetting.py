@@ -93,6 +93,13 @@ class Feed(Shape, frozen=True):
     unreadable_record_ids: list[str]
 
 
+class EditConflict(Shape, frozen=True):
+    """Forgotten text that is still in a file, for the owner to remove by hand."""
+
+    candidate_id: str
+    path: str
+
+
 class Reach(Shape, frozen=True, kw_only=True):
     revoked_task_ids: list[str]
     revoked_task_count: int
@@ -102,6 +109,8 @@ class Reach(Shape, frozen=True, kw_only=True):
     exposed_task_ids: list[str] = []  # briefed with an erased lesson, whose words they still hold
     erased_lesson_ids: list[str] = []
     erased_counts: dict[str, int] = {}  # of learning's records, by kind
+    published_paths: list[str] = []  # in a preview: files that would be reverted
+    edit_conflicts: list[EditConflict] = []
     out_of_reach: list[str]
 
 

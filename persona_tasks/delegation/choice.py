@@ -7,7 +7,12 @@ from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.records import Receipt
 from persona_tasks.home import Home
 from persona_tasks.hosts import workers
-from persona_tasks.settings import FixtureWorker, Settings, Worker
+from persona_tasks.settings import CommandWorker, FixtureWorker, Settings, Worker
+
+# The command comes on stdin, and is read whole so that no part of it can swallow the rest.
+_CHECK = CommandWorker(
+    command=("/bin/sh", "-c", 'export CHECKS="$HOME/checks" REPORT="$HOME/report"; eval "$(cat)"')
+)
 
 
 def choose_worker(wanted: str | None, settings: Settings) -> str:
@@ -21,6 +26,8 @@ def choose_worker(wanted: str | None, settings: Settings) -> str:
 
 def worker_for(receipt: Receipt, settings: Settings, home: Home) -> Worker:
     """The task's worker, ready to run. Raises if it cannot."""
+    if receipt.is_check:
+        return workers.resolve(_CHECK, home)
     if receipt.recording:
         return workers.resolve(FixtureWorker(path=receipt.recording), home)
     if receipt.worker not in settings.workers:

@@ -20,7 +20,7 @@ def inherited(
     if not has_ended(row.status, row.capture) or host.probe(earlier_id).alive:
         raise TaskError(Code.RESUME_UNAVAILABLE, "That task has not ended. Wait for it first.")
     receipt, worker = archive.task(earlier_id).receipt, settings.workers.get(row.worker)
-    if receipt.recording or not isinstance(worker, AcpWorker | DshWorker):
+    if receipt.recording or receipt.run_id or not isinstance(worker, AcpWorker | DshWorker):
         raise cannot_resume("That task's worker is gone, or is no agent with a conversation.")
     if worker.shares_history:
         raise cannot_resume(

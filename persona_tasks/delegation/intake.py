@@ -19,7 +19,7 @@ from persona_tasks.delegation.choice import choose_worker, choose_workspace, own
 from persona_tasks.delegation.follow_up import inherited
 from persona_tasks.settings import Settings
 
-REPLAY_WORKER = "replay"
+REPLAY_WORKER, CHECK_WORKER = "replay", "check"
 _DEFAULT_TITLE_CHARS = 60
 
 
@@ -40,6 +40,7 @@ class Order:
     recording: str | None = None
     is_remote: bool = False
     complete: Callable[[Receipt], Draft] = Draft  # learning's chance to add to a new task
+    checked_task_id: str | None = None  # for a trial's check, the task whose folder it runs in
 
     @property
     def request_key(self) -> str | None:
@@ -108,6 +109,7 @@ def draft_receipt(order: Order, settings: Settings, archive: Archive) -> Receipt
         workspace=workspace,
         timeout_seconds=request.timeout_seconds,
         recording=order.recording,
+        is_check=order.checked_task_id is not None,
         parent_session_id=caller.session_id,
         parent_task_id=request.after_task_id,
         source_refs=kept_refs,
@@ -121,6 +123,8 @@ def _worker_and_workspace(
 ) -> tuple[str, str | None]:
     request, home, own = order.request, archive.home, order.caller.workspace
     is_persona = order.origin is Origin.ASSISTANT
+    if order.checked_task_id:
+        return CHECK_WORKER, str(home.scratch / order.checked_task_id)
     if earlier_id := request.after_task_id:
         worker, workspace = inherited(earlier_id, request, settings, archive)
         was_open_to_it = archive.row(earlier_id).origin is Origin.ASSISTANT and not order.is_remote

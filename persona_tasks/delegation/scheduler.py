@@ -40,6 +40,7 @@ class Scheduler:
         archive: Archive,
         tasks: TaskGroup,
         on_settled: Callable[[list[str]], None],
+        furnish: Callable[[Receipt], None],
     ) -> None:
         self._on_settled = on_settled
         self.host = LocalHost(archive.home)
@@ -48,7 +49,7 @@ class Scheduler:
         self._archive = archive
         self._tasks = tasks
         self._slots = Slots(settings.max_running, settings.max_queued)
-        self._around = Surroundings(settings, archive, self.host, self._slots, self.board)
+        self._around = Surroundings(settings, archive, self.host, self._slots, self.board, furnish)
         self._supervisors: dict[str, Supervisor] = {}
         self._fingerprints: dict[str, tuple[str, str | None]] = {}
         self._admitting = anyio.Lock()
@@ -56,6 +57,10 @@ class Scheduler:
     @property
     def active_task_ids(self) -> list[str]:
         return list(self._supervisors)
+
+    @property
+    def has_free_slot(self) -> bool:
+        return self._slots.has_free_slot
 
     def is_capturing(self) -> bool:
         return any(supervisor.is_capturing for supervisor in self._supervisors.values())

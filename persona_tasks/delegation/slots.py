@@ -17,6 +17,10 @@ class Slots:
         count = len(self._holders) + len(self._waiting) + len(self._aside)
         return count >= self._max_running + self._max_queued
 
+    @property
+    def has_free_slot(self) -> bool:
+        return len(self._holders) < self._max_running and not (self._is_paused or self.is_full)
+
     def holds(self, task_id: str) -> bool:
         return task_id in self._holders
 

@@ -8,6 +8,7 @@ import contextlib
 import logging
 import math
 import sqlite3
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import anyio
@@ -20,7 +21,7 @@ from persona_tasks.archive.task import TaskArchive
 from persona_tasks.capture.collect import collect_page, collect_rest
 from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
-from persona_tasks.contract.records import Ending
+from persona_tasks.contract.records import Ending, Receipt
 from persona_tasks.contract.terms import CaptureState, Status
 from persona_tasks.delegation import states
 from persona_tasks.delegation.board import Board
@@ -45,6 +46,7 @@ class Surroundings:
     host: LocalHost
     slots: Slots
     board: Board
+    furnish: Callable[[Receipt], None]  # the last step before a task starts; it may block
 
 
 class Supervisor:
@@ -134,6 +136,7 @@ class Supervisor:
             receipt, prompt = await run_sync(lambda: (task.receipt, task.prompt()))
             worker = await run_sync(worker_for, receipt, around.settings, around.archive.home)
             session_id = await run_sync(around.host.prepare, receipt, worker)
+            await run_sync(around.furnish, receipt)
             await around.board.commit(self.task_id, Move.PREPARE)
             await run_sync(task.note, Notes(started_at=ids.now()))
         except TaskError as error:

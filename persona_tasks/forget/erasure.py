@@ -8,6 +8,7 @@ from collections.abc import Iterable
 
 from persona_tasks.archive.store import Archive
 from persona_tasks.contract.forgetting import Unfinished
+from persona_tasks.forget.unpublishing import revert_forgotten
 from persona_tasks.hosts.local import LocalHost
 from persona_tasks.search.index import Index
 from persona_tasks.system import remove_tree, sync_folder
@@ -75,6 +76,7 @@ class Eraser:
 
     def _compact(self) -> None:
         try:
+            revert_forgotten(self._archive)
             self._archive.tombstones.compact_if_due()
         except (OSError, sqlite3.Error):
             log.exception("cannot compact the catalogue yet")

@@ -84,6 +84,9 @@ class Forgetter:
         task_ids = _task_ids(nodes)
         exposed = self._archive.catalogue.read(learned.exposed, nodes)
         exposed_ids = [each for each in _task_ids(exposed) if each not in self._archive.tombstones]
+        noted = self._archive.catalogue.read(learned.edit_conflicts)
+        conflicts = [each for each in noted if each.candidate_id in nodes]
+        remaining = {"exposed_tasks": exposed_ids, "published_files": conflicts}
         return Reach(
             revoked_task_ids=task_ids,
             revoked_task_count=len(task_ids),
@@ -93,7 +96,9 @@ class Forgetter:
             exposed_task_ids=exposed_ids,
             erased_lesson_ids=sorted(filter(learned.is_lesson_id, nodes)),
             erased_counts=learned.counts(nodes),
-            out_of_reach=self._out_of_reach(task_ids) + (["exposed_tasks"] if exposed_ids else []),
+            published_paths=self._archive.catalogue.read(learned.published_paths, nodes),
+            edit_conflicts=conflicts,
+            out_of_reach=[*self._out_of_reach(task_ids), *filter(remaining.get, remaining)],
         )
 
     def _receipt(self, reach: Reach, record: Forgetting | None) -> ForgetReceipt:

@@ -71,6 +71,10 @@ def link(tx: Tx, lesson: Lesson, new: Link, reason: str) -> Lesson:
     return _save(tx, lesson)
 
 
+def note_promotion(tx: Tx, lesson: Lesson, after: dict[str, Any]) -> None:
+    _log(tx, lesson.lesson_id, EventType.RULE_PROMOTION_UPDATED, "", {}, after)
+
+
 def _save(tx: Tx, lesson: Lesson, **changes: Any) -> Lesson:
     return LESSONS.put(tx.db, structs.replace(lesson, version=lesson.version + 1, **changes))
 

@@ -75,13 +75,13 @@ class Desk:
     actor: Actor
 
     def read(self, query: Callable[Concatenate[Db, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
-        self._follow_ledger()
+        self.follow_ledger()
         return self.archive.catalogue.read(query, *args, **kwargs)
 
     def write(
         self, change: Callable[Concatenate[Tx, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        self._follow_ledger()
+        self.follow_ledger()
         try:
             return self.archive.catalogue.write(lambda db: change(self.tx(db), *args, **kwargs))
         except sqlite3.IntegrityError as error:
@@ -114,7 +114,7 @@ class Desk:
     def tx(self, db: Db) -> Tx:
         return Tx(db, self.actor, self.settings, ids.now())
 
-    def _follow_ledger(self) -> None:
+    def follow_ledger(self) -> None:
         """On a full disk, a forget can be in the ledger while its rows are still here."""
         if self.archive.tombstones.catalogue_is_behind:
             self.archive.tombstones.catch_up()

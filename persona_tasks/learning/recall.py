@@ -77,6 +77,17 @@ def choose(desk: Desk, request: Recall, *, is_explicit: bool) -> Choice:
     )
 
 
+def hints_on(desk: Desk, request: Recall, record_ids: list[str]) -> list[Recalled]:
+    """An excerpt is never recalled without the corrections that were published for it."""
+    if not record_ids or desk.settings.memory != "enforce":
+        return []
+    places = (None, *wording.places(desk.actor.project, desk.actor.conversation))
+    clause = "WHERE json_extract(body, '$.corrects') = ? AND +lifecycle = 'current'"
+    found = [hint for each in record_ids for hint in desk.read(LESSONS.select, clause, each)]
+    fitting = [each for each in found if each.scope_id in places and _may_fit(each, request)]
+    return [_recalled(desk, each, request) for each in fitting]
+
+
 def index_lines(db: Db, desk: Desk, request: Recall, start: int, limit: int) -> list[IndexLine]:
     condition, values = _wanted(request)
     found = LESSONS.select(
@@ -100,6 +111,8 @@ def _candidates(
     always = [each for each in everywhere if each.scope_id in (None, *places)]
     condition, values = _wanted(request)
     condition += " AND NOT (load = 'always' AND lifecycle = 'current')"
+    if desk.settings.memory != "enforce":
+        condition += " AND json_extract(body, '$.corrects') IS NULL"
     if not is_explicit:
         condition += " AND load IN ('always', 'relevant')"
     here, elsewhere = [], len(everywhere) - len(always)

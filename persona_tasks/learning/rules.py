@@ -84,12 +84,12 @@ def asks_to_reflect(text: str) -> bool:
 def in_task(reader: Reader, row: TaskRow) -> Iterator[Sighting]:
     """Only its last events are read, so that a flood costs no more than a short task."""
     watch, interpreter = _Watch(), interpreter_for(reader)
-    for event in _last_events(reader):
+    for event in last_events(reader):
         for step in steps_of(reader, event, interpreter) if event.entry.chars else ():
             watch.see(step, event)
 
     def cite(*documents: Document) -> tuple[Evidence, ...]:
-        return tuple(_citation(reader, each) for each in documents[-_CITATIONS:])
+        return tuple(citation(reader, each) for each in documents[-_CITATIONS:])
 
     if row.status is Status.FAILED:
         how = row.error_code or row.stop_reason
@@ -149,7 +149,7 @@ class _Watch:
             self._failed_calls.add(call)
 
 
-def _last_events(reader: Reader) -> Iterator[Document]:
+def last_events(reader: Reader) -> Iterator[Document]:
     events = deque(reader.events(max(0, reader.totals.events - _LAST_EVENTS)))
     size = sum(event.entry.size for event in events)
     while size > _LAST_BYTES and len(events) > 1:
@@ -157,7 +157,7 @@ def _last_events(reader: Reader) -> Iterator[Document]:
     return iter(events)
 
 
-def _citation(reader: Reader, document: Document) -> Evidence:
+def citation(reader: Reader, document: Document) -> Evidence:
     """A long event's end, where errors are."""
     end = document.entry.chars or 0
     start = max(0, end - _CITED_CHARS)

@@ -54,9 +54,11 @@ def recollect(
     """All that the request recalls, as if lessons were enforced. `allowed` applies the mode."""
     is_on = desk.settings.playbook != "off" or desk.actor.is_owner
     choice = recall.choose(desk, request, is_explicit=is_explicit) if is_on else recall.Choice()
+    excerpts = index.best(request.query, _EXCERPTS)
+    hints = recall.hints_on(desk, request, [each.record_id for each in excerpts])
     return Recollection(
-        lessons=choice.lessons,
-        excerpts=index.best(request.query, _EXCERPTS),
+        lessons=[*choice.lessons, *(each for each in hints if each not in choice.lessons)],
+        excerpts=excerpts,
         filtered_out=choice.filtered_out,
         too_long_lesson_ids=choice.too_long_ids,
     )
@@ -75,7 +77,8 @@ def unsent(desk: Desk, found: Recollection) -> Recollection:
 def allowed(desk: Desk, found: Recollection) -> Recollection:
     if desk.settings.playbook == "enforce":
         return found
-    return Recollection(excerpts=found.excerpts)
+    hints = [each for each in found.lessons if each.corrects]  # they have a mode of their own
+    return Recollection(lessons=hints, excerpts=found.excerpts)
 
 
 def page(found: Recollection, start: int, max_bytes: int) -> Recollection:

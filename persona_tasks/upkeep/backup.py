@@ -18,6 +18,7 @@ from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.upkeep import Backup, Finding
 from persona_tasks.contract.wire import Shape
+from persona_tasks.forget.unpublishing import revert_forgotten
 from persona_tasks.system import replacing, sync_folder, write_at
 from persona_tasks.upkeep.verify import check_task
 
@@ -91,6 +92,7 @@ def _write_tar(archive: Archive, file: IO[bytes], beside: Path) -> tuple[int, li
     forgets = archive.tombstones.ledger.records
     forgets_before = len(forgets)
     archive.tombstones.catch_up()
+    revert_forgotten(archive)
     archive.tombstones.compact_if_due()
     label = Label(FORMAT, VERSION, catalogue.VERSION, version("persona-tasks"), ids.now())
     with tarfile.TarFile(fileobj=file, mode="w", copybufsize=_BLOCK_BYTES) as tar:

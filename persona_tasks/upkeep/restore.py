@@ -148,4 +148,7 @@ def _never_start_again(db: Db) -> None:
             change(db, row.task_id, Move.LOSE)
     db.execute("UPDATE tasks SET run_bytes = 0 WHERE run_bytes > 0")
     db.execute("DELETE FROM notices")
+    db.execute(
+        "UPDATE trials SET body = json_set(body, '$.state', 'cancelled') WHERE state = 'running'"
+    )
     excerpts.renumber(db)

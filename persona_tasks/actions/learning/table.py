@@ -1,7 +1,7 @@
 """Learning's rows of the table of actions."""
 
 from persona_tasks.actions.action import Access, LearningAction
-from persona_tasks.actions.learning import lessons, overview, rings, signals, transfer
+from persona_tasks.actions.learning import lessons, overview, proving, rings, signals, transfer
 
 _FOR_THE_PERSONA = (
     ("persona_goal.open", rings.open_goal, "Open a goal."),
@@ -39,12 +39,24 @@ _FOR_THE_OWNER = (
     ("signals.investigate", signals.investigate, "Record a signal's cause."),
     ("signals.judge", signals.judge, "Agree or disagree with a signal's triage."),
     ("signals.close", signals.close, "Close a signal that teaches nothing."),
+    ("candidates.create", proving.create, "A new text for a skill, an AGENTS.md or a memory hint."),
+    ("candidates.list", proving.listing, "Candidates, newest first, and edit conflicts."),
+    ("candidates.get", proving.get, "A candidate with diff, evidence, trials and later tasks."),
+    ("candidates.publish", proving.publish, "Apply a validated candidate."),
+    ("candidates.revert", proving.revert, "Undo it, keeping later edits."),
+    ("candidates.discard", proving.discard, "Drop a draft, or the note of an edit conflict."),
+    ("trials.get", proving.get_trial, "A trial's progress, runs and verdict."),
+    ("trials.cancel", proving.cancel_trial, "Stop a trial. It stays listed."),
     ("forget.dismiss", overview.dismiss, "Decline the persona's request to forget."),
 )
 
 LEARNING_ACTIONS = (
     *(LearningAction(name, Access.TOOL, do, summary) for name, do, summary in _FOR_THE_PERSONA),
     *(LearningAction(name, Access.OWNER, do, summary) for name, do, summary in _FOR_THE_OWNER),
+    LearningAction(
+        "trials.preview", Access.SOCKET, proving.preview_trial, "What a trial would run."
+    ),
+    LearningAction("trials.start", Access.SOCKET, proving.start_trial, "Start a trial."),
     LearningAction("hooks.event", Access.SOCKET, signals.hook, "Tell of a conversation's event."),
     LearningAction("lessons.import", Access.SOCKET, transfer.import_files, "Propose from files."),
     LearningAction("lessons.export", Access.SOCKET, transfer.export_files, "Write lessons out."),

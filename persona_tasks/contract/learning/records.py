@@ -82,6 +82,7 @@ class Lesson(Shape, frozen=True, kw_only=True):
     author: Author
     reviewed_by: Author | None = None
     generated_by: str | None = None
+    corrects: str | None = None  # a memory's id, if this is a hint about it
     goal_id: str | None = None
     signal_ids: tuple[str, ...] = ()
     headers: dict[str, Any] = {}  # what an imported file said besides, kept for export

@@ -128,6 +128,7 @@ class Recalled(Shape, frozen=True, kw_only=True, omit_defaults=True):
     why: str = ""
     generalize: str = ""
     invalidates_when: str = ""
+    corrects: str | None = None
     belief: Belief
     fit: Fit
     conditions: dict[str, str] = {}

@@ -197,6 +197,7 @@ class EventType(StrEnum):
     RELATION_ADDED = auto()
     REVALIDATED = auto()
     WITHDRAWN = auto()
+    RULE_PROMOTION_UPDATED = auto()
     FORGOTTEN = auto()  # a citation went with its source
 
 

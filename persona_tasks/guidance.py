@@ -1,0 +1,117 @@
+"""Reads and replaces a published file, and works out how to take a change out of it again."""
+
+import contextlib
+import hashlib
+import os
+import stat
+from difflib import get_close_matches
+from pathlib import Path
+
+from merge3 import Merge3
+
+from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.proving import MAX_GUIDANCE_BYTES, Candidate
+from persona_tasks.system import sync_file, sync_folder, write_at
+
+
+def version_of(text: str | None) -> str | None:
+    return None if text is None else hashlib.sha256(text.encode()).hexdigest()
+
+
+def read(path: Path) -> str | None:
+    """Its exact text, or None if it is absent. `path` had no link in it when it was allowed."""
+    if Path(os.path.realpath(path)) != path:
+        raise TaskError(Code.LEARN_SCOPE_MISMATCH, f"{path} now leads through a link. Remove that.")
+    if not path.exists():
+        return None
+    if not path.is_file() or path.stat().st_size > MAX_GUIDANCE_BYTES:
+        raise TaskError(Code.INVALID, f"{path} is not a regular file of at most 256 KiB.")
+    try:
+        return path.read_bytes().decode()
+    except UnicodeError:
+        raise TaskError(Code.INVALID, f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def replace(candidate: Candidate, old: str | None, new: str | None) -> None:
+    """Atomically, and only while the file still holds `old`. None is no file."""
+    path, draft = Path(str(candidate.path)), _draft_of(candidate)
+    refuse_moved(path, old)
+    if new is None:
+        path.unlink(missing_ok=True)
+    else:
+        for folder in reversed([each for each in path.parents if not each.exists()]):
+            folder.mkdir()
+            sync_folder(folder.parent)
+        remove_draft(candidate)
+        fd = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
+        try:
+            if old is not None:
+                os.fchmod(fd, stat.S_IMODE(path.stat().st_mode))
+            write_at(fd, new.encode(), 0)
+            sync_file(fd)
+            refuse_moved(path, old)  # the sync took time
+            draft.rename(path)
+        finally:
+            os.close(fd)
+            remove_draft(candidate)
+    sync_folder(path.parent)
+
+
+def remove_draft(candidate: Candidate) -> None:
+    with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+        _draft_of(candidate).unlink()
+
+
+def without(candidate: Candidate, current: str | None) -> str | None:
+    """`current` without the candidate's change, but with later edits. Raises on a conflict."""
+    if current is None or current in (candidate.text, candidate.base_text):
+        return None if current is None else candidate.base_text
+    published, edited, before = map(_lines, (candidate.text, current, candidate.base_text or ""))
+    merged: list[str] = []
+    for group in Merge3(published, edited, before).merge_groups():
+        if group[0] != "conflict":
+            merged += group[1]
+            continue
+        if (resolved := _beside(*map(list, group[1:]))) is None:
+            raise TaskError(
+                Code.LEARN_VERSION_CONFLICT,
+                f"The published lines of {candidate.path} were edited near line {len(merged) + 1}. "
+                "Take them out by hand, then revert again.",
+            )
+        merged += resolved
+    return "".join(merged)
+
+
+def holds(candidate: Candidate, current: str | None) -> bool:
+    """Whether the text has the candidate's change in it, perhaps among later edits."""
+    with contextlib.suppress(TaskError):
+        return without(candidate, current) != current
+    return False
+
+
+def _beside(published: list[str], edited: list[str], before: list[str]) -> list[str] | None:
+    """A merge calls it a conflict when edits only touch. None if ours were really changed."""
+    start = len(os.path.commonprefix([published, before]))
+    end = len(os.path.commonprefix([published[start:][::-1], before[start:][::-1]]))
+    added, removed = published[start : len(published) - end], before[start : len(before) - end]
+    places = [n for n in range(len(edited)) if added and edited[n : n + len(added)] == added]
+    if len(places) == 1:
+        return [*edited[: places[0]], *removed, *edited[places[0] + len(added) :]]
+    is_left = any(get_close_matches(line, edited, 1) for line in added if line.strip())
+    return None if is_left or removed else edited  # they were taken out by hand
+
+
+def _lines(text: str) -> list[str]:
+    return text.splitlines(keepends=True)
+
+
+def refuse_moved(path: Path, expected: str | None) -> None:
+    if read(path) != expected:
+        raise TaskError(
+            Code.LEARN_VERSION_CONFLICT,
+            f"{path} has changed since the candidate was made. Make a new one from today's text.",
+        )
+
+
+def _draft_of(candidate: Candidate) -> Path:
+    return Path(str(candidate.path)).with_name(f".{candidate.candidate_id}")

@@ -1,0 +1,1 @@
+"""Whether guidance helps: candidates, their trials, and publishing what has passed."""

@@ -1,0 +1,179 @@
+"""Makes a candidate: a whole new text for one target, from a lesson or an investigation."""
+
+import os
+import re
+from pathlib import Path
+
+import yaml
+
+from persona_tasks import guidance
+from persona_tasks.archive import excerpts, provenance
+from persona_tasks.archive.catalogue import Db
+from persona_tasks.contract import ids
+from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.learning.records import Lesson, Signal
+from persona_tasks.contract.learning.terms import Belief, Lifecycle, SignalState, Target
+from persona_tasks.contract.proving import MAX_GUIDANCE_BYTES, Candidate, CreateCandidate, Guidance
+from persona_tasks.learning import signals
+from persona_tasks.learning.desk import Desk, Tx
+from persona_tasks.learning.tables import LESSONS, SIGNALS
+from persona_tasks.proving.tables import CANDIDATES, UNFORGOTTEN
+from persona_tasks.settings import Learning
+
+_NAMES = {Guidance.SKILL: "SKILL.md", Guidance.AGENTS: "AGENTS.md"}
+_MAX_HINT_CHARS = 600  # so that it fits recall's budget in any language
+
+
+def mode_of(settings: Learning, target: Guidance) -> str:
+    mode = settings.memory if target is Guidance.MEMORY else settings.files
+    return mode if settings.enabled else "off"
+
+
+def refuse_off(settings: Learning, target: Guidance) -> None:
+    if mode_of(settings, target) == "off":
+        key = "memory" if target is Guidance.MEMORY else "files"
+        raise TaskError(
+            Code.LEARN_INVALID_TRANSITION,
+            f'Such changes are off. Set {key} to "shadow" or "enforce" under [learning] in '
+            "config.toml, and restart.",
+        )
+
+
+def allowed_folder(desk: Desk, path: Path) -> Path:
+    """The folder in `publish_folders` that holds this path, whose links are resolved."""
+    home = desk.archive.home.path
+    roots = [_real(home / os.path.expanduser(each)) for each in desk.settings.publish_folders]
+    holding = [root for root in roots if root in path.parents]
+    if not holding or path.is_relative_to(home):
+        raise TaskError(
+            Code.LEARN_SCOPE_MISMATCH,
+            f"The file is {path}, outside learning.publish_folders. Add its folder in config.toml.",
+        )
+    return max(holding, key=lambda root: len(root.parts))
+
+
+def create(desk: Desk, request: CreateCandidate) -> Candidate:
+    refuse_off(desk.settings, request.target)
+    origin = desk.read(origin_of, request.lesson_id, request.signal_id)
+    path = project = base = None
+    if request.target is Guidance.MEMORY:
+        if request.path or not request.memory_id:
+            raise TaskError(
+                Code.INVALID, "A hint needs the memoryId that it corrects, and no path."
+            )
+        project = origin.project if isinstance(origin, Signal) else None
+    else:
+        path, project = _place(desk, request)
+        base = guidance.read(Path(path))
+    text = request.text if request.text is not None else _promoted(origin, request, base)
+    _refuse_unfit(request, text, base)
+    candidate = Candidate(
+        candidate_id=ids.mint("candidate"),
+        target=request.target,
+        title=request.title
+        or (origin.title if isinstance(origin, Lesson) else origin.summary[:200]),
+        plan=request.plan,
+        lesson_id=request.lesson_id,
+        signal_id=request.signal_id,
+        path=path,
+        project=project,
+        memory_id=request.memory_id,
+        memory_version=request.memory_version,
+        factual=request.factual,
+        base_text=base,
+        text=text,
+        sha256=str(guidance.version_of(text)),
+        followed_if=request.followed_if,
+        created_at=ids.now(),
+    )
+    return desk.write(_store, candidate)
+
+
+def origin_of(db: Db, lesson_id: str | None, signal_id: str | None) -> Lesson | Signal:
+    """Raises unless it is an accepted lesson, or an investigation that blames the guidance."""
+    if bool(lesson_id) == bool(signal_id):
+        raise TaskError(Code.INVALID, "Start from either a lessonId or a signalId.")
+    if lesson_id:
+        lesson = LESSONS.get(db, lesson_id)
+        if lesson.lifecycle is not Lifecycle.CURRENT or lesson.belief is Belief.REFUTED:
+            raise TaskError(
+                Code.LEARN_INVALID_TRANSITION,
+                f"{lesson_id} is {lesson.lifecycle} and {lesson.belief}. Use an accepted lesson "
+                "that is not refuted.",
+            )
+        return lesson
+    signal = SIGNALS.get(db, str(signal_id))
+    if signal.triage and signal.triage.target is Target.META:
+        raise TaskError(Code.LEARN_INVALID_TRANSITION, "Meta signals are only collected.")
+    if not signal.investigation or signal.state not in (SignalState.INVESTIGATED, SignalState.USED):
+        raise TaskError(
+            Code.LEARN_INVALID_TRANSITION,
+            f"{signal_id} needs an investigation that finds wrong or missing guidance.",
+        )
+    return signal
+
+
+def _store(tx: Tx, candidate: Candidate) -> Candidate:
+    sources = set(filter(None, (candidate.lesson_id, candidate.signal_id)))
+    if candidate.signal_id:
+        signals.use(tx, candidate.signal_id)
+    if candidate.memory_id:
+        sources.add(provenance.record_node(candidate.memory_id))
+        if (
+            candidate.memory_id.startswith("record-")
+            and not excerpts.find(tx.db, candidate.memory_id)[0]
+        ):
+            raise TaskError(Code.NOT_FOUND, "No retained excerpt has that memoryId. Check it.")
+    # Its text holds whatever was published to the file before.
+    clause = f"WHERE path = ? AND stage = 'applied' AND {UNFORGOTTEN}"
+    sources |= {each.candidate_id for each in CANDIDATES.select(tx.db, clause, candidate.path)}
+    return CANDIDATES.put(tx.db, candidate, sources)
+
+
+def _place(desk: Desk, request: CreateCandidate) -> tuple[str, str]:
+    """The file, and the project whose agents load it."""
+    name, given = _NAMES[request.target], Path(request.path or "")
+    if not given.is_absolute() or given.name != name:
+        raise TaskError(Code.INVALID, f"Give the absolute path of a file named {name}.")
+    if request.factual or request.memory_id:
+        raise TaskError(Code.INVALID, "factual and memoryId are for hints. A file needs a trial.")
+    path = _real(given)
+    root = allowed_folder(desk, path)
+    if request.target is Guidance.AGENTS:
+        return str(path), str(_real(given.parent))
+    hidden = [each for each in path.parents if each.name.startswith(".") and root in each.parents]
+    return str(path), str(hidden[0].parent if hidden else root)
+
+
+def _promoted(origin: Lesson | Signal, request: CreateCandidate, base: str | None) -> str:
+    """Without a text of the owner's, the lesson is added to the file as a rule."""
+    if isinstance(origin, Signal):
+        raise TaskError(Code.INVALID, "A candidate from an investigation needs its text.")
+    body = "\n\n".join(filter(None, (origin.statement.strip(), origin.steps.strip())))
+    if request.target is Guidance.MEMORY:
+        return body
+    if base is None and request.target is Guidance.SKILL:
+        front = {
+            "name": Path(str(request.path)).parent.name,
+            "description": (origin.context or origin.title)[:1024],
+            "metadata": {"lessons": origin.lesson_id},
+        }
+        base = f"---\n{yaml.safe_dump(front, allow_unicode=True, sort_keys=False)}---\n"
+    gap = "" if not base else "\n" if base.endswith("\n") else "\n\n"
+    added = f"{gap}## {' '.join(origin.title.split())}\n\n{body}\n"
+    return (base or "") + (re.sub(r"\r?\n", "\r\n", added) if "\r\n" in (base or "") else added)
+
+
+def _refuse_unfit(request: CreateCandidate, text: str, base: str | None) -> None:
+    if not text.strip() or text == base:
+        raise TaskError(Code.INVALID, "The text is blank, or the same as the file's. Change it.")
+    if len(text.encode()) > MAX_GUIDANCE_BYTES:
+        raise TaskError(Code.INVALID, "The text is over 256 KiB. Shorten it.")
+    if request.target is Guidance.MEMORY and len(text) > _MAX_HINT_CHARS:
+        raise TaskError(
+            Code.INVALID, f"A hint has at most {_MAX_HINT_CHARS} characters. Shorten it."
+        )
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))

@@ -1,0 +1,138 @@
+"""Moves trials along. Each pass starts from the catalogue, so a restart is just another pass."""
+
+import contextlib
+import logging
+from functools import partial
+
+import anyio
+from anyio.to_thread import run_sync
+from msgspec import structs
+
+from persona_tasks.archive.catalogue import Db
+from persona_tasks.archive.store import Archive
+from persona_tasks.contract.errors import TaskError
+from persona_tasks.contract.learning.terms import Author
+from persona_tasks.contract.proving import Outcome, TrialRun, TrialState
+from persona_tasks.contract.records import Receipt
+from persona_tasks.contract.terms import CaptureState, Status
+from persona_tasks.delegation.scheduler import Scheduler
+from persona_tasks.learning.desk import Actor, Desk, Tx
+from persona_tasks.proving import afterwards, publishing, runs, trials
+from persona_tasks.proving.tables import RUNS, TRIALS
+from persona_tasks.settings import Settings
+from persona_tasks.system import remove_tree
+
+log = logging.getLogger(__name__)
+
+_IDLE_SECONDS = 10
+_UNDER_WAY = "WHERE outcome IS NULL AND task_id NOT NULL ORDER BY number"
+_RUNNING_TRIALS = "SELECT id FROM trials WHERE state = 'running'"
+
+
+class Prover:
+    def __init__(self, settings: Settings, archive: Archive, scheduler: Scheduler) -> None:
+        self._desk = Desk(archive, settings.learning, Actor(Author.RULE))
+        self._archive = archive
+        self._scheduler = scheduler
+        self._at_once = max(1, settings.max_running // 2)  # the other half is the persona's
+        self._wake = anyio.Event()
+        self._passing = anyio.Lock()
+
+    def wake(self) -> None:
+        self._wake.set()
+
+    def furnish(self, receipt: Receipt) -> None:
+        """The scheduler calls this in a thread, just before any task starts."""
+        if receipt.run_id:
+            runs.furnish(self._archive, receipt)
+            return
+        try:
+            afterwards.note_start(self._archive, receipt)
+        except Exception:
+            log.exception("cannot note the guidance of %s", receipt.task_id)
+
+    async def keep_proving(self) -> None:
+        while True:
+            self._wake = anyio.Event()
+            try:
+                await self.advance()
+            except Exception:
+                log.exception("moving the trials along failed; trying again")
+            with anyio.move_on_after(_IDLE_SECONDS):
+                await self._wake.wait()
+
+    async def advance(self) -> None:
+        async with self._passing:
+            if not await run_sync(self._desk.read, _has_work):
+                return
+            await run_sync(publishing.recover, self._desk)
+            await run_sync(afterwards.read_ended, self._archive)
+            for run in await run_sync(lambda: self._desk.read(RUNS.select, _UNDER_WAY)):
+                with contextlib.suppress(TaskError):  # it was forgotten meanwhile
+                    await self._follow(run)
+            while self._may_start() and (run_due := await run_sync(self._desk.read, self._next)):
+                await self._start(run_due)
+            await run_sync(self._conclude)
+
+    def _may_start(self) -> bool:
+        """A trial never joins the queue, so it is never ahead of the persona."""
+        return self._desk.settings.enabled and self._scheduler.has_free_slot
+
+    def _next(self, db: Db) -> TrialRun | None:
+        if RUNS.count(db, _UNDER_WAY) >= self._at_once:
+            return None
+        due = f"WHERE trial_id IN ({_RUNNING_TRIALS}) AND task_id IS NULL AND outcome IS NULL"
+        return next(iter(RUNS.select(db, f"{due} ORDER BY number LIMIT 1")), None)
+
+    async def _follow(self, run: TrialRun) -> None:
+        worker = self._archive.row(str(run.task_id))
+        check = self._archive.row(run.check_task_id) if run.check_task_id else None
+        latest = check or worker
+        is_wanted = self._desk.read(TRIALS.get, run.trial_id).state is TrialState.RUNNING
+        if not self._scheduler.board.has_ended(latest.task_id):
+            if not is_wanted:
+                await self._scheduler.cancel(latest.task_id)
+        elif check or worker.status is not Status.COMPLETED:
+            await self._finish(await run_sync(runs.judged, self._archive, run, worker, check))
+        elif not is_wanted:
+            await self._break(run, "The trial ended before its check.")
+        elif worker.capture is not CaptureState.COMPLETE:
+            await self._break(run, f"Its archive is incomplete ({worker.capture_error}).")
+        elif self._may_start():
+            await self._start(run)
+
+    async def _start(self, run: TrialRun) -> None:
+        try:
+            await self._scheduler.create(await run_sync(self._desk.read, runs.next_order, run))
+        except TaskError as error:
+            await self._break(run, f"It could not start ({error.code}).")
+
+    async def _break(self, run: TrialRun, problem: str) -> None:
+        await self._finish(structs.replace(run, outcome=Outcome.BROKEN, problem=problem))
+
+    async def _finish(self, run: TrialRun) -> None:
+        def record(tx: Tx) -> None:
+            if RUNS.find(tx.db, run.run_id):
+                RUNS.put(tx.db, run)
+
+        if run.task_id:  # so that the disk holds few copies, and no later run finds a solution
+            with contextlib.suppress(OSError):
+                await run_sync(remove_tree, self._archive.home.scratch / run.task_id)
+        await run_sync(partial(self._desk.write, record))
+
+    def _conclude(self) -> None:
+        done = "id NOT IN (SELECT trial_id FROM trial_runs WHERE outcome IS NULL)"
+        for trial in self._desk.read(TRIALS.select, f"WHERE state = 'running' AND {done}"):
+            self._desk.write(trials.conclude, trial.trial_id)
+        if self._desk.read(TRIALS.count, f"WHERE {trials.VOID_WITH_BELIEF}"):
+            self._desk.write(trials.withdraw_void_beliefs)
+
+
+def _has_work(db: Db) -> bool:
+    (found,) = db.execute(
+        f"SELECT EXISTS ({_RUNNING_TRIALS}) OR EXISTS (SELECT 1 FROM trial_runs {_UNDER_WAY}) "
+        f"OR EXISTS (SELECT 1 FROM trials WHERE {trials.VOID_WITH_BELIEF}) "
+        "OR EXISTS (SELECT 1 FROM later_tasks WHERE NOT is_read) "
+        "OR EXISTS (SELECT 1 FROM candidates WHERE stage IN ('approved', 'reverting'))"
+    ).fetchone()
+    return bool(found)

@@ -1,0 +1,171 @@
+"""Publishing and reverting. The candidate's stage is the journal: intent, write, result."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from msgspec import structs
+
+from persona_tasks import guidance
+from persona_tasks.archive.catalogue import Db
+from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.learning.replies import Checked
+from persona_tasks.contract.learning.terms import Belief, Lifecycle
+from persona_tasks.contract.proving import Candidate, Guidance, Publish, Stage
+from persona_tasks.learning import audit, axes, lessons
+from persona_tasks.learning.desk import Desk, Tx
+from persona_tasks.learning.tables import EVIDENCE, LESSONS, SIGNALS
+from persona_tasks.proving import candidates, standing, tables
+from persona_tasks.proving.tables import CANDIDATES, UNFORGOTTEN
+
+STAGES = {
+    Stage.DRAFT: (Stage.APPROVED, Stage.DISCARDED),
+    Stage.APPROVED: (Stage.APPLIED, Stage.DRAFT),
+    Stage.APPLIED: (Stage.REVERTING,),
+    Stage.REVERTING: (Stage.REVERTED, Stage.APPLIED),
+}
+
+_Write = Callable[..., Candidate]
+
+
+def refuse_unpublishable(db: Db, desk: Desk, candidate: Candidate, checked: list[Checked]) -> None:
+    axes.move(STAGES, candidate.candidate_id, candidate.stage, Stage.APPROVED)
+    candidates.refuse_off(desk.settings, candidate.target)
+    candidates.origin_of(db, candidate.lesson_id, candidate.signal_id)
+    if obstacle := standing.obstacle(db, candidate, checked):
+        raise TaskError(Code.LEARN_EVIDENCE_REQUIRED, obstacle)
+    if candidate.path:
+        candidates.allowed_folder(desk, Path(candidate.path))
+        guidance.refuse_moved(Path(candidate.path), candidate.base_text)
+
+
+def publish(desk: Desk, request: Publish) -> None:
+    checked = standing.evidence_of(desk, desk.read(tables.candidate, request.candidate_id))
+
+    def approve(tx: Tx) -> Candidate:
+        candidate = tables.candidate(tx.db, request.candidate_id)
+        if request.sha256 not in (None, candidate.sha256):
+            raise TaskError(Code.LEARN_VERSION_CONFLICT, "That is not this candidate's text.")
+        refuse_unpublishable(tx.db, desk, candidate, checked)
+        if candidates.mode_of(desk.settings, candidate.target) == "shadow":
+            return CANDIDATES.put(tx.db, structs.replace(candidate, shadowed_at=tx.now))
+        approved = _move(tx, candidate, Stage.APPROVED)
+        return approved if candidate.path else _add_hint(tx, approved)
+
+    with _alone(desk) as write:
+        candidate = write(approve)
+        if candidate.stage is Stage.APPROVED:
+            _carry_out(write, candidate, candidate.base_text, candidate.text)
+
+
+def revert(desk: Desk, candidate_id: str) -> None:
+    """In any mode: turning changes off undoes nothing, and must not stand in the way of this."""
+    with _alone(desk) as write:
+        candidate = desk.archive.catalogue.read(tables.candidate, candidate_id)
+        axes.move(STAGES, candidate_id, candidate.stage, Stage.REVERTING)
+        if candidate.target is Guidance.MEMORY:
+            write(_withdraw_hint, candidate)
+            return
+        current = guidance.read(Path(str(candidate.path)))
+        wanted = guidance.without(candidate, current)
+        candidate = write(_move, candidate, Stage.REVERTING, reverts_to=guidance.version_of(wanted))
+        _carry_out(write, candidate, current, wanted)
+
+
+def discard(tx: Tx, candidate_id: str) -> None:
+    """It also clears the note that a forgotten candidate's text stayed in its file."""
+    query = "DELETE FROM edit_conflicts WHERE candidate_id = ?"
+    if not tx.db.execute(query, (candidate_id,)).rowcount:
+        _move(tx, tables.candidate(tx.db, candidate_id), Stage.DISCARDED)
+
+
+def recover(desk: Desk) -> None:
+    """Settle the writes that a crash cut short. Each file is the old one or the new one."""
+    with _alone(desk):
+        pass
+
+
+@contextlib.contextmanager
+def _alone(desk: Desk) -> Iterator[_Write]:
+    """No forget and no other publication comes between the journal and the file."""
+    catalogue = desk.archive.catalogue
+
+    def write(change: Callable[..., Candidate], *args: Any, **more: Any) -> Candidate:
+        return catalogue.write(lambda db: change(desk.tx(db), *args, **more))
+
+    desk.follow_ledger()
+    with desk.archive.tombstones.held_still():
+        cut_short = f"WHERE stage IN ('approved', 'reverting') AND {UNFORGOTTEN}"
+        for candidate in catalogue.read(CANDIDATES.select, cut_short):
+            write(_settle, candidate)
+        yield write
+
+
+def _carry_out(write: _Write, candidate: Candidate, old: str | None, new: str | None) -> None:
+    try:
+        if old != new:
+            guidance.replace(candidate, old, new)
+    except OSError as error:
+        raise TaskError(
+            Code.STORAGE, f"Cannot write {candidate.path} ({error.strerror})."
+        ) from None
+    finally:
+        write(_settle, candidate)
+
+
+def _settle(tx: Tx, candidate: Candidate) -> Candidate:
+    """The file says whether the write happened."""
+    is_publishing = candidate.stage is Stage.APPROVED
+    try:
+        guidance.remove_draft(candidate)
+        current = guidance.read(Path(str(candidate.path)))
+        if is_publishing:  # it may have been edited since the crash
+            is_done = current != candidate.base_text and guidance.holds(candidate, current)
+        else:
+            is_done = guidance.version_of(current) == candidate.reverts_to
+    except (TaskError, OSError):
+        is_done = False
+    if not is_done:
+        return _move(tx, candidate, Stage.DRAFT if is_publishing else Stage.APPLIED)
+    return _applied(tx, candidate) if is_publishing else _reverted(tx, candidate)
+
+
+def _applied(tx: Tx, candidate: Candidate, **more: Any) -> Candidate:
+    _note_promotion(tx, candidate, Stage.APPLIED)
+    return _move(tx, candidate, Stage.APPLIED, applied_at=tx.now, **more)
+
+
+def _reverted(tx: Tx, candidate: Candidate) -> Candidate:
+    _note_promotion(tx, candidate, Stage.REVERTED)
+    return _move(tx, candidate, Stage.REVERTED, reverted_at=tx.now)
+
+
+def _add_hint(tx: Tx, candidate: Candidate) -> Candidate:
+    if candidate.signal_id:
+        cited, origins = list(SIGNALS.get(tx.db, candidate.signal_id).evidence), []
+    else:
+        stored = EVIDENCE.select(tx.db, "WHERE lesson_id = ?", candidate.lesson_id)
+        cited, origins = [each.evidence for each in stored], [each.evidence_id for each in stored]
+    fields = standing.hint_fields(tx.db, candidate) | {"belief": Belief.SUPPORTED}
+    hint = lessons.add(tx, fields, cited, sources=[candidate.candidate_id, *origins])
+    lessons.accept(tx, hint, f"Published as {candidate.candidate_id}.")
+    return _applied(tx, candidate, hint_lesson_id=hint.lesson_id)
+
+
+def _withdraw_hint(tx: Tx, candidate: Candidate) -> Candidate:
+    hint = LESSONS.find(tx.db, str(candidate.hint_lesson_id))
+    if hint and hint.lifecycle is Lifecycle.CURRENT:
+        reason = f"{candidate.candidate_id} was reverted."
+        audit.update(tx, hint, reason, lifecycle=Lifecycle.WITHDRAWN)
+    return _reverted(tx, _move(tx, candidate, Stage.REVERTING))
+
+
+def _note_promotion(tx: Tx, candidate: Candidate, stage: Stage) -> None:
+    if lesson := LESSONS.find(tx.db, candidate.lesson_id or ""):
+        audit.note_promotion(tx, lesson, {"candidateId": candidate.candidate_id, "stage": stage})
+
+
+def _move(tx: Tx, candidate: Candidate, stage: Stage, **changes: Any) -> Candidate:
+    stage = axes.move(STAGES, candidate.candidate_id, candidate.stage, stage)
+    return CANDIDATES.put(tx.db, structs.replace(candidate, stage=stage, **changes))

@@ -1,0 +1,116 @@
+"""Candidates and trials as the owner reads them."""
+
+import difflib
+
+from msgspec import structs
+
+from persona_tasks.archive.catalogue import Db
+from persona_tasks.contract import proving
+from persona_tasks.contract.errors import TaskError
+from persona_tasks.contract.learning.replies import Checked, Stats
+from persona_tasks.contract.proving import (
+    Arm,
+    Candidate,
+    Outcome,
+    Stage,
+    Trial,
+    TrialRun,
+    TrialState,
+)
+from persona_tasks.contract.replies import extend
+from persona_tasks.learning import uses
+from persona_tasks.learning.desk import Desk
+from persona_tasks.proving import afterwards, candidates, publishing, standing, tables, verdict
+
+
+def candidate_row(desk: Desk, candidate: Candidate) -> proving.CandidateRow:
+    checked = standing.evidence_of(desk, candidate) if candidate.factual else []
+    found = desk.read(standing.attempts, candidate)
+    findings = [each.finding for each in found if each.finding]
+    return proving.CandidateRow(
+        candidate.candidate_id,
+        candidate.target,
+        candidate.title,
+        candidate.path,
+        candidate.memory_id,
+        desk.read(_stage, candidate, checked),
+        len(found),
+        findings[-1] if findings else None,
+        candidate.created_at,
+    )
+
+
+def candidate_detail(desk: Desk, candidate_id: str) -> proving.CandidateDetail:
+    candidate = desk.read(tables.candidate, candidate_id)
+    checked, changes, hint_id = (
+        standing.evidence_of(desk, candidate),
+        _diff(candidate),
+        candidate.hint_lesson_id,
+    )
+
+    def gather(db: Db) -> proving.CandidateDetail:
+        return extend(
+            structs.replace(candidate, stage=_stage(db, candidate, checked)),
+            proving.CandidateDetail,
+            mode=candidates.mode_of(desk.settings, candidate.target),
+            obstacle=_obstacle(db, desk, candidate, checked),
+            diff=changes,
+            evidence=checked,
+            fact_checks=standing.fact_checks(db, candidate, checked),
+            trials=[trial_row(db, each) for each in standing.attempts(db, candidate)],
+            later_tasks=afterwards.later_tasks(db, candidate_id),
+            hint_stats=uses.stats(db, hint_id).get(hint_id, Stats()) if hint_id else None,
+        )
+
+    return desk.read(gather)
+
+
+def trial_row(db: Db, trial: Trial) -> proving.TrialRow:
+    found, setup = tables.runs_of(db, trial.trial_id), trial.setup
+    is_decided = trial.state is TrialState.FINISHED and setup
+    arms: tuple[Arm, ...] = ("old", "new")
+    return extend(
+        trial,
+        proving.TrialRow,
+        runs_done=sum(run.outcome is not None for run in found),
+        runs_total=len(found),
+        broken_runs=sum(run.outcome is Outcome.BROKEN for run in found),
+        verdict=verdict.decide(verdict.results_of(setup.cases, found))
+        if setup and is_decided
+        else None,
+        cost={arm: _cost([run for run in found if run.arm == arm]) for arm in arms},
+    )
+
+
+def trial_detail(db: Db, trial_id: str) -> proving.TrialDetail:
+    row = trial_row(db, tables.TRIALS.get(db, trial_id))
+    return extend(row, proving.TrialDetail, runs=tables.runs_of(db, trial_id))
+
+
+def _stage(db: Db, candidate: Candidate, checked: list[Checked]) -> Stage:
+    is_validated = candidate.stage is Stage.DRAFT and not standing.obstacle(db, candidate, checked)
+    return Stage.VALIDATED if is_validated else candidate.stage
+
+
+def _obstacle(db: Db, desk: Desk, candidate: Candidate, checked: list[Checked]) -> str | None:
+    try:
+        publishing.refuse_unpublishable(db, desk, candidate, checked)
+    except TaskError as error:
+        return error.message
+    except OSError as error:
+        return f"{candidate.path} cannot be read ({error.strerror})."
+    return None
+
+
+def _diff(candidate: Candidate) -> str:
+    old, new = (candidate.base_text or "").splitlines(), candidate.text.splitlines()
+    return "\n".join(difflib.unified_diff(old, new, "old", "new", lineterm=""))
+
+
+def _cost(found: list[TrialRun]) -> proving.Cost:
+    used = [run.usage for run in found if run.usage]
+    return proving.Cost(
+        sum(each.input_tokens for each in used) if used else None,
+        sum(each.output_tokens for each in used) if used else None,
+        round(sum(run.seconds or 0 for run in found), 1),
+    )

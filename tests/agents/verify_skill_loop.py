@@ -1,0 +1,15 @@
+"""The long run behind `scripts/verify skill-loop`."""
+
+from importlib.metadata import version
+
+from tests.agents.suite import run_tests
+
+MODEL = "scripted"
+
+
+def versions():
+    return {"dsh": version("deepseek-harness-runtime-bin")}
+
+
+def run(seed):
+    return run_tests("tests/agents/test_skill_loop.py")

@@ -1,0 +1,20 @@
+import contextlib
+
+import pytest
+
+from tests.support.learning import Project
+from tests.support.proving import settings
+from tests.support.rig import Rig
+
+
+@pytest.fixture(scope="module")
+def daemon(tmp_path_factory):
+    with contextlib.closing(Rig(tmp_path_factory.mktemp("proving"))) as made:
+        made.configure(learning=settings(made))
+        made.source = made.run("echo 'no network: pass --offline'")
+        yield made
+
+
+@pytest.fixture
+def project(daemon):
+    return Project(daemon, daemon.source)

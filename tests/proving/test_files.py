@@ -1,0 +1,47 @@
+import pytest
+
+from persona_tasks import guidance
+from persona_tasks.contract.proving import Candidate, Guidance
+from tests.support.rig import refused
+
+BASE, ADDED = "one\ntwo\nthree\nfour\n", "\n## Rule\n\nDo this.\n"
+
+
+def published(base, text, path="/nowhere"):
+    fields = {"candidate_id": "candidate-1", "title": "", "plan": "", "sha256": "", "created_at": 0}
+    return Candidate(**fields, target=Guidance.AGENTS, path=str(path), base_text=base, text=text)
+
+
+@pytest.mark.parametrize(
+    ("base", "text", "current", "reverted"),
+    [
+        (BASE, BASE + ADDED, BASE + ADDED, BASE),
+        (BASE, BASE + ADDED, "zero\n" + BASE + ADDED, "zero\n" + BASE),
+        (BASE, BASE + ADDED, BASE + ADDED + "Mine.\n", BASE + "Mine.\n"),
+        (BASE, BASE + ADDED, BASE + ADDED + "\n## Mine\n\nMore.\n", BASE + "\n## Mine\n\nMore.\n"),
+        (BASE, BASE + ADDED, BASE.replace("four", "4") + ADDED, BASE.replace("four", "4")),
+        (BASE, BASE + ADDED, BASE + "Mine.\n", BASE + "Mine.\n"),
+        (
+            BASE,
+            BASE.replace("two", "2"),
+            BASE.replace("two", "2").replace("four", "4"),
+            BASE.replace("four", "4"),
+        ),
+        (BASE, BASE.replace("two\n", ""), "one\nthree\nfour\nfive\n", BASE + "five\n"),
+        ("\ufeffa\r\n", "\ufeffa\r\nb\r\n", "\ufeffa\r\nb\r\nc\r\n", "\ufeffa\r\nc\r\n"),
+        (BASE, BASE + ADDED, None, None),
+        (None, ADDED, ADDED, None),
+        (None, ADDED, ADDED + "Mine.\n", "Mine.\n"),
+    ],
+)
+def test_a_revert_keeps_later_edits(base, text, current, reverted):
+    assert guidance.without(published(base, text), current) == reverted
+
+
+@pytest.mark.parametrize(
+    "edited",
+    [ADDED.replace("this", "that"), ADDED.replace("\n", "\r\n"), "\n## Law\n\nDo this now.\n"],
+)
+def test_a_revert_stops_where_the_published_lines_were_edited(edited):
+    with refused("LEARN_VERSION_CONFLICT", "near line"):
+        guidance.without(published(BASE, BASE + ADDED), BASE + edited)
