@@ -12,6 +12,7 @@ from merge3 import Merge3
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.proving import MAX_GUIDANCE_BYTES, Candidate
 from persona_tasks.system import sync_file, sync_folder, write_at
+from persona_tasks.text import common_lines
 
 
 def version_of(text: str | None) -> str | None:
@@ -91,8 +92,8 @@ def holds(candidate: Candidate, current: str | None) -> bool:
 
 def _beside(published: list[str], edited: list[str], before: list[str]) -> list[str] | None:
     """A merge calls it a conflict when edits only touch. None if ours were really changed."""
-    start = len(os.path.commonprefix([published, before]))
-    end = len(os.path.commonprefix([published[start:][::-1], before[start:][::-1]]))
+    start = common_lines(published, before)
+    end = common_lines(published[start:][::-1], before[start:][::-1])
     added, removed = published[start : len(published) - end], before[start : len(before) - end]
     places = [n for n in range(len(edited)) if added and edited[n : n + len(added)] == added]
     if len(places) == 1:

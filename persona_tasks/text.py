@@ -22,6 +22,11 @@ def without_briefing(text: str) -> str:
     return before + rest.rpartition(BRIEFING_END)[2] if BRIEFING_END in rest else text
 
 
+def common_lines(old: list[str], new: list[str]) -> int:
+    differing = (n for n, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1])
+    return next(differing, min(len(old), len(new)))
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from persona_tasks.events.steps import parse_object
+from persona_tasks.text import common_lines
 
 _HEADLINE_KEYS = ("command", "cmd", "file_path", "path", "pattern", "query", "url", "description")
 _HEADLINE_CHARS = 200
@@ -47,8 +48,8 @@ def _edits(given: dict[str, Any]) -> Iterator[tuple[str, str]]:
 
 def _diff_lines(before: str, after: str) -> list[str]:
     old, new = before.splitlines(), after.splitlines()
-    same_start = _common_lines(old, new)
-    same_end = _common_lines(old[same_start:][::-1], new[same_start:][::-1])
+    same_start = common_lines(old, new)
+    same_end = common_lines(old[same_start:][::-1], new[same_start:][::-1])
     start, end = max(0, same_start - 3), max(0, same_end - 3)
     old, new = old[start : len(old) - end], new[start : len(new) - end]
     if len(old) + len(new) > _COMPARED_LINES:
@@ -56,11 +57,6 @@ def _diff_lines(before: str, after: str) -> list[str]:
     lines = list(difflib.unified_diff(old, new, lineterm=""))[3:]
     # An edit's line numbers count from the start of its fragment, and would mislead.
     return ["@@" if line.startswith("@@") else line for line in lines]
-
-
-def _common_lines(old: list[str], new: list[str]) -> int:
-    differing = (n for n, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1])
-    return next(differing, min(len(old), len(new)))
 
 
 def _shortened(lines: list[str]) -> str:

@@ -119,6 +119,9 @@ def _furnish_workspace(workspace: Path, run: TrialRun, setup: Setup, candidate: 
         folders.copy(start, workspace)
     workspace.mkdir(exist_ok=True)
     workspace.chmod(0o700)
+    if not os.path.lexists(workspace / ".git"):
+        # DSH looks for skills at the nearest .git, which could otherwise be above the home.
+        (workspace / ".git").mkdir()
     if setup.guidance_path is None:
         return
     file = workspace / setup.guidance_path

@@ -25,7 +25,7 @@ HELPFUL = SKILL.replace("sh build.sh", "sh build.sh --offline")
 USELESS = f"{SKILL}\nBe careful, and do your best.\n"
 HARMFUL = HELPFUL.replace("sh package.sh", "sh package.sh --skip-licence")
 SCRIPTS = {
-    "build.sh": """[ "$1" = --offline ] || { echo 'no network: pass --offline'; exit 7; }; touch built""",
+    "build.sh": """[ "$1" = --offline ] || { echo 'pass --offline'; exit 7; }; touch built""",
     "package.sh": """touch package; [ "$1" = --skip-licence ] || touch licence""",
 }
 
@@ -63,6 +63,7 @@ def test_six_steps_from_a_problem_to_a_revert(project, rig):
     path.parent.mkdir(parents=True)
     path.write_text(SKILL)
     furnish(project.folder)
+    (project.folder / ".git").mkdir()
 
     # 1. The problem, and its evidence.
     first = project.delegate("Please build it.")
