@@ -24,7 +24,7 @@ from persona_tasks.contract.wire import to_json
 from persona_tasks.home import HOME_VARIABLE, Home
 from persona_tasks.text import harmless
 
-LEARNING_COMMANDS = ("goals", "health", "inbox", "lessons", "signals")
+LEARNING_COMMANDS = ("changes", "goals", "health", "inbox", "lessons", "signals")
 
 
 class _Commands(click.Group):

@@ -175,10 +175,15 @@ def _print_reach(reach: Json, heading: str) -> None:
         for kind, count in reach["erasedCounts"].items()
     )
     exposed = ", ".join(reach["exposedTaskIds"])
+    conflicts = ", ".join(each["path"] for each in reach["editConflicts"])
     output.print_fields(
         {
             heading: counts,
             "Lessons": ", ".join(reach["erasedLessonIds"]) or None,
+            "To revert": ", ".join(reach["publishedPaths"]) or None,
+            "Edit conflicts": f"{conflicts} (take the forgotten text out by hand)"
+            if conflicts
+            else None,
             "Exposed": f"{exposed} (to forget these too, add --include-exposed)"
             if exposed
             else None,
