@@ -146,6 +146,15 @@ class CreateCandidate(Request, frozen=True, kw_only=True):
     factual: bool = False
 
 
+class TargetFile(Request, frozen=True):
+    target: Guidance
+    path: PathText
+
+
+class FileText(Shape, frozen=True):
+    text: str | None  # None: there is no file yet
+
+
 class OneCandidate(Request, frozen=True):
     candidate_id: Id
 

@@ -63,7 +63,11 @@ def create(desk: Desk, request: CreateCandidate) -> Candidate:
             )
         project = origin.project if isinstance(origin, Signal) else None
     else:
-        path, project = _place(desk, request)
+        if request.factual or request.memory_id:
+            raise TaskError(
+                Code.INVALID, "factual and memoryId are for hints. A file needs a trial."
+            )
+        path, project = _place(desk, request.target, request.path or "")
         base = guidance.read(Path(path))
     text = request.text if request.text is not None else _promoted(origin, request, base)
     _refuse_unfit(request, text, base)
@@ -87,6 +91,14 @@ def create(desk: Desk, request: CreateCandidate) -> Candidate:
         created_at=ids.now(),
     )
     return desk.write(_store, candidate)
+
+
+def present_text(desk: Desk, target: Guidance, path: str) -> str | None:
+    """Only of a file that a candidate could change."""
+    if target not in _NAMES:
+        raise TaskError(Code.INVALID, "A hint has no file. Give skill or agents as the target.")
+    refuse_off(desk.settings, target)
+    return guidance.read(Path(_place(desk, target, path)[0]))
 
 
 def origin_of(db: Db, lesson_id: str | None, signal_id: str | None) -> Lesson | Signal:
@@ -130,16 +142,14 @@ def _store(tx: Tx, candidate: Candidate) -> Candidate:
     return CANDIDATES.put(tx.db, candidate, sources)
 
 
-def _place(desk: Desk, request: CreateCandidate) -> tuple[str, str]:
+def _place(desk: Desk, target: Guidance, named: str) -> tuple[str, str]:
     """The file, and the project whose agents load it."""
-    name, given = _NAMES[request.target], Path(request.path or "")
+    name, given = _NAMES[target], Path(named)
     if not given.is_absolute() or given.name != name:
         raise TaskError(Code.INVALID, f"Give the absolute path of a file named {name}.")
-    if request.factual or request.memory_id:
-        raise TaskError(Code.INVALID, "factual and memoryId are for hints. A file needs a trial.")
     path = _real(given)
     root = allowed_folder(desk, path)
-    if request.target is Guidance.AGENTS:
+    if target is Guidance.AGENTS:
         return str(path), str(_real(given.parent))
     hidden = [each for each in path.parents if each.name.startswith(".") and root in each.parents]
     return str(path), str(hidden[0].parent if hidden else root)

@@ -18,6 +18,10 @@ def create(context: Context, request: proving.CreateCandidate) -> CandidateDetai
     return views.candidate_detail(desk, candidates.create(desk, request).candidate_id)
 
 
+def read_file(context: Context, request: proving.TargetFile) -> proving.FileText:
+    return proving.FileText(candidates.present_text(desk_of(context), request.target, request.path))
+
+
 def listing(context: Context, request: proving.ListCandidates) -> proving.CandidatePage:
     desk = desk_of(context)
     found, cursor = desk.read(CANDIDATES.page, request, UNFORGOTTEN, lesson_id=request.lesson_id)

@@ -40,6 +40,7 @@ _FOR_THE_OWNER = (
     ("signals.judge", signals.judge, "Agree or disagree with a signal's triage."),
     ("signals.close", signals.close, "Close a signal that teaches nothing."),
     ("candidates.create", proving.create, "A new text for a skill, an AGENTS.md or a memory hint."),
+    ("candidates.readFile", proving.read_file, "The present text of a skill or an AGENTS.md."),
     ("candidates.list", proving.listing, "Candidates, newest first, and edit conflicts."),
     ("candidates.get", proving.get, "A candidate with diff, evidence, trials and later tasks."),
     ("candidates.publish", proving.publish, "Apply a validated candidate."),
