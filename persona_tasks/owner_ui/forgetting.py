@@ -82,7 +82,7 @@ async def _titles(visit: Visit, lesson_ids: list[str]) -> dict[str, str]:
 
 
 def _digest(found: Reach) -> str:
-    return ids.digest(found.revoked_task_ids, found.erased_lesson_ids)
+    return ids.digest(found.revoked_task_ids, found.erased_lesson_ids, found.published_paths)
 
 
 def _typed(given: Mapping[str, str]) -> dict[str, str]:

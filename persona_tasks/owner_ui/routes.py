@@ -18,7 +18,15 @@ from persona_tasks.owner_ui import (
     storage,
     tasks,
 )
-from persona_tasks.owner_ui.learning import goals, health, inbox, lessons, revising, signals
+from persona_tasks.owner_ui.learning import (
+    changes,
+    goals,
+    health,
+    inbox,
+    lessons,
+    revising,
+    signals,
+)
 from persona_tasks.owner_ui.visit import Visit
 from persona_tasks.routing import ANYONE, OWNER, GuardedRoute, explained, status_of
 
@@ -66,6 +74,12 @@ _OWNER_PAGES: list[tuple[str, str, _Page]] = [
     ("GET", "/signals", signals.signal_list),
     ("GET", "/signals/{signal}", signals.signal_page),
     ("POST", "/signals/{signal}", signals.act),
+    ("GET", "/changes", changes.change_list),
+    ("POST", "/changes", changes.clear_conflict),
+    ("GET", "/changes/new", changes.add_form),
+    ("POST", "/changes/new", changes.add),
+    ("GET", "/changes/{change}", changes.change_page),
+    ("POST", "/changes/{change}", changes.act),
     ("GET", "/health", health.health_page),
     ("POST", "/preferences", session.set_preferences),
     ("POST", "/logout", session.log_out),

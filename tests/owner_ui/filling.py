@@ -95,5 +95,6 @@ def fill(rig, mark):
         *(f"/lessons/{lesson}{form}" for form in ("", "/edit", "/link", "/assess")),
         *(f"/goals/{goal}", "/rings", f"/rings/{ring}", f"/signals/{correction['signalId']}"),
         *(f"/tasks/{task['taskId']}" for task in (briefed, critical)),
+        *(f"/changes/new?{origin}" for origin in (f"lesson={lesson}", f"signal={signal}")),
         f"/forget?lesson={lesson}",
     ]

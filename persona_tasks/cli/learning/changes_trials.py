@@ -18,7 +18,7 @@ from persona_tasks.cli.learning.showing import answer, call, say
 from persona_tasks.cli.output import as_json_option
 from persona_tasks.client import CommandClient
 from persona_tasks.connect import files
-from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.errors import TaskError
 from persona_tasks.contract.wire import Json
 from persona_tasks.home import Home
 from persona_tasks.text import counted
@@ -107,8 +107,7 @@ def _case(
         raise click.UsageError("--check needs a shell command.")
     if len(name or "") > _MAX_NAME_CHARS:
         raise click.UsageError(f"--name has at most {_MAX_NAME_CHARS} characters.")
-    if call("tasks.get", {"taskId": task_id})["status"] == "revoked":
-        raise TaskError(Code.SOURCE_REVOKED, f"{task_id} was forgotten. Choose another task.")
+    call("tasks.get", {"taskId": task_id})  # refuses a mistyped or forgotten one
     # Not its title: this file is out of forget's reach, so it gets no word of the task's.
     entry: Json = {"name": name or task_id, "task": task_id, "check": check}
     if folder:

@@ -1,1 +1,1 @@
-"""The pages on learning: inbox, lessons, goals, signals and health."""
+"""The pages on learning: inbox, lessons, goals, signals, changes and health."""
