@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import os
 import stat
+from collections import Counter
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -13,6 +14,8 @@ from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.proving import MAX_GUIDANCE_BYTES, Candidate
 from persona_tasks.system import sync_file, sync_folder, write_at
 from persona_tasks.text import common_lines
+
+_TELLING_CHARS = 12  # a shorter line, such as a code fence, may well be the owner's own
 
 
 def version_of(text: str | None) -> str | None:
@@ -77,10 +80,19 @@ def without(candidate: Candidate, current: str | None) -> str | None:
             raise TaskError(
                 Code.LEARN_VERSION_CONFLICT,
                 f"The published lines of {candidate.path} were edited near line {len(merged) + 1}. "
-                "Take them out by hand, then revert again.",
+                "Put the old text back there by hand, then revert again.",
             )
         merged += resolved
+    if merged[-1:] == edited[-1:] and current and not current.endswith("\n"):
+        merged[-1] = current.splitlines(keepends=True)[-1]
+    _refuse_leftover(candidate, "".join(merged))
     return "".join(merged)
+
+
+def rewrites(later: Candidate, earlier: Candidate) -> bool:
+    """Whether reverting `later` would bring back lines that `earlier` published."""
+    taken = _gained(later.text, later.base_text)
+    return bool(taken & _gained(earlier.base_text, earlier.text))
 
 
 def holds(candidate: Candidate, current: str | None) -> bool:
@@ -98,12 +110,41 @@ def _beside(published: list[str], edited: list[str], before: list[str]) -> list[
     places = [n for n in range(len(edited)) if added and edited[n : n + len(added)] == added]
     if len(places) == 1:
         return [*edited[: places[0]], *removed, *edited[places[0] + len(added) :]]
-    is_left = any(get_close_matches(line, edited, 1) for line in added if line.strip())
-    return None if is_left or removed else edited  # they were taken out by hand
+    own = set(edited).difference(before)
+    is_left = any(get_close_matches(line, own, 1) for line in added if line.strip())
+    is_undone_by_hand = not is_left and set(removed).issubset(edited)
+    return edited if is_undone_by_hand else None
+
+
+def _refuse_leftover(candidate: Candidate, merged: str) -> None:
+    """A merge takes lines that were moved, copied or wrapped anew for the owner's own."""
+    left, before = _squeezed(merged), _squeezed(candidate.base_text or "")
+    for line in _gained(candidate.base_text, candidate.text):
+        if len(line) >= _TELLING_CHARS and left.count(line) > before.count(line):
+            raise TaskError(
+                Code.LEARN_VERSION_CONFLICT,
+                f"Published lines of {candidate.path} were moved, copied or wrapped anew. "
+                "Take them out by hand, then revert again.",
+            )
+
+
+def _gained(old: str | None, new: str | None) -> Counter[str]:
+    """The lines that `new` has more of, whatever their spacing."""
+
+    def counted(text: str | None) -> Counter[str]:
+        return Counter(filter(None, map(_squeezed, (text or "").splitlines())))
+
+    return counted(new) - counted(old)
+
+
+def _squeezed(text: str) -> str:
+    return "".join(text.split())
 
 
 def _lines(text: str) -> list[str]:
-    return text.splitlines(keepends=True)
+    """The last is ended too, or a merge could join it to the next."""
+    ending = "" if not text or text.endswith("\n") else "\r\n" if "\r\n" in text else "\n"
+    return (text + ending).splitlines(keepends=True)
 
 
 def refuse_moved(path: Path, expected: str | None) -> None:

@@ -5,6 +5,7 @@ from persona_tasks.contract.proving import Candidate, Guidance
 from tests.support.rig import refused
 
 BASE, ADDED = "one\ntwo\nthree\nfour\n", "\n## Rule\n\nDo this.\n"
+RULE = "Always build without the network.\n"
 
 
 def published(base, text, path="/nowhere"):
@@ -29,6 +30,11 @@ def published(base, text, path="/nowhere"):
         ),
         (BASE, BASE.replace("two\n", ""), "one\nthree\nfour\nfive\n", BASE + "five\n"),
         ("\ufeffa\r\n", "\ufeffa\r\nb\r\n", "\ufeffa\r\nb\r\nc\r\n", "\ufeffa\r\nc\r\n"),
+        ("one", "one\n" + ADDED, "one\n" + ADDED + "Mine.\n", "one\nMine.\n"),
+        (BASE, BASE + "Rule.", BASE + "Rule.\nMine.", BASE + "Mine."),
+        (BASE, BASE + "Rule.", "zero\n" + BASE + "Rule.", "zero\n" + BASE),
+        (BASE, BASE.replace("two", "two!"), "one\ntwo\n3\nfour\n", "one\ntwo\n3\nfour\n"),
+        (BASE, BASE + "```\n", "```\n" + BASE + "```\n", "```\n" + BASE),
         (BASE, BASE + ADDED, None, None),
         (None, ADDED, ADDED, None),
         (None, ADDED, ADDED + "Mine.\n", "Mine.\n"),
@@ -45,3 +51,11 @@ def test_a_revert_keeps_later_edits(base, text, current, reverted):
 def test_a_revert_stops_where_the_published_lines_were_edited(edited):
     with refused("LEARN_VERSION_CONFLICT", "near line"):
         guidance.without(published(BASE, BASE + ADDED), BASE + edited)
+
+
+@pytest.mark.parametrize(
+    "current", [RULE + BASE, RULE + BASE + RULE, BASE + RULE.replace(" ", "\n")]
+)
+def test_a_revert_never_claims_success_with_the_text_moved_copied_or_wrapped(current):
+    with refused("LEARN_VERSION_CONFLICT", "moved"):
+        guidance.without(published(BASE, BASE + RULE), current)
