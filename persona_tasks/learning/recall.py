@@ -77,6 +77,10 @@ def choose(desk: Desk, request: Recall, *, is_explicit: bool) -> Choice:
     )
 
 
+def has_playbook(desk: Desk) -> bool:
+    return desk.settings.playbook != "off" or desk.actor.is_owner
+
+
 def hints_on(desk: Desk, request: Recall, record_ids: list[str]) -> list[Recalled]:
     """An excerpt is never recalled without the corrections that were published for it."""
     if not record_ids or desk.settings.memory != "enforce":
@@ -113,6 +117,8 @@ def _candidates(
     condition += " AND NOT (load = 'always' AND lifecycle = 'current')"
     if desk.settings.memory != "enforce":
         condition += " AND json_extract(body, '$.corrects') IS NULL"
+    if not has_playbook(desk):
+        condition += " AND json_extract(body, '$.corrects') NOT NULL"
     if not is_explicit:
         condition += " AND load IN ('always', 'relevant')"
     here, elsewhere = [], len(everywhere) - len(always)

@@ -52,7 +52,7 @@ def recollect(
     desk: Desk, index: ExcerptIndex, request: Recall, *, is_explicit: bool
 ) -> Recollection:
     """All that the request recalls, as if lessons were enforced. `allowed` applies the mode."""
-    is_on = desk.settings.playbook != "off" or desk.actor.is_owner
+    is_on = recall.has_playbook(desk) or desk.settings.memory == "enforce"
     choice = recall.choose(desk, request, is_explicit=is_explicit) if is_on else recall.Choice()
     excerpts = index.best(request.query, _EXCERPTS)
     hints = recall.hints_on(desk, request, [each.record_id for each in excerpts])

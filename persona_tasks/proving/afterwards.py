@@ -14,7 +14,7 @@ from persona_tasks.contract.errors import TaskError
 from persona_tasks.contract.proving import Candidate, LaterTask, Stage
 from persona_tasks.contract.records import Receipt
 from persona_tasks.learning import wording
-from persona_tasks.proving.following import sign_of_following
+from persona_tasks.proving.following import has_followed
 from persona_tasks.proving.tables import CANDIDATES, UNFORGOTTEN
 
 _LATEST = 100
@@ -62,7 +62,7 @@ def read_ended(archive: Archive) -> None:
         followed = None
         with contextlib.suppress(TaskError, OSError):
             if marker := read(CANDIDATES.get, candidate_id).followed_if:
-                followed = sign_of_following(archive.task(task_id).reader(), marker) is not None
+                followed = has_followed(archive.task(task_id).reader(), marker)[0]
         archive.catalogue.write(_note_followed, task_id, candidate_id, followed)
 
 

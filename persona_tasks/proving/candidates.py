@@ -17,6 +17,7 @@ from persona_tasks.contract.proving import MAX_GUIDANCE_BYTES, Candidate, Create
 from persona_tasks.learning import signals
 from persona_tasks.learning.desk import Desk, Tx
 from persona_tasks.learning.tables import LESSONS, SIGNALS
+from persona_tasks.proving.folders import as_utf8, real
 from persona_tasks.proving.tables import CANDIDATES, UNFORGOTTEN
 from persona_tasks.settings import Learning
 
@@ -42,7 +43,7 @@ def refuse_off(settings: Learning, target: Guidance) -> None:
 def allowed_folder(desk: Desk, path: Path) -> Path:
     """The folder in `publish_folders` that holds this path, whose links are resolved."""
     home = desk.archive.home.path
-    roots = [_real(home / os.path.expanduser(each)) for each in desk.settings.publish_folders]
+    roots = [real(home / os.path.expanduser(each)) for each in desk.settings.publish_folders]
     holding = [root for root in roots if root in path.parents]
     if not holding or path.is_relative_to(home):
         raise TaskError(
@@ -147,10 +148,12 @@ def _place(desk: Desk, target: Guidance, named: str) -> tuple[str, str]:
     name, given = _NAMES[target], Path(named)
     if not given.is_absolute() or given.name != name:
         raise TaskError(Code.INVALID, f"Give the absolute path of a file named {name}.")
-    path = _real(given)
+    path = real(given)
+    if as_utf8(str(path)) != str(path):
+        raise TaskError(Code.INVALID, f"{given} leads to a path that is not UTF-8. Rename that.")
     root = allowed_folder(desk, path)
     if target is Guidance.AGENTS:
-        return str(path), str(_real(given.parent))
+        return str(path), str(real(given.parent))
     hidden = [each for each in path.parents if each.name.startswith(".") and root in each.parents]
     return str(path), str(hidden[0].parent if hidden else root)
 
@@ -183,7 +186,3 @@ def _refuse_unfit(request: CreateCandidate, text: str, base: str | None) -> None
         raise TaskError(
             Code.INVALID, f"A hint has at most {_MAX_HINT_CHARS} characters. Shorten it."
         )
-
-
-def _real(path: Path) -> Path:
-    return Path(os.path.realpath(path))

@@ -42,7 +42,7 @@ class _File(Struct, frozen=True):
 def load(path: str, candidate: Candidate, worker: str, archive: Archive) -> Setup:
     if not os.path.isabs(path):
         raise TaskError(Code.INVALID, "Give the absolute path of the file of cases.")
-    file = Path(os.path.realpath(path))
+    file = folders.real(path)
     try:
         if not file.is_file() or file.stat().st_size > MIB:
             raise ValueError("it is not a file of at most 1 MiB")
@@ -50,11 +50,13 @@ def load(path: str, candidate: Candidate, worker: str, archive: Archive) -> Setu
         return _setup(listed, file, candidate, worker, archive)
     except UnicodeError:
         problem = "it is not UTF-8 text"
+    except RecursionError:
+        problem = "it is nested too deeply"
     except OSError as error:
         problem = str(error.strerror)
     except ValueError as error:
         problem = str(error)
-    raise TaskError(Code.INVALID, f"{path}: {problem}. Nothing was run.")
+    raise TaskError(Code.INVALID, f"{path}: {folders.as_utf8(problem)}. Nothing was run.")
 
 
 def _setup(listed: _File, file: Path, candidate: Candidate, worker: str, archive: Archive) -> Setup:
@@ -69,11 +71,7 @@ def _setup(listed: _File, file: Path, candidate: Candidate, worker: str, archive
 
     def folder(name: str | None, where: str) -> Folder | None:
         try:
-            return (
-                fix(Path(os.path.realpath(file.parent / os.path.expanduser(name))))
-                if name
-                else None
-            )
+            return fix(folders.real(file.parent / os.path.expanduser(name))) if name else None
         except ValueError as error:
             raise ValueError(f"{where}: {error}") from None
 

@@ -15,8 +15,19 @@ from persona_tasks.contract.proving import Folder
 _MAX_ENTRIES, _MAX_BYTES = 10_000, 256 * MIB
 
 
+def real(path: Path | str) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def as_utf8(text: str) -> str:
+    """A name on disk may be bytes that no reply or record can hold."""
+    return os.fsencode(text).decode(errors="replace")
+
+
 def fix(path: Path) -> Folder:
     """Raises ValueError with the cause, if it cannot be copied."""
+    if as_utf8(str(path)) != str(path):
+        raise ValueError(f"{path} is not a UTF-8 path")
     if not path.is_dir():
         raise ValueError(f"{path} is not a folder")
     try:
@@ -58,13 +69,18 @@ def _entries(root: Path) -> Iterator[tuple[Path, int]]:
         if count > _MAX_ENTRIES or size > _MAX_BYTES:
             raise ValueError(f"{root} has over {_MAX_ENTRIES:,} files or 256 MiB")
         if stat.S_ISLNK(found.st_mode):
-            # Through such a link, the runs would share a file, and could change the original.
-            if path.readlink().is_absolute() or not _real(path).is_relative_to(root):
+            if _leaves(root, path, path.readlink()):
                 raise ValueError(f"{path} is a link that a copy could not keep to itself")
         elif not (stat.S_ISREG(found.st_mode) or stat.S_ISDIR(found.st_mode)):
             raise ValueError(f"{path} is neither a file nor a folder")
+        elif path.name == ".git" and stat.S_ISREG(found.st_mode):  # of a worktree or a submodule
+            repository = os.fsdecode(path.read_bytes()).removeprefix("gitdir:").strip()
+            if _leaves(root, path, Path(repository)):
+                raise ValueError(f"{path} leads to a repository that a run could change. Clone it")
         yield path, found.st_mode
 
 
-def _real(path: Path) -> Path:
-    return Path(os.path.realpath(path))
+def _leaves(root: Path, link: Path, target: Path) -> bool:
+    """Through such a link, the runs would share a file, and could change the original."""
+    climbs = os.path.normpath(link.parent.relative_to(root) / target).split(os.sep)[0] == ".."
+    return target.is_absolute() or climbs or not real(link.parent / target).is_relative_to(root)

@@ -10,13 +10,16 @@ from persona_tasks.learning import rules
 _DEEDS = (Role.TOOL_CALL, Role.OUTPUT)  # a plain program has no tool calls, only its output
 
 
-def sign_of_following(reader: Reader, marker: str) -> Evidence | None:
-    """The first tool call that holds `marker`. A result that only shows the guidance is none."""
-    interpreter = interpreter_for(reader)
-    for event in rules.last_events(reader) if marker else ():
+def has_followed(reader: Reader, marker: str) -> tuple[bool | None, Evidence | None]:
+    """With the first tool call that holds `marker`. A result that shows the guidance is none."""
+    if not marker:
+        return None, None
+    interpreter, events = interpreter_for(reader), list(rules.last_events(reader))
+    for event in events:
         for step in steps_of(reader, event, interpreter) if event.entry.chars else ():
             if step.role in _DEEDS and (
                 marker in step.text or marker in describe_call(step.text)[0]
             ):
-                return rules.citation(reader, event)
-    return None
+                return True, rules.citation(reader, event)
+    is_read_whole = len(events) == reader.totals.events
+    return False if is_read_whole else None, None

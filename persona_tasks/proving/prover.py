@@ -17,8 +17,8 @@ from persona_tasks.contract.records import Receipt
 from persona_tasks.contract.terms import CaptureState, Status
 from persona_tasks.delegation.scheduler import Scheduler
 from persona_tasks.learning.desk import Actor, Desk, Tx
-from persona_tasks.proving import afterwards, publishing, runs, trials
-from persona_tasks.proving.tables import RUNS, TRIALS
+from persona_tasks.proving import afterwards, candidates, publishing, runs, trials
+from persona_tasks.proving.tables import CANDIDATES, RUNS, TRIALS
 from persona_tasks.settings import Settings
 from persona_tasks.system import remove_tree
 
@@ -26,7 +26,6 @@ log = logging.getLogger(__name__)
 
 _IDLE_SECONDS = 10
 _UNDER_WAY = "WHERE outcome IS NULL AND task_id NOT NULL ORDER BY number"
-_RUNNING_TRIALS = "SELECT id FROM trials WHERE state = 'running'"
 
 
 class Prover:
@@ -76,13 +75,18 @@ class Prover:
 
     def _may_start(self) -> bool:
         """A trial never joins the queue, so it is never ahead of the persona."""
-        return self._desk.settings.enabled and self._scheduler.has_free_slot
+        return self._scheduler.has_free_slot
 
     def _next(self, db: Db) -> TrialRun | None:
         if RUNS.count(db, _UNDER_WAY) >= self._at_once:
             return None
-        due = f"WHERE trial_id IN ({_RUNNING_TRIALS}) AND task_id IS NULL AND outcome IS NULL"
-        return next(iter(RUNS.select(db, f"{due} ORDER BY number LIMIT 1")), None)
+        due = "WHERE trial_id = ? AND task_id IS NULL AND outcome IS NULL ORDER BY number LIMIT 1"
+        for trial in TRIALS.select(db, "WHERE state = 'running' ORDER BY number"):
+            target = CANDIDATES.get(db, trial.candidate_id).target
+            is_on = candidates.mode_of(self._desk.settings, target) != "off"
+            if is_on and (found := RUNS.select(db, due, trial.trial_id)):
+                return found[0]
+        return None
 
     async def _follow(self, run: TrialRun) -> None:
         worker = self._archive.row(str(run.task_id))
@@ -130,7 +134,8 @@ class Prover:
 
 def _has_work(db: Db) -> bool:
     (found,) = db.execute(
-        f"SELECT EXISTS ({_RUNNING_TRIALS}) OR EXISTS (SELECT 1 FROM trial_runs {_UNDER_WAY}) "
+        "SELECT EXISTS (SELECT 1 FROM trials WHERE state = 'running') "
+        f"OR EXISTS (SELECT 1 FROM trial_runs {_UNDER_WAY}) "
         f"OR EXISTS (SELECT 1 FROM trials WHERE {trials.VOID_WITH_BELIEF}) "
         "OR EXISTS (SELECT 1 FROM later_tasks WHERE NOT is_read) "
         "OR EXISTS (SELECT 1 FROM candidates WHERE stage IN ('approved', 'reverting'))"

@@ -8,6 +8,7 @@ from typing import Any
 from msgspec import structs
 
 from persona_tasks import guidance
+from persona_tasks.archive import provenance
 from persona_tasks.archive.catalogue import Db
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.learning.replies import Checked
@@ -16,7 +17,7 @@ from persona_tasks.contract.proving import Candidate, Guidance, Publish, Stage
 from persona_tasks.learning import audit, axes, lessons
 from persona_tasks.learning.desk import Desk, Tx
 from persona_tasks.learning.tables import EVIDENCE, LESSONS, SIGNALS
-from persona_tasks.proving import candidates, standing, tables
+from persona_tasks.proving import candidates, standing, tables, trials
 from persona_tasks.proving.tables import CANDIDATES, UNFORGOTTEN
 
 STAGES = {
@@ -67,6 +68,7 @@ def revert(desk: Desk, candidate_id: str) -> None:
         if candidate.target is Guidance.MEMORY:
             write(_withdraw_hint, candidate)
             return
+        desk.archive.catalogue.read(_refuse_rewritten, candidate)
         current = guidance.read(Path(str(candidate.path)))
         wanted = guidance.without(candidate, current)
         candidate = write(_move, candidate, Stage.REVERTING, reverts_to=guidance.version_of(wanted))
@@ -77,6 +79,7 @@ def discard(tx: Tx, candidate_id: str) -> None:
     """It also clears the note that a forgotten candidate's text stayed in its file."""
     query = "DELETE FROM edit_conflicts WHERE candidate_id = ?"
     if not tx.db.execute(query, (candidate_id,)).rowcount:
+        trials.refuse_running(tx.db, candidate_id)
         _move(tx, tables.candidate(tx.db, candidate_id), Stage.DISCARDED)
 
 
@@ -100,6 +103,17 @@ def _alone(desk: Desk) -> Iterator[_Write]:
         for candidate in catalogue.read(CANDIDATES.select, cut_short):
             write(_settle, candidate)
         yield write
+
+
+def _refuse_rewritten(db: Db, candidate: Candidate) -> None:
+    """Else the later one's revert would bring back text that counts as gone, even if forgotten."""
+    clause = f"WHERE path = ? AND stage = 'applied' AND applied_at > ? AND {UNFORGOTTEN}"
+    for later in CANDIDATES.select(db, clause, candidate.path, candidate.applied_at):
+        if guidance.rewrites(later, candidate):
+            raise TaskError(
+                Code.LEARN_VERSION_CONFLICT,
+                f"{later.candidate_id} has since rewritten these lines. Revert that first.",
+            )
 
 
 def _carry_out(write: _Write, candidate: Candidate, old: str | None, new: str | None) -> None:
@@ -149,6 +163,7 @@ def _add_hint(tx: Tx, candidate: Candidate) -> Candidate:
         cited, origins = [each.evidence for each in stored], [each.evidence_id for each in stored]
     fields = standing.hint_fields(tx.db, candidate) | {"belief": Belief.SUPPORTED}
     hint = lessons.add(tx, fields, cited, sources=[candidate.candidate_id, *origins])
+    provenance.link(tx.db, [hint.lesson_id], candidate.candidate_id)  # they hold the same words
     lessons.accept(tx, hint, f"Published as {candidate.candidate_id}.")
     return _applied(tx, candidate, hint_lesson_id=hint.lesson_id)
 

@@ -18,7 +18,7 @@ from persona_tasks.delegation.intake import Draft, Order
 from persona_tasks.hosts.folder import RunFolder
 from persona_tasks.learning import telling
 from persona_tasks.proving import folders, tables
-from persona_tasks.proving.following import sign_of_following
+from persona_tasks.proving.following import has_followed
 from persona_tasks.proving.tables import RUNS, TRIALS
 from persona_tasks.system import remove_tree
 
@@ -87,13 +87,13 @@ def judged(archive: Archive, run: TrialRun, worker: TaskRow, check: TaskRow | No
     try:
         task = archive.task(worker.task_id)
         notes, marker = task.pack.notes, archive.catalogue.read(facts_of, run)[1].followed_if
-        sign = sign_of_following(task.reader(), marker)
+        followed, sign = has_followed(task.reader(), marker)
     except (TaskError, OSError):
         return run
     has_run = notes.started_at and notes.ended_at
     return structs.replace(
         run,
-        followed=True if sign else False if marker and outcome is not Outcome.BROKEN else None,
+        followed=followed if sign or outcome is not Outcome.BROKEN else None,
         followed_at=sign,
         usage=notes.ending.usage if notes.ending else None,
         seconds=((notes.ended_at or 0) - (notes.started_at or 0)) / 1000 if has_run else None,
@@ -129,7 +129,7 @@ def _furnish_workspace(workspace: Path, run: TrialRun, setup: Setup, candidate: 
         remove_tree(file.parent)
         folders.copy(setup.skill_folder, file.parent)
     file.parent.mkdir(parents=True, exist_ok=True)
-    file = Path(os.path.realpath(file))  # so that a link to it, such as CLAUDE.md, says the same
+    file = folders.real(file)  # so that a link to it, such as CLAUDE.md, says the same
     file.unlink(missing_ok=True)
     if (text := candidate.text if run.arm == "new" else candidate.base_text) is not None:
         file.write_bytes(text.encode())

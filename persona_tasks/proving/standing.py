@@ -33,8 +33,9 @@ def trial_obstacle(db: Db, candidate: Candidate) -> str | None:
     own = [each for each in found if each.candidate_id == candidate.candidate_id]
     if any(each.state is TrialState.RUNNING for each in own):
         return "Its trial is still running. Wait for the verdict."
-    finished = [each for each in own if each.state is TrialState.FINISHED]
-    if not finished or finished[-1].finding != "passed":
+    # A void one counts: it may have regressed, and must not uncover an earlier pass.
+    counted = [each for each in own if each.state is not TrialState.CANCELLED]
+    if not counted or counted[-1].finding != "passed":
         return "It needs a passed trial of this exact text, as its latest."
     return None
 

@@ -1,6 +1,7 @@
 """A trial's records, from its shuffled runs to the belief that its verdict warrants."""
 
 import random
+from pathlib import Path
 
 from msgspec import structs
 
@@ -9,6 +10,7 @@ from persona_tasks.archive import rows
 from persona_tasks.archive.catalogue import Db
 from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.learning.records import Lesson
 from persona_tasks.contract.learning.terms import Belief
 from persona_tasks.contract.proving import (
     Arm,
@@ -26,7 +28,7 @@ from persona_tasks.hosts import workers
 from persona_tasks.learning import audit, axes
 from persona_tasks.learning.desk import Desk, Tx
 from persona_tasks.learning.tables import LESSONS
-from persona_tasks.proving import candidates, cases, tables, verdict
+from persona_tasks.proving import candidates, cases, standing, tables, verdict
 from persona_tasks.proving.tables import CANDIDATES, RUNS, TRIALS
 from persona_tasks.settings import Settings
 
@@ -41,6 +43,8 @@ def plan(desk: Desk, settings: Settings, request: StartTrial) -> TrialPlan:
     """All that can be refused is refused here, before any run costs anything."""
     candidate, archive = desk.read(_open_candidate, request.candidate_id), desk.archive
     candidates.refuse_off(desk.settings, candidate.target)
+    if candidate.path:
+        guidance.refuse_moved(Path(candidate.path), candidate.base_text)
     worker = choose_worker(request.worker, settings)
     workers.resolve(settings.workers[worker], archive.home)
     setup = cases.load(request.cases, candidate, worker, archive)
@@ -92,10 +96,10 @@ def conclude(tx: Tx, trial_id: str) -> None:
     results = verdict.results_of(trial.setup.cases, tables.runs_of(tx.db, trial_id))
     finding, candidate = verdict.decide(results).finding, CANDIDATES.get(tx.db, trial.candidate_id)
     lesson = LESSONS.find(tx.db, candidate.lesson_id or "")
-    # A trial of other words says nothing about the lesson, nor does one that could not tell.
-    is_tested = lesson and _flat(lesson.steps or lesson.statement) in _flat(candidate.text)
-    if lesson and is_tested and finding in _BELIEF_AFTER and lesson.belief in axes.TRIED:
-        audit.update(tx, lesson, f"{trial_id} {finding}.", belief=_BELIEF_AFTER[finding])
+    has_regressed = any(each.finding == "regressed" for each in standing.attempts(tx.db, candidate))
+    belief = None if has_regressed and finding == "passed" else _BELIEF_AFTER.get(finding)
+    if lesson and belief and _is_tested(lesson, candidate) and lesson.belief in axes.TRIED:
+        audit.update(tx, lesson, f"{trial_id} {finding}.", belief=belief)
         trial = structs.replace(trial, assessed_lesson_id=lesson.lesson_id)
     _end(tx, structs.replace(trial, finding=finding), TrialState.FINISHED)
 
@@ -108,6 +112,13 @@ def withdraw_void_beliefs(tx: Tx) -> None:
         TRIALS.put(tx.db, structs.replace(trial, assessed_lesson_id=None))
 
 
+def refuse_running(db: Db, candidate_id: str) -> None:
+    if TRIALS.count(db, "WHERE state = 'running' AND candidate_id = ?", candidate_id):
+        raise TaskError(
+            Code.LEARN_INVALID_TRANSITION, "Its trial is still running. Wait, or cancel it."
+        )
+
+
 def _open_candidate(db: Db, candidate_id: str) -> Candidate:
     candidate = tables.candidate(db, candidate_id)
     if candidate.stage is not Stage.DRAFT or candidate.factual:
@@ -115,11 +126,14 @@ def _open_candidate(db: Db, candidate_id: str) -> Candidate:
         raise TaskError(
             Code.LEARN_INVALID_TRANSITION, f"{candidate_id} is {state}, so it takes no trial."
         )
-    if TRIALS.count(db, "WHERE state = 'running' AND candidate_id = ?", candidate_id):
-        raise TaskError(
-            Code.LEARN_INVALID_TRANSITION, "Its trial is still running. Wait, or cancel it."
-        )
+    refuse_running(db, candidate_id)
     return candidate
+
+
+def _is_tested(lesson: Lesson, candidate: Candidate) -> bool:
+    """A trial says nothing about words that neither arm has, or both."""
+    words = _flat(lesson.steps or lesson.statement)
+    return words in _flat(candidate.text) and words not in _flat(candidate.base_text or "")
 
 
 def _end(tx: Tx, trial: Trial, state: TrialState) -> None:

@@ -12,4 +12,4 @@ def versions():
 
 
 def run(seed):
-    return run_tests("tests/agents/test_skill_loop.py")
+    return run_tests("tests/agents/test_skill_loop.py", "tests/proving/test_long.py")

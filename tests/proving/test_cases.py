@@ -1,7 +1,9 @@
+import os
+
 import pytest
 
 from tests.support.learning import Project
-from tests.support.proving import building, candidate, write_cases
+from tests.support.proving import building, candidate, start, write_cases
 from tests.support.rig import refused
 
 CASE = {"name": "build", "prompt": "Build it.", "check": "true"}
@@ -49,6 +51,29 @@ def test_a_broken_file_names_the_case_and_key_before_anything_runs(
     assert daemon.call("tasks.list")["total"] == 1
 
 
+@pytest.mark.parametrize(
+    ("make", "mention"),
+    [
+        (lambda start: (start / ".git").write_text("gitdir: /app/.git/worktrees/a\n"), "Clone"),
+        (lambda start: (start / "back").symlink_to("../start"), "link"),
+        (lambda start: os.mkfifo(start / os.fsdecode(b"\xff")), "neither a file"),
+        (lambda start: start.symlink_to(start.rename(f"{start}\udcff")), "UTF-8 path"),
+    ],
+)
+def test_a_folder_that_runs_cannot_have_to_themselves_is_refused(preview, tmp_path, make, mention):
+    (tmp_path / "start").mkdir()
+    make(tmp_path / "start")
+    with refused("LEARN_INVALID_ARGUMENT", "case 'build'", mention):
+        preview(write_cases(tmp_path / "cases.toml", [CASE | {"folder": "start"}]))
+
+
+def test_no_runs_are_spent_on_a_file_that_has_moved_on(project):
+    made = candidate(project)
+    (project.folder / "AGENTS.md").write_text("Moved on.\n")
+    with refused("LEARN_VERSION_CONFLICT", "has changed"):
+        start(project, made, [CASE])
+
+
 def test_the_preview_counts_the_runs_however_the_file_was_saved(daemon, preview, tmp_path):
     path, past = (
         tmp_path / "cases.toml",
@@ -64,6 +89,9 @@ def test_the_preview_counts_the_runs_however_the_file_was_saved(daemon, preview,
     assert preview(path)["canPass"]
     with refused("LEARN_VERSION_CONFLICT", "preview"):
         preview(path, "trials.start", expectedDigest=clean["digest"])
+    path.write_text("a = " + "[" * 5000)
+    with refused("LEARN_INVALID_ARGUMENT", "nested"):
+        preview(path)
     path.write_text("[[case]\n")
     with refused("LEARN_INVALID_ARGUMENT", "line 1"):
         preview(path)

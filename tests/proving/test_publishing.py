@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import sqlite3
 import subprocess
 import sys
@@ -97,6 +98,9 @@ def test_a_target_outside_the_allowed_folders_or_behind_a_link_is_refused(
             candidate(project, path=str(path))
     with refused("LEARN_INVALID_ARGUMENT", "AGENTS.md"):
         candidate(project, path=str(project.folder / ".bashrc"))
+    (project.folder / "odd").symlink_to(os.fsdecode(b"/\xff"))
+    with refused("LEARN_INVALID_ARGUMENT", "UTF-8"):
+        candidate(project, path=str(project.folder / "odd/AGENTS.md"))
     this, _ = validated(project)
     (project.folder / "AGENTS.md").unlink()
     (project.folder / "AGENTS.md").symlink_to(outside)
@@ -137,6 +141,28 @@ def test_a_conflict_stops_a_revert_and_is_named_by_a_forget(project, daemon):
     assert files_holding(word, daemon.home.path) == []
     daemon.call("candidates.discard", this)
     assert daemon.call("candidates.list")["editConflicts"] == []
+
+
+def test_reverts_in_the_wrong_order_cannot_bring_forgotten_text_back(project, daemon):
+    first, made = validated(project, "Say zebra.")
+    daemon.call("candidates.publish", first)
+    second, _ = validated(project, base=None, text=BASE + "Quite different.\n")
+    daemon.call("candidates.publish", second)
+    with refused("LEARN_VERSION_CONFLICT", second["candidateId"]):
+        daemon.call("candidates.revert", first)
+    assert daemon.forget(lessonIds=[made["lessonId"]])["editConflicts"] == []
+    assert (project.folder / "AGENTS.md").read_text() == BASE
+
+
+def test_forgetting_a_hint_takes_its_candidate_which_holds_the_same_words(project, daemon):
+    word = f"x{uuid.uuid4().hex}"
+    hint = {"target": "memory", "memoryId": word[:9], "memoryVersion": "1", "factual": True}
+    made = daemon.call(
+        "candidates.create", hint, plan="Check.", signalId=investigated(project), text=word
+    )
+    published = daemon.call("candidates.publish", candidateId=made["candidateId"])
+    daemon.forget(lessonIds=[published["hintLessonId"]])
+    assert files_holding(word, daemon.home.path) == []
 
 
 def test_forget_also_takes_a_later_change_that_holds_the_words_and_only_the_owner_may(
@@ -187,9 +213,13 @@ def test_a_factual_correction_passes_on_its_check_and_is_recalled_beside_the_mem
 
 
 def test_a_crash_leaves_the_old_file_or_the_new_and_modes_decide_what_is_written(rig):
-    rig.configure(learning=settings(rig))
+    rig.configure(learning=settings(rig, playbook="off"))
     project = Project(rig, rig.run("echo seen"))
-    path, (this, made) = project.folder / "AGENTS.md", validated(project)
+    rig.call(
+        "lessons.add", kind="constraint", title="Emus", statement="Feed no emus.", scope="global"
+    )
+    path = project.folder / "AGENTS.md"
+    this, made = validated(project, signalId=investigated(project), text=BASE + "New.\n")
     hint = {
         "target": "memory",
         "memoryId": "m1",
@@ -201,7 +231,7 @@ def test_a_crash_leaves_the_old_file_or_the_new_and_modes_decide_what_is_written
         "candidateId"
     ]
     rig.call("candidates.publish", candidateId=hint_id)
-    assert len(project.recall("emus")) == 1
+    assert [each["statement"] for each in project.recall("emus").values()] == ["Emus run."]
     rig.stop()
 
     def crash(action, moment):
@@ -218,7 +248,8 @@ def test_a_crash_leaves_the_old_file_or_the_new_and_modes_decide_what_is_written
         True,
         BASE,
     )
-    assert list(project.folder.iterdir()) == [path] and project.recall("emus") == {}
+    assert list(project.folder.iterdir()) == [path]
+    assert [each["title"] for each in project.recall("emus").values()] == ["Emus"]
     rig.stop()
 
     rig.configure(learning=settings(rig))

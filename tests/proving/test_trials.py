@@ -134,6 +134,8 @@ def test_a_trial_leaves_room_for_the_persona_and_can_be_cancelled(project, daemo
     assert project.delegate("true")["status"] == "completed" and len(started()) == 2
     with refused("LEARN_INVALID_TRANSITION", "still running"):
         start(project, made, building(1))
+    with refused("LEARN_INVALID_TRANSITION", "still running"):
+        daemon.call("candidates.discard", candidateId=made["candidateId"])
     arms = [run["arm"] for run in daemon.call("trials.cancel", trialId=trial_id)["runs"]]
     assert arms != sorted(arms, reverse=True)  # unshuffled by chance once in 184,756 times
     assert [daemon.client.wait(run["taskId"])["status"] for run in started()] == ["cancelled"] * 2
