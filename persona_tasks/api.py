@@ -14,7 +14,6 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 from persona_tasks.actions.action import Access, Action
 from persona_tasks.actions.context import Context
 from persona_tasks.actions.table import ACTIONS
-from persona_tasks.contract.access import Role
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.requests import ToolCall
 from persona_tasks.contract.wire import MAX_REQUEST_BYTES, Json, convert, decode_body, to_json
@@ -37,7 +36,7 @@ from persona_tasks.tools.navigation import project_navigation
 _Endpoint = Callable[[Request], Awaitable[Response]]
 
 _TOOL_PATH = "/api/v1/tools/{tool}"
-_TCP_ROLES = {Access.OWNER: OWNER, Access.FEED: tuple(Role), Access.SOCKET: ()}
+_TCP_ROLES = {Access.OWNER: OWNER, Access.FEED: (*OWNER, *PERSONA), Access.SOCKET: ()}
 
 
 class SocketProtocol(H11Protocol):

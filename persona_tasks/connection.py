@@ -15,7 +15,13 @@ from persona_tasks.contract.errors import Code, Failure, TaskError, daemon_stopp
 from persona_tasks.contract.wire import MAX_REQUEST_BYTES, Json, too_large
 from persona_tasks.home import Home
 from persona_tasks.processes import PYTHON_VARIABLES, refuse_inside_worker
-from persona_tasks.settings import AGENT_FOLDERS, BASIC_VARIABLES, WEBHOOK_SECRET, load_settings
+from persona_tasks.settings import (
+    AGENT_FOLDERS,
+    BASIC_VARIABLES,
+    TEMPORAL_KEY,
+    WEBHOOK_SECRET,
+    load_settings,
+)
 
 _START_SECONDS = 90  # a daemon that is stopping may keep its lock while it drains
 _ANSWER_SECONDS = 30
@@ -117,9 +123,16 @@ class Connection:
 
     def _spawn(self) -> Failure | None:
         """Start a detached daemon. It closes its stdout once it serves, or has said why not."""
-        workers = load_settings(self.home.config).workers.values()
+        workers = load_settings(self.home.config).local_workers.values()
         passed = [name for worker in workers for name in worker.pass_env]
-        names = (*BASIC_VARIABLES, *PYTHON_VARIABLES, *AGENT_FOLDERS, WEBHOOK_SECRET, *passed)
+        names = (
+            *BASIC_VARIABLES,
+            *PYTHON_VARIABLES,
+            *AGENT_FOLDERS,
+            WEBHOOK_SECRET,
+            TEMPORAL_KEY,
+            *passed,
+        )
         self.home.log.touch(0o600)
         with self.home.log.open("ab") as log:
             started = subprocess.run(

@@ -25,6 +25,7 @@ from persona_tasks.learning.learner import Learner
 from persona_tasks.listeners import Listeners
 from persona_tasks.logs import log_to
 from persona_tasks.proving.prover import Prover
+from persona_tasks.remote.reception import Reception
 from persona_tasks.search.index import Index
 from persona_tasks.search.indexer import Indexer
 from persona_tasks.settings import Settings, load_settings, webhook_secret
@@ -89,9 +90,19 @@ def _assemble(
     )
     learner = Learner(settings, archive, scheduler)
     prover: Prover = Prover(settings, archive, scheduler)
+    reception = Reception(settings, archive, scheduler)
     forgetter = Forgetter(settings, archive, scheduler, indexer.index)
     return Context(
-        settings, archive, scheduler, forgetter, indexer, learner, prover, keyring, shut_down
+        settings,
+        archive,
+        scheduler,
+        forgetter,
+        indexer,
+        learner,
+        prover,
+        reception,
+        keyring,
+        shut_down,
     )
 
 

@@ -34,6 +34,7 @@ class Home:
         self.runs = self.path / "runs"
         self.scratch = self.path / "scratch"
         self.search = self.path / "search"
+        self.machine = self.path / "machine"  # the runs of `persona-tasks worker`
         self.lock = self.path / "daemon.lock"
         self.start_lock = self.path / "start.lock"
         self.log = self.path / "daemon.log"

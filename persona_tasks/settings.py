@@ -24,6 +24,8 @@ HISTORY_FOLDERS = ("HOME", "TMPDIR", "DSH_HOME", "CODEX_HOME", "XDG_DATA_HOME")
 AGENT_FOLDERS = ("CODEX_HOME", "XDG_DATA_HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME")
 DSH_KEY = "DEEPSEEK_API_KEY"
 WEBHOOK_SECRET = "PERSONA_TASKS_WEBHOOK_SECRET"
+WORKER_TOKEN = "PERSONA_TASKS_WORKER_TOKEN"
+TEMPORAL_KEY = "TEMPORAL_API_KEY"
 
 _PRESETS: dict[str, dict[str, Any]] = {
     "codex": {
@@ -82,6 +84,17 @@ class FixtureWorker(_Worker, frozen=True, kw_only=True, tag="fixture"):
     delay_seconds: Annotated[float, Meta(ge=0, le=3600)] = 0
 
 
+class RemoteWorker(
+    Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag_field="driver", tag="remote"
+):
+    """Its command, keys and permissions are those of the same name on the machine that runs it."""
+
+    host: Literal["temporal"]
+    queue: Annotated[str, Meta(pattern=r"^[\w.-]{1,64}$")]
+    description: Annotated[str, Meta(max_length=200)] = ""
+    timeout_seconds: Seconds = 3600
+
+
 Worker = AcpWorker | DshWorker | CommandWorker | FixtureWorker
 
 DRIVERS: dict[str, type[Worker]] = {
@@ -109,6 +122,17 @@ class Learning(Struct, frozen=True, forbid_unknown_fields=True):
     report_style: Literal["brief", "detailed"] = "detailed"
 
 
+class Temporal(Struct, frozen=True, forbid_unknown_fields=True):
+    address: Annotated[str, Meta(pattern=r"^[\w.:\[\]-]+:\d+$")] = "127.0.0.1:7233"
+    namespace: Annotated[Text, Meta(min_length=1)] = "default"
+    tls: bool = False
+    ca_file: Text | None = None
+    cert_file: Text | None = None
+    key_file: Text | None = None
+    lost_seconds: Annotated[float, Meta(ge=2, le=86_400)] = 60
+    allow_plain_http: bool = False
+
+
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     default_worker: str | None = None
     max_running: Annotated[int, Meta(ge=1, le=1024)] = 4
@@ -123,7 +147,25 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     public_url: Text | None = None
     webhook_url: Annotated[str, Meta(pattern=r"^https?://[^\s/]\S*$")] | None = None
     learning: Learning = Learning()
-    workers: dict[str, Worker] = {}
+    temporal: Temporal = Temporal()
+    workers: dict[str, Worker | RemoteWorker] = {}
+
+    @property
+    def local_workers(self) -> dict[str, Worker]:
+        return {k: each for k, each in self.workers.items() if not isinstance(each, RemoteWorker)}
+
+    @property
+    def queues(self) -> dict[str, list[str]]:
+        """Each of Temporal's task queues, with the workers that use it."""
+        found: dict[str, list[str]] = {}
+        for name, worker in self.workers.items():
+            if isinstance(worker, RemoteWorker):
+                found.setdefault(worker.queue, []).append(name)
+        return found
+
+    def queue_of(self, name: str) -> str | None:
+        worker = self.workers.get(name)
+        return worker.queue if isinstance(worker, RemoteWorker) else None
 
 
 def load_settings(path: Path) -> Settings:
@@ -185,8 +227,9 @@ def _checked(table: dict[str, Any]) -> Settings:
     if not isinstance(entries, dict):
         raise ValueError("workers: write each worker as a [workers.NAME] table")
     workers = {name: _worker(name, entry) for name, entry in entries.items()}
-    if isinstance(table.get("learning"), dict):
-        convert_table(table["learning"], Learning, "learning.")  # for the better message
+    for key, shape in (("learning", Learning), ("temporal", Temporal)):
+        if isinstance(table.get(key), dict):
+            convert_table(table[key], shape, f"{key}.")  # for the better message
     settings = convert_table(table | {"workers": {}}, Settings, "")
     named = {
         "default_worker": settings.default_worker,
@@ -223,10 +266,21 @@ def _with_preset(entry: dict[str, Any], where: str) -> dict[str, Any]:
     return merged
 
 
-def _worker(name: str, entry: object) -> Worker:
+def _worker(name: str, entry: object) -> Worker | RemoteWorker:
     where = f"workers.{name}."
     if not re.fullmatch(r"[\w.-]{1,64}", name):
         raise ValueError(f"workers.{name!r}: a name is 1 to 64 letters, digits, '.', '_' or '-'")
+    if isinstance(entry, dict) and entry.keys() & {"host", "queue"}:
+        if local := entry.keys() & {
+            "driver",
+            "preset",
+            *_Worker.__struct_fields__,
+            "command",
+        } - set(RemoteWorker.__struct_fields__):
+            raise ValueError(
+                f"{where}{min(local)}: set it in the config.toml of the worker's machine"
+            )
+        return convert_table(entry, RemoteWorker, where)
     if isinstance(entry, dict) and "preset" in entry:
         entry = _with_preset(entry, where)
     if not isinstance(entry, dict) or str(entry.get("driver")) not in DRIVERS:

@@ -16,7 +16,7 @@ from persona_tasks.actions.action import Access
 from persona_tasks.actions.table import ACTIONS
 from persona_tasks.cli.main import commands
 from persona_tasks.contract.errors import Code
-from persona_tasks.settings import DRIVERS, Learning, Settings
+from persona_tasks.settings import DRIVERS, Learning, RemoteWorker, Settings, Temporal
 from persona_tasks.tools.definitions import offered_tools
 
 ROOT = Path(__file__).parent.parent
@@ -30,7 +30,7 @@ TOOL_ACTIONS = [action for action in ACTIONS.values() if action.access is Access
             "settings",
             [
                 f
-                for shape in (Settings, Learning, *DRIVERS.values())
+                for shape in (Settings, Learning, Temporal, RemoteWorker, *DRIVERS.values())
                 for f in shape.__struct_fields__
             ],
         ),

@@ -13,6 +13,7 @@ from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.replies import extend
 from persona_tasks.contract.terms import Status
 from persona_tasks.contract.wire import Json
+from persona_tasks.remote.files import place_of
 
 _DEFAULT_DOCUMENTS = 10
 _TROUBLED_TASKS = 5
@@ -68,6 +69,10 @@ async def status(context: Context, request: requests.GetStatus) -> replies.TaskS
 def get(context: Context, request: requests.GetTask) -> replies.TaskDetail:
     archive, host, task_id = context.archive, context.scheduler.host, request.task_id
     current, task = owner_card(context, task_id), archive.task(task_id)
+    workspace = str(host.workspace(task.receipt))
+    if task.receipt.queue:  # within the remote machine's home, which the daemon does not know
+        place = place_of(archive, task.receipt)
+        workspace = place.workspace or f"machine/scratch/{place.scratch_task_id}"
     retained = [
         replies.RetainedRange(record, ids.document_id(task_id, span.ordinal), span.start, span.end)
         for record, span in (task.pack.notes.retained or {}).items()
@@ -78,7 +83,7 @@ def get(context: Context, request: requests.GetTask) -> replies.TaskDetail:
         **_documents(archive, task_id, request.document_offset, request.document_limit),
         retained=retained,
         stored_bytes=task.pack.end + host.stored_bytes(task_id),
-        workspace=str(host.workspace(task.receipt)),
+        workspace=workspace,
         source_refs=task.receipt.source_refs,
         source_record_ids=task.receipt.source_record_ids,
     )

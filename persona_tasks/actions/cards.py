@@ -31,6 +31,7 @@ def card(context: Context, task_id: str) -> Card:
         return None if ordinal is None else ids.document_id(task_id, ordinal)
 
     receipt, summary = notes.receipt, None
+    remote = context.scheduler.remote
     is_briefed = receipt and receipt.lesson_ids
     if report:
         summary = Summary(
@@ -65,6 +66,7 @@ def card(context: Context, task_id: str) -> Card:
         after_task_id=(receipt and receipt.parent_task_id) or UNSET,
         usage=ending.usage if ending else None,
         forgotten_source_in_context=bool(receipt and receipt.forgotten_source_in_context) or UNSET,
+        remote=remote.whereabouts(receipt, row.status) if receipt and receipt.queue else UNSET,
         ring_id=(receipt and receipt.ring_id) or UNSET,
         briefing_document_id=ids.document_id(task_id, BRIEFING_ORDINAL) if is_briefed else UNSET,
         recall_failed=bool(receipt and receipt.recall_failed) or UNSET,

@@ -10,6 +10,7 @@ from persona_tasks.delegation.scheduler import Scheduler
 from persona_tasks.forget.forgetter import Forgetter
 from persona_tasks.learning.learner import Learner
 from persona_tasks.proving.prover import Prover
+from persona_tasks.remote.reception import Reception
 from persona_tasks.search.indexer import Indexer
 from persona_tasks.settings import Settings
 
@@ -23,6 +24,7 @@ class Context:
     indexer: Indexer
     learner: Learner
     prover: Prover
+    reception: Reception
     keyring: Keyring
     shut_down: Callable[[bool], None]  # its argument: leave the workers running
     caller: Caller = field(default_factory=Caller)

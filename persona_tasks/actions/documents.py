@@ -65,8 +65,12 @@ def events(context: Context, request: requests.GetEvents) -> replies.EventPage:
 
 async def archive_file(context: Context, request: requests.ArchiveFile) -> replies.Snapshot:
     task = context.archive.task(request.task_id)
-    workspace = context.scheduler.host.workspace(await run_sync(lambda: task.receipt))
-    ordinal = await snapshot_file(task, workspace, request.path, context.archive.home)
+    receipt = await run_sync(lambda: task.receipt)
+    if receipt.queue:
+        ordinal = await context.reception.files.snapshot(receipt, request.path)
+    else:
+        workspace = context.scheduler.host.workspace(receipt)
+        ordinal = await snapshot_file(task, workspace, request.path, context.archive.home)
     context.indexer.note([request.task_id])
     reader = task.reader()
     document = await run_sync(reader.document, ordinal)

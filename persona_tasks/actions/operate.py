@@ -12,7 +12,7 @@ from persona_tasks.archive import rows
 from persona_tasks.contract import replies, requests, upkeep
 from persona_tasks.contract.errors import TaskError
 from persona_tasks.hosts import workers
-from persona_tasks.settings import AcpWorker, CommandWorker, DshWorker, FixtureWorker
+from persona_tasks.settings import AcpWorker, CommandWorker, DshWorker, FixtureWorker, RemoteWorker
 from persona_tasks.system import tree_bytes
 from persona_tasks.upkeep.backup import write_backup
 from persona_tasks.upkeep.verify import verify_page
@@ -22,6 +22,7 @@ _DESCRIPTIONS = {
     AcpWorker: "An agent",
     CommandWorker: "A program that reads the prompt",
     FixtureWorker: "Plays a recording, whatever the prompt",
+    RemoteWorker: "On another machine: it starts in an empty folder, without your files",
 }
 
 
@@ -76,9 +77,12 @@ async def stop(context: Context, request: requests.StopDaemon) -> replies.Daemon
 
 def _worker_info(context: Context, name: str) -> replies.WorkerInfo:
     worker, reason = context.settings.workers[name], None
-    try:
-        workers.resolve(worker, context.archive.home)
-    except TaskError as error:
-        reason = error.message
+    if isinstance(worker, RemoteWorker):
+        reason = context.scheduler.remote.queue_problem(worker.queue)
+    else:
+        try:
+            workers.resolve(worker, context.archive.home)
+        except TaskError as error:
+            reason = error.message
     description = worker.description or _DESCRIPTIONS[type(worker)]
     return replies.WorkerInfo(name, description, reason is None, reason or UNSET)

@@ -3,6 +3,7 @@
 from persona_tasks.actions import (
     approvals,
     browse,
+    cluster,
     documents,
     event_bytes,
     memory,
@@ -55,6 +56,7 @@ ACTIONS = {
         Action("forget.preview", _OWNER, memory.preview, "What a forget would take."),
         Action("forget.commit", _OWNER, memory.commit, "Forget for good."),
         Action("forget.receipts", _OWNER, memory.receipts, "Past forgets, newest first."),
+        Action("machines.list", _OWNER, cluster.listing, "Which queues have machines."),
         Action("archive.verify", _OWNER, operate.verify, "Check the next page of tasks."),
         Action("archive.backup", _SOCKET, operate.backup, "Write the archive to one file."),
         Action("tasks.run", _SOCKET, work.run, "Start a task."),

@@ -75,6 +75,7 @@ def print_card(card: Json) -> None:
             "Ring": card.get("ringId"),
             "Briefing": _briefing(card),
             "Worker": card["worker"],
+            **_whereabouts(card.get("remote")),
             "Created": f"{age(card['createdAt'])} ago",
             "Workspace": card.get("workspace"),
             "Capture": f"{capture['afterSeq']:,} events, {completeness}",
@@ -85,7 +86,15 @@ def print_card(card: Json) -> None:
     )
 
 
+def _whereabouts(remote: Json | None) -> Json:
+    if remote is None:
+        return {}
+    return {"Queue": remote["queue"], "Machine": remote["machine"], "Waiting": remote["problem"]}
+
+
 def incomplete_capture(card: Json) -> str:
+    if card.get("remote") and card["capture"]["errorCode"] == "TASK_HOST_UNAVAILABLE":
+        return "Capture is incomplete: its machine or its runner was lost."
     return (
         f"Capture is incomplete ({card['capture']['errorCode']}). If a budget is full, raise it "
         f"with `persona-tasks limits`, then run `persona-tasks collect {card['taskId']}`."

@@ -19,6 +19,7 @@ from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.wire import MAX_REQUEST_BYTES, Json
 from persona_tasks.home import Home
 from persona_tasks.loading import lasting_imports
+from persona_tasks.settings import load_settings
 from persona_tasks.text import harmless
 
 
@@ -26,7 +27,7 @@ from persona_tasks.text import harmless
 @click.argument("prompt")
 @click.option("--title")
 @click.option("--worker", metavar="NAME", help="Default: default_worker.")
-@click.option("--workspace", metavar="DIR", help="Default: this folder.")
+@click.option("--workspace", metavar="DIR", help="Default: this folder; for a remote worker, none.")
 @click.option("--timeout", type=float, metavar="SECONDS")
 @click.option("--after", metavar="TASK", help="Continue that task's conversation, in its folder.")
 @click.option("--done-when", metavar="TEXT", help="Open a ring, and tell the worker its lessons.")
@@ -51,12 +52,14 @@ def run(
 ) -> None:
     """Start a task. With - the prompt comes from stdin."""
     client = CommandClient(home)
+    if not _is_remote(home, worker, after, client) and (workspace or not after):
+        workspace = _workspace(workspace, home)
     card = client.call(
         "tasks.run",
         prompt=_prompt_from_stdin() if prompt == "-" else prompt,
         title=title,
         worker=worker,
-        workspace=None if after and not workspace else _workspace(workspace, home),
+        workspace=workspace,
         afterTaskId=after,
         timeoutSeconds=timeout,
         doneWhen=done_when,
@@ -152,6 +155,19 @@ def demo(page: bool | None) -> None:
         from persona_tasks.cli.tour import give_tour
 
     give_tour(page)
+
+
+def _is_remote(home: Home, worker: str | None, after: str | None, client: CommandClient) -> bool:
+    """Then this folder means nothing to the worker."""
+    if after:
+        return "remote" in client.call("tasks.get", taskId=after, documentLimit=1)
+    try:
+        settings = load_settings(home.config)
+    except TaskError:  # a daemon that runs has its own, and one that starts will say so
+        return False
+    return bool(
+        settings.queue_of(worker or settings.default_worker or next(iter(settings.workers)))
+    )
 
 
 def _workspace(given: str | None, home: Home) -> str | None:

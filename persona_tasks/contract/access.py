@@ -11,6 +11,7 @@ from persona_tasks.contract.wire import Request, Shape
 class Role(StrEnum):
     OWNER = "owner"
     PERSONA = "persona"
+    WORKER = "worker"  # a remote machine
 
 
 class CreateToken(Request, frozen=True):

@@ -121,7 +121,14 @@ class Preview(Reach, frozen=True, kw_only=True):
 
 class Unfinished(Shape, frozen=True):
     task_id: str | None  # None: it is the catalogue that still holds erased words
-    code: Literal["PENDING", "RUNNER_ALIVE", "FILES_REMAIN", "CATALOGUE_BEHIND", "COMPACTION_DUE"]
+    code: Literal[
+        "PENDING",
+        "RUNNER_ALIVE",
+        "FILES_REMAIN",
+        "CATALOGUE_BEHIND",
+        "COMPACTION_DUE",
+        "MACHINE_PENDING",
+    ]
 
 
 class ForgetReceipt(Reach, frozen=True, kw_only=True):

@@ -33,6 +33,7 @@ class Receipt(Shape, frozen=True, kw_only=True, omit_defaults=True):
     ring_id: str | None = None
     lesson_ids: tuple[str, ...] = ()  # those in its briefing
     recall_failed: bool = False
+    queue: str | None = None  # Temporal's, if it runs on another machine
     run_id: str | None = None  # the run of a trial that it is part of
     is_check: bool = False  # its prompt is the owner's shell command
 

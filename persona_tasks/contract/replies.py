@@ -9,6 +9,7 @@ from persona_tasks.contract.caller import SourceRef
 from persona_tasks.contract.errors import Code
 from persona_tasks.contract.limits import Limits
 from persona_tasks.contract.records import Fingerprint, TokenUsage
+from persona_tasks.contract.remote import Whereabouts
 from persona_tasks.contract.terms import Channel, Kind, Origin, Provenance, Status, StopReason
 from persona_tasks.contract.wire import Shape
 
@@ -59,6 +60,7 @@ class Card(Shape, frozen=True, kw_only=True):
     attention: Attention | UnsetType = UNSET
     after_task_id: str | UnsetType = UNSET
     forgotten_source_in_context: bool | UnsetType = UNSET
+    remote: Whereabouts | UnsetType = UNSET
     ring_id: str | UnsetType = UNSET
     briefing_document_id: str | UnsetType = UNSET
     recall_failed: bool | UnsetType = UNSET

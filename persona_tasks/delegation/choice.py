@@ -1,6 +1,7 @@
 """Which worker runs a task, and in which folder."""
 
 import os
+from importlib.util import find_spec
 from pathlib import Path
 
 from persona_tasks.contract.errors import Code, TaskError
@@ -30,11 +31,11 @@ def worker_for(receipt: Receipt, settings: Settings, home: Home) -> Worker:
         return workers.resolve(_CHECK, home)
     if receipt.recording:
         return workers.resolve(FixtureWorker(path=receipt.recording), home)
-    if receipt.worker not in settings.workers:
+    if receipt.worker not in settings.local_workers:
         raise TaskError(
             Code.HOST_UNAVAILABLE, "The task's worker is no longer in config.toml. Choose another."
         )
-    return workers.resolve(settings.workers[receipt.worker], home)
+    return workers.resolve(settings.local_workers[receipt.worker], home)
 
 
 def choose_workspace(
@@ -54,6 +55,20 @@ def choose_workspace(
             "Leave it out, or ask the owner to allow it in config.toml.",
         )
     return _existing(chosen, "That workspace")
+
+
+def remote_workspace(wanted: str | None) -> str | None:
+    """A folder on the worker's machine, which alone can say whether it allows it."""
+    if find_spec("temporalio") is None:
+        raise TaskError(
+            Code.HOST_UNAVAILABLE, "That worker needs persona-tasks with its `temporal` extra."
+        )
+    if wanted is not None and not wanted.startswith(("/", "~")):
+        raise TaskError(
+            Code.WORKSPACE,
+            "That worker is on another machine. Give an absolute path there, or none.",
+        )
+    return wanted
 
 
 def owners_workspace(wanted: str | None, home: Home) -> str | None:

@@ -4,6 +4,7 @@ import os
 
 from persona_tasks.archive.store import Archive
 from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.records import Receipt
 from persona_tasks.contract.requests import Run
 from persona_tasks.delegation.states import has_ended
 from persona_tasks.hosts.local import LocalHost
@@ -13,26 +14,36 @@ from persona_tasks.settings import AcpWorker, DshWorker, Settings
 
 def inherited(
     earlier_id: str, request: Run, settings: Settings, archive: Archive
-) -> tuple[str, str]:
+) -> tuple[str, str | None]:
     """The earlier task's worker and workspace. Raises if it cannot be continued."""
     archive.tombstones.refuse(earlier_id)
     row, host = archive.row(earlier_id), LocalHost(archive.home)
     if not has_ended(row.status, row.capture) or host.probe(earlier_id).alive:
         raise TaskError(Code.RESUME_UNAVAILABLE, "That task has not ended. Wait for it first.")
-    receipt, worker = archive.task(earlier_id).receipt, settings.workers.get(row.worker)
-    if receipt.recording or receipt.run_id or not isinstance(worker, AcpWorker | DshWorker):
-        raise cannot_resume("That task's worker is gone, or is no agent with a conversation.")
-    if worker.shares_history:
-        raise cannot_resume(
-            "That worker keeps its sessions in a shared folder, which is not copied."
-        )
-    host.check_session(earlier_id)
-    workspace = str(host.workspace(receipt))
-    if not os.path.isdir(workspace):
-        raise cannot_resume("That task's workspace is gone.")
-    wanted = request.workspace and os.path.realpath(os.path.join(workspace, request.workspace))
+    receipt = archive.task(earlier_id).receipt
+    if receipt.queue and receipt.queue == settings.queue_of(row.worker):
+        host.check_session(earlier_id)  # as far as its machine reported
+        workspace, wanted = receipt.workspace, request.workspace
+    else:
+        workspace = _local_workspace(receipt, settings, host)
+        wanted = request.workspace and os.path.realpath(os.path.join(workspace, request.workspace))
     if request.worker not in (None, row.worker) or wanted not in (None, workspace):
         raise TaskError(
             Code.INVALID, "A follow-up keeps the earlier worker and workspace. Leave those out."
         )
     return row.worker, workspace
+
+
+def _local_workspace(receipt: Receipt, settings: Settings, host: LocalHost) -> str:
+    worker, is_own = settings.workers.get(receipt.worker), not (receipt.recording or receipt.queue)
+    if not (is_own and isinstance(worker, AcpWorker | DshWorker)) or receipt.run_id:
+        raise cannot_resume("That task's worker is gone, or is no agent with a conversation.")
+    if worker.shares_history:
+        raise cannot_resume(
+            "That worker keeps its sessions in a shared folder, which is not copied."
+        )
+    host.check_session(receipt.task_id)
+    workspace = str(host.workspace(receipt))
+    if not os.path.isdir(workspace):
+        raise cannot_resume("That task's workspace is gone.")
+    return workspace

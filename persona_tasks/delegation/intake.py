@@ -15,7 +15,12 @@ from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.records import Receipt
 from persona_tasks.contract.requests import Run
 from persona_tasks.contract.terms import Origin, Provenance
-from persona_tasks.delegation.choice import choose_worker, choose_workspace, owners_workspace
+from persona_tasks.delegation.choice import (
+    choose_worker,
+    choose_workspace,
+    owners_workspace,
+    remote_workspace,
+)
 from persona_tasks.delegation.follow_up import inherited
 from persona_tasks.settings import Settings
 
@@ -109,6 +114,7 @@ def draft_receipt(order: Order, settings: Settings, archive: Archive) -> Receipt
         workspace=workspace,
         timeout_seconds=request.timeout_seconds,
         recording=order.recording,
+        queue=None if order.recording or order.checked_task_id else settings.queue_of(worker),
         is_check=order.checked_task_id is not None,
         parent_session_id=caller.session_id,
         parent_task_id=request.after_task_id,
@@ -127,11 +133,15 @@ def _worker_and_workspace(
         return CHECK_WORKER, str(home.scratch / order.checked_task_id)
     if earlier_id := request.after_task_id:
         worker, workspace = inherited(earlier_id, request, settings, archive)
+        if workspace is None or settings.queue_of(worker):
+            return worker, workspace
         was_open_to_it = archive.row(earlier_id).origin is Origin.ASSISTANT and not order.is_remote
         if is_persona and not (was_open_to_it or Path(workspace).is_relative_to(home.scratch)):
             choose_workspace(workspace, own, settings, home)  # a follow-up must not widen its reach
         return worker, workspace
     worker = REPLAY_WORKER if order.recording else choose_worker(request.worker, settings)
+    if settings.queue_of(worker) and not order.recording:
+        return worker, remote_workspace(request.workspace)
     if is_persona:
         return worker, choose_workspace(request.workspace, own, settings, home)
     return worker, owners_workspace(request.workspace, home)

@@ -19,6 +19,7 @@ from persona_tasks.delegation import states
 from persona_tasks.delegation.board import Board, change
 from persona_tasks.delegation.choice import worker_for
 from persona_tasks.delegation.intake import Order, draft_receipt, earlier_task
+from persona_tasks.delegation.remote import RemoteHost
 from persona_tasks.delegation.slots import Slots
 from persona_tasks.delegation.supervisor import Supervisor, Surroundings
 from persona_tasks.hosts.local import LocalHost
@@ -44,12 +45,15 @@ class Scheduler:
     ) -> None:
         self._on_settled = on_settled
         self.host = LocalHost(archive.home)
+        self.remote = RemoteHost(settings, archive, tasks)
         self.board = Board(archive, has_webhook=settings.webhook_url is not None)
         self._settings = settings
         self._archive = archive
         self._tasks = tasks
         self._slots = Slots(settings.max_running, settings.max_queued)
-        self._around = Surroundings(settings, archive, self.host, self._slots, self.board, furnish)
+        self._around = Surroundings(
+            settings, archive, self.host, self.remote, self._slots, self.board, furnish
+        )
         self._supervisors: dict[str, Supervisor] = {}
         self._fingerprints: dict[str, tuple[str, str | None]] = {}
         self._admitting = anyio.Lock()
@@ -80,6 +84,7 @@ class Scheduler:
                 refreshing.start_soon(self.refresh, row.task_id)
         self._slots.resume()
         self._tasks.start_soon(self._expire_sessions)
+        self._tasks.start_soon(self.remote.keep_checking)
 
     async def create(self, order: Order) -> tuple[str, bool]:
         """The task's id, and whether the request was a repeat."""
@@ -162,7 +167,8 @@ class Scheduler:
                 log.exception("cannot record the cancel of %s", supervisor.task_id)
         with anyio.move_on_after(_DRAIN_SECONDS):
             for supervisor in running:
-                await supervisor.done.wait()
+                if not supervisor.is_away:
+                    await supervisor.done.wait()
 
     async def leave_workers(self) -> None:
         """Start nothing more, and let the starts in progress reach their runners."""
@@ -181,7 +187,8 @@ class Scheduler:
         receipt = await run_sync(draft_receipt, order, self._settings, self._archive)
         if order.is_anonymous and (task_id := self._identical_in_flight(receipt)):
             return task_id, True
-        await run_sync(worker_for, receipt, self._settings, self._archive.home)
+        if receipt.queue is None:
+            await run_sync(worker_for, receipt, self._settings, self._archive.home)
         if self._slots.is_full:
             raise TaskError(
                 Code.QUEUE_CAPACITY,
@@ -215,7 +222,7 @@ class Scheduler:
     def _supervise(self, task_id: str) -> Supervisor:
         supervisor = self._supervisors[task_id] = Supervisor(task_id, self._around)
         if (row := self._archive.row(task_id)).status is Status.QUEUED:
-            if row.held:
+            if row.held or self._settings.queue_of(row.worker):
                 self._slots.set_aside(task_id)
             else:
                 self._slots.request(task_id, supervisor.wake)

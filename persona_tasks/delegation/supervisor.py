@@ -27,15 +27,16 @@ from persona_tasks.delegation import states
 from persona_tasks.delegation.board import Board
 from persona_tasks.delegation.choice import worker_for
 from persona_tasks.delegation.consent import consent_request
+from persona_tasks.delegation.remote import RemoteHost
 from persona_tasks.delegation.slots import Slots
 from persona_tasks.delegation.states import Move
-from persona_tasks.hosts.local import LocalHost
+from persona_tasks.hosts.local import Host, LocalHost
 from persona_tasks.settings import Settings
 
 log = logging.getLogger(__name__)
 
 _SHORTEST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.02, 0.4
-_STUCK_SECONDS = 20  # far longer than a runner takes to stop its worker
+STUCK_SECONDS = 20  # far longer than a runner takes to stop its worker
 _RETRY_SECONDS = (0.5, 1, 2, 5, 10)
 
 
@@ -44,6 +45,7 @@ class Surroundings:
     settings: Settings
     archive: Archive
     host: LocalHost
+    remote: RemoteHost
     slots: Slots
     board: Board
     furnish: Callable[[Receipt], None]  # the last step before a task starts; it may block
@@ -55,6 +57,7 @@ class Supervisor:
         self.cancel_requested = False
         self.is_behind = True
         self.is_capturing = False
+        self.is_away = False
         self.done = anyio.Event()
         self.scope = anyio.CancelScope()
         self._around = around
@@ -105,13 +108,18 @@ class Supervisor:
         row = self._around.archive.row(self.task_id)
         self.cancel_requested |= row.cancel_requested_at is not None
         notes = await run_sync(self._notes)
-        ending = notes.ending
-        if row.status is Status.QUEUED:
-            if notes.started_at is None and ending is None:
-                ending = await self._dispatch()
-            else:  # the pack knows more than the catalogue, which must be an older one
-                await self._around.board.commit(self.task_id, Move.LOSE)
-        ending = ending or await self._follow()
+        ending, is_fresh = notes.ending, row.status is Status.QUEUED
+        if is_fresh and (notes.started_at or ending):
+            # The pack knows more than the catalogue, which must be an older one.
+            await self._around.board.commit(self.task_id, Move.LOSE)
+            is_fresh = False
+        if is_fresh and row.held and not self.cancel_requested:
+            await self._await_consent()
+        if notes.receipt and notes.receipt.queue and not ending:
+            ending = await self._run_remotely(notes.receipt)
+        elif is_fresh:
+            ending = await self._dispatch()
+        ending = ending or await self._follow(self._around.host)
         self._around.slots.release(self.task_id)
         await self._conclude(ending)
 
@@ -125,7 +133,7 @@ class Supervisor:
         """Wait for a slot and spawn the runner. Returns an ending if it never comes to that."""
         around = self._around
         if around.slots.is_aside(self.task_id) and not self.cancel_requested:
-            await self._await_consent()
+            around.slots.request(self.task_id, self.wake)
         while not (around.slots.holds(self.task_id) or self.cancel_requested):
             self._end_pass()
             await self._rest(None)
@@ -157,27 +165,63 @@ class Supervisor:
             await self._rest((asking.expires_at - ids.now()) / 1000)
             self.cancel_requested |= ids.now() >= asking.expires_at
         around.board.show_approvals(self.task_id, [])
-        if not self.cancel_requested:
-            around.slots.request(self.task_id, self.wake)
 
-    async def _follow(self) -> Ending:
+    async def _run_remotely(self, receipt: Receipt) -> Ending:
+        """It stays queued, in Temporal, until a machine's claim moves it on. It takes no slot."""
+        around = self._around
+
+        def is_queued() -> bool:
+            return around.archive.row(self.task_id).status is Status.QUEUED
+
+        row = around.archive.row(self.task_id)
+        self.is_away = row.capture_error is Code.HOST_UNAVAILABLE  # since before a restart
+        if self.cancel_requested and is_queued():
+            return states.CANCELLED_IN_QUEUE
+        async with around.remote.attending(receipt, self.wake):
+            while is_queued() and not self.cancel_requested:
+                self._end_pass()
+                await self._rest(None)
+            if self.cancel_requested:  # once this is committed, no claim can come
+                asked_at = around.archive.row(self.task_id).cancel_requested_at or ids.now()
+                await around.board.commit(self.task_id, cancel_requested_at=asked_at)
+            if is_queued():
+                around.remote.stop(self.task_id)
+                return states.CANCELLED_IN_QUEUE
+            around.slots.release(self.task_id)
+            return await self._follow(around.remote)
+
+    async def _note_absence(self, *, is_away: bool) -> None:
+        """A lost machine leaves the task unknown but unsealed, so that its spool can settle it."""
+        board, self.is_away = self._around.board, is_away
+        if is_away:
+            halted = {"capture": CaptureState.HALTED, "capture_error": Code.HOST_UNAVAILABLE}
+            await board.commit(self.task_id, Move.LOSE, **halted)
+        else:
+            await board.commit(self.task_id, capture=CaptureState.OPEN, capture_error=None)
+            self._halted = False
+
+    async def _follow(self, host: Host) -> Ending:
         """Capture events for as long as the runner lives."""
         around, task = self._around, self._task
         attached = stop_sent = False
         stuck_at, busy_at = math.inf, anyio.current_time()
-        while (evidence := around.host.probe(self.task_id)).alive:
+        while (evidence := host.probe(self.task_id)).alive:
             now = anyio.current_time()
-            around.slots.occupy(self.task_id)
+            if host is around.host:
+                around.slots.occupy(self.task_id)
+            if evidence.claimed if self.is_away else evidence.is_away:
+                await self._note_absence(is_away=evidence.is_away)
+                attached = False
             if self.cancel_requested and not stop_sent:
-                around.host.stop(self.task_id)
-                stop_sent, busy_at, stuck_at = True, now, min(stuck_at, now + _STUCK_SECONDS)
+                host.stop(self.task_id)
+                stop_sent, busy_at, stuck_at = True, now, min(stuck_at, now + STUCK_SECONDS)
             if evidence.claimed and not attached:
                 if around.archive.row(self.task_id).status is not Status.RUNNING:
                     await around.board.commit(self.task_id, Move.ATTACH)
-                limit = around.host.time_limit(self.task_id)
-                attached, stuck_at = True, min(stuck_at, now + limit + _STUCK_SECONDS)
+                limit = host.time_limit(self.task_id)
+                attached, stuck_at = True, min(stuck_at, now + limit + STUCK_SECONDS)
             if now > stuck_at:
-                await run_sync(around.host.kill_leftovers, self.task_id)
+                await run_sync(host.kill_leftovers, self.task_id)
             self.is_behind = self.is_capturing = not self._halted and await self._capture(task)
             await self._show_approvals()
             self._end_pass()
@@ -188,14 +232,15 @@ class Supervisor:
                 await self._rest(min(pause, _LONGEST_POLL_SECONDS))
         around.board.show_approvals(self.task_id, [])
         if evidence.ending is None:
-            await run_sync(around.host.kill_leftovers, self.task_id)
+            await run_sync(host.kill_leftovers, self.task_id)
         evidence = msgspec.structs.replace(evidence, claimed=evidence.claimed or attached)
         return states.ending_from(evidence)
 
     async def _show_approvals(self) -> None:
         board = self._around.board
         known = board.approvals(self.task_id)
-        found = [] if self.cancel_requested else self._around.host.approvals(self.task_id, known)
+        is_moot = self.cancel_requested or self.is_away
+        found = [] if is_moot else self._around.host.approvals(self.task_id, known)
         board.show_approvals(self.task_id, found)
         for approval in found:
             if approval not in known:

@@ -50,7 +50,8 @@ def run_checks(home: Home) -> Iterator[Result]:
         return
     yield Result("settings", "ok", str(home.config) if home.config.exists() else "The defaults.")
     yield from _daemon(home, settings)
-    for name, worker in settings.workers.items():
+    yield from _queues(home, settings)
+    for name, worker in settings.local_workers.items():
         yield _worker(f"worker {name}", worker, home)
 
 
@@ -88,14 +89,28 @@ def _daemon(home: Home, settings: Settings) -> Iterator[Result]:
         yield Result("daemon", "problem", error.message)
         return
     unusable = [each["name"] for each in seen if not each["available"]]
+    local = settings.local_workers
     if running and (
         [each["name"] for each in seen] != list(settings.workers)
-        or any(_is_available(settings.workers[name], home) for name in unusable)
+        or any(name in local and _is_available(local[name], home) for name in unusable)
     ):
         advice = "Its workers differ from what this shell finds. Run: persona-tasks restart"
         yield Result("daemon", "problem", advice)
     else:
         yield Result("daemon", "ok", "Running." if running else "It starts when it is needed.")
+
+
+def _queues(home: Home, settings: Settings) -> Iterator[Result]:
+    """Machines report to the daemon, so only one that runs can say which there are."""
+    connection = Connection(home)
+    if not (settings.queues and connection.running_daemon()):
+        advice = "Its machines are known only to a running daemon. Run: persona-tasks machines"
+        yield from (Result(f"queue {queue}", "warning", advice) for queue in settings.queues)
+        return
+    for queue in connection.call("machines.list", {})["queues"]:
+        check, problem = f"queue {queue['queue']}", queue["problem"]
+        served = f"Served by {', '.join(queue['machines'])}."
+        yield Result(check, "problem" if problem else "ok", problem or served)
 
 
 def _is_available(worker: Worker, home: Home) -> bool:

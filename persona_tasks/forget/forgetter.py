@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable
 import anyio
 from anyio.to_thread import run_sync
 
-from persona_tasks.archive import excerpts, learned, provenance, rows
+from persona_tasks.archive import claims, excerpts, learned, provenance, rows
 from persona_tasks.archive.catalogue import Db
 from persona_tasks.archive.ledger import Forgetting
 from persona_tasks.archive.store import Archive
@@ -103,6 +103,9 @@ class Forgetter:
 
     def _receipt(self, reach: Reach, record: Forgetting | None) -> ForgetReceipt:
         unfinished = self.eraser.unfinished(reach.revoked_task_ids)
+        read = self._archive.catalogue.read
+        claimed = [each for each in reach.revoked_task_ids if read(claims.find, each)]
+        unfinished += [Unfinished(task_id, "MACHINE_PENDING") for task_id in claimed]
         is_due = self._archive.catalogue.read(learned.is_compaction_due)
         if reach.erased_counts and (is_due or self._archive.tombstones.catalogue_is_behind):
             unfinished.append(Unfinished(None, "COMPACTION_DUE"))
@@ -116,7 +119,9 @@ class Forgetter:
         )
 
     def _out_of_reach(self, task_ids: list[str]) -> list[str]:
-        sharing = {name for name, worker in self._settings.workers.items() if worker.shares_history}
+        sharing = {
+            name for name, worker in self._settings.local_workers.items() if worker.shares_history
+        }
         found = (self._archive.catalogue.read(rows.find, task_id) for task_id in task_ids)
         shares_history = sharing and any(row and row.worker in sharing for row in found)
         return [*OUT_OF_REACH, *(["worker_history"] if shares_history else [])]

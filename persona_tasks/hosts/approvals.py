@@ -37,6 +37,12 @@ def withdraw(folder: RunFolder, approval_id: str) -> bool | None:
     return None
 
 
+def answer_of(folder: RunFolder, approval_id: str) -> bool | None:
+    if _path(folder, approval_id, _ALLOWED).exists():
+        return True
+    return False if _path(folder, approval_id, _DENIED).exists() else None
+
+
 def open_ids(folder: RunFolder) -> set[str]:
     names = os.listdir(folder.approvals) if folder.approvals.is_dir() else []
     return {name.removesuffix(_OPEN) for name in names if name.endswith(_OPEN)}

@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 from pathlib import Path
+from typing import Protocol
 
 import aiofiles
 import anyio
@@ -40,6 +41,19 @@ class Evidence(Struct, frozen=True):
     alive: bool
     claimed: bool
     ending: Ending | None
+    is_away: bool = False  # it is on a machine that has gone silent, and may yet return
+
+
+class Host(Protocol):
+    """What a supervisor needs from the place where a run was started."""
+
+    def probe(self, task_id: str) -> Evidence: ...
+
+    def time_limit(self, task_id: str) -> float: ...
+
+    def stop(self, task_id: str) -> None: ...
+
+    def kill_leftovers(self, task_id: str) -> None: ...
 
 
 class LocalHost:

@@ -24,6 +24,7 @@ async def task_list(visit: Visit) -> Response:
         "tasks.html",
         tasks=await visit.call("tasks.list", cursor=cursor, **filters),
         overview=await visit.call("tasks.overview"),
+        cluster=await visit.call("machines.list"),
         filters=filters,
         cursor=cursor,
         mcp_command=shlex.join(own_command(visit.context.archive.home.path, "mcp")),

@@ -46,7 +46,11 @@ def plan(desk: Desk, settings: Settings, request: StartTrial) -> TrialPlan:
     if candidate.path:
         guidance.refuse_moved(Path(candidate.path), candidate.base_text)
     worker = choose_worker(request.worker, settings)
-    workers.resolve(settings.workers[worker], archive.home)
+    if worker not in settings.local_workers:
+        raise TaskError(
+            Code.INVALID, "A trial needs a local worker, since it makes its folders here."
+        )
+    workers.resolve(settings.local_workers[worker], archive.home)
     setup = cases.load(request.cases, candidate, worker, archive)
     runs = 2 * len(setup.cases) * setup.repeats
     if desk.read(rows.sums).tasks + 2 * runs > archive.budget.limits.max_tasks:

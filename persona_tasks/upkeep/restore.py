@@ -7,13 +7,12 @@ import re
 import shutil
 import sqlite3
 import tarfile
-from collections.abc import Iterable
 from pathlib import Path
 from typing import IO
 
 import msgspec
 
-from persona_tasks.archive import catalogue, excerpts, learned, rows
+from persona_tasks.archive import catalogue, claims, excerpts, learned, rows
 from persona_tasks.archive.catalogue import Catalogue, Db
 from persona_tasks.archive.ledger import Forgetting, read_ledger, write_ledger
 from persona_tasks.archive.store import Archive
@@ -48,7 +47,7 @@ def restore(home: Home, path: Path, *, replace: bool, ledger: Path | None = None
             records = all_forgets(home, records)
             forgotten = {node for record in records for node in record.nodes}
             try:
-                _unpack(tar, Home(home.unpacking), forgotten, from_old(home, excerpts.every) or {})
+                _unpack(tar, home, forgotten)
             except BaseException:
                 remove_tree(home.unpacking)
                 raise
@@ -124,7 +123,8 @@ def _refuse_busy_home(home: Home, *, replace: bool) -> None:
         raise _refusal(f"{home.path} holds {held}. Add --replace to put the backup in their place.")
 
 
-def _unpack(tar: tarfile.TarFile, draft: Home, forgotten: set[str], offered: Iterable[str]) -> None:
+def _unpack(tar: tarfile.TarFile, home: Home, forgotten: set[str]) -> None:
+    draft, offered = Home(home.unpacking), from_old(home, excerpts.every) or {}
     draft.create()
     for member in tar:
         if member.name not in (LABEL_NAME, _LEDGER) and Path(member.name).stem not in forgotten:
@@ -133,6 +133,7 @@ def _unpack(tar: tarfile.TarFile, draft: Home, forgotten: set[str], offered: Ite
     try:
         with contextlib.closing(Catalogue(draft.catalogue)) as unpacked:
             unpacked.write(_never_start_again)
+            unpacked.write(claims.add, from_old(home, claims.every) or ())  # machines hold copies
             # A host may hold an excerpt that the backup lacks, and no later forget could name it.
             kept = unpacked.read(excerpts.every)
             unpacked.write(excerpts.revoke, [each for each in offered if each not in kept])

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import msgspec
 
-from persona_tasks.archive import excerpts, learned, provenance, rows
+from persona_tasks.archive import claims, excerpts, learned, provenance, rows
 from persona_tasks.archive.catalogue import VERSION, Catalogue, Db, get_property, set_property
 from persona_tasks.archive.ledger import Forgetting, read_ledger, write_ledger
 from persona_tasks.archive.listing import list_pack
@@ -116,6 +116,7 @@ def _fill(
         else:  # its receipt still refuses a replay
             rows.insert(db, old_rows[task_id])
     _keep_forgettable(db, home, hurt=ages.keys() - whole)
+    claims.add(db, from_old(home, claims.every) or ())
     if from_old(home, learned.copy_tables, db) is None:
         losses.append("Any lessons, goals and signals are lost. A backup would hold them.")
     return losses

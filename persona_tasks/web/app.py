@@ -11,11 +11,11 @@ from starlette.responses import Response
 
 from persona_tasks import api
 from persona_tasks.actions.context import Context
-from persona_tasks.contract.access import Role
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.openapi import describe_api
 from persona_tasks.owner_ui.routes import error_page, page_routes
 from persona_tasks.routing import (
+    OWNER,
     PERSONA,
     GuardedRoute,
     Refusal,
@@ -24,6 +24,7 @@ from persona_tasks.routing import (
     json_response,
 )
 from persona_tasks.web.gate import Gate
+from persona_tasks.web.machines import machine_routes
 from persona_tasks.web.mcp_endpoint import McpEndpoint
 from persona_tasks.web.mcp_sessions import McpSessions
 
@@ -57,7 +58,8 @@ def tcp_app(context: Context) -> Starlette:
     mcp = McpSessions(McpEndpoint(context))
     routes = [
         *api.tcp_routes(context),
-        GuardedRoute("GET", "/api/v1/openapi.json", openapi, tuple(Role)),
+        GuardedRoute("GET", "/api/v1/openapi.json", openapi, (*OWNER, *PERSONA)),
+        *machine_routes(context),
         *(GuardedRoute(method, "/mcp", mcp, PERSONA) for method in ("POST", "DELETE")),
         *page_routes(context),
     ]

@@ -36,6 +36,7 @@ def every_route():
 
 def test_every_route_refuses_no_login_and_the_wrong_role(shared):
     nobody, persona, owner = shared.http(None), shared.http("persona"), shared.http("owner")
+    machine = shared.http("worker")
     routes = [route for route in every_route() if route[0] not in PUBLIC]
     assert len(routes) > 40
     for pattern, method, path in routes:
@@ -44,6 +45,8 @@ def test_every_route_refuses_no_login_and_the_wrong_role(shared):
         assert is_refused is (pattern not in FOR_A_PERSONA), pattern
         if pattern in NOT_FOR_AN_OWNER or pattern.startswith(("/api/v1/tokens", "/api/v1/access")):
             assert owner.request(method, path).status_code == 403, pattern
+        is_for_machines = pattern.startswith("/api/machine/")
+        assert (machine.request(method, path).status_code == 403) is not is_for_machines, pattern
 
 
 def test_u1_a_foreign_host_or_origin_is_refused_on_every_route(shared):

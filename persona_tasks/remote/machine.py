@@ -1,0 +1,178 @@
+"""A remote machine's work: claim what Temporal hands it, relay each run, and do errands."""
+
+import contextlib
+import hashlib
+import logging
+import os
+from collections.abc import AsyncIterator
+
+import anyio
+from anyio.abc import TaskGroup
+from anyio.to_thread import run_sync
+
+from persona_tasks.contract import ids
+from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.limits import MIB
+from persona_tasks.contract.records import Ending, Fingerprint
+from persona_tasks.contract.remote import Assignment, Claim, Errands, FileAnswer, FileErrand, Sync
+from persona_tasks.contract.wire import Json
+from persona_tasks.hosts import approvals
+from persona_tasks.remote.link import Link
+from persona_tasks.remote.relay import Relay
+from persona_tasks.remote.runs import Runs
+
+log = logging.getLogger(__name__)
+
+_SYNC_SECONDS = 0.3
+_AGAIN_SECONDS = 1
+_SWEEP_SECONDS = 3600
+_REFUSALS = (Code.FORBIDDEN, Code.NOT_FOUND, Code.SOURCE_REVOKED, Code.SOURCE_CHANGED)
+
+
+class Machine:
+    def __init__(
+        self,
+        name: str,
+        queues: list[str],
+        runs: Runs,
+        link: Link,
+        max_running: int,
+        tasks: TaskGroup,
+    ) -> None:
+        self.relays: dict[str, Relay] = {}
+        self.is_in_touch = True  # the daemon answered the last sync
+        self._name = name
+        self._queues = queues
+        self._runs = runs
+        self._link = link
+        self._max_running = max_running
+        self._tasks = tasks
+        self._claiming = anyio.Lock()  # an erasure must not come between a claim and its start
+        self._erasing: set[str] = set()
+        self._erased: list[str] = []
+
+    def resume(self) -> None:
+        """What the last process left. It starts nothing."""
+        for task_id in self._runs.undelivered():
+            self._relay(task_id, None)
+        self._tasks.start_soon(self._keep_sweeping)
+
+    async def take(self, task_id: str) -> None:
+        """Claim the task, start it, and return when it is delivered or is not to be ours."""
+        while True:  # Temporal does not count the runs that outlived an earlier process
+            async with self._claiming:
+                if len(self.relays) < self._max_running:
+                    relay = await self._claim_and_start(task_id)
+                    break
+            await anyio.sleep(_SYNC_SECONDS)
+        if relay:
+            await relay.done.wait()
+
+    async def keep_syncing(self) -> None:
+        while True:
+            await anyio.sleep(_SYNC_SECONDS if self.is_in_touch else _AGAIN_SECONDS)
+            try:
+                await self.sync()
+            except (TaskError, OSError) as error:
+                if self.is_in_touch:
+                    cause = error if isinstance(error, TaskError) else error.strerror
+                    log.warning("cannot sync: %s", cause)
+                self.is_in_touch = False
+            else:
+                self.is_in_touch = True
+
+    async def sync(self) -> None:
+        host, erased = self._runs.host, list(self._erased)
+        running = {task_id: host.approvals(task_id, []) for task_id in self.relays}
+        request = Sync(self._name, self._queues, running, erased)
+        errands = await self._link.call("sync", request, Errands)
+        del self._erased[: len(erased)]
+        for task_id in self.relays.keys() & errands.stop:
+            self.relays[task_id].stop()
+        for answer in errands.answers:
+            if any(
+                each.approval_id == answer.approval_id for each in running.get(answer.task_id, ())
+            ):
+                approvals.answer(
+                    self._runs.folder(answer.task_id), answer.approval_id, allow=answer.allowed
+                )
+        for errand in errands.files:
+            self._tasks.start_soon(self._send_file, errand)
+        if due := set(errands.erase) - self._erasing - set(self._erased):
+            self._erasing |= due
+            self._tasks.start_soon(self._erase, sorted(due))
+
+    async def _claim_and_start(self, task_id: str) -> Relay | None:
+        if not (ids.is_task_id(task_id) and await run_sync(self._runs.intend, task_id)):
+            return None
+        claim = Claim(task_id, ids.mint("claim"), self._name)
+        while True:
+            try:
+                given = await self._link.call("claim", claim, Assignment)
+            except TaskError as error:
+                if error.code in _REFUSALS:
+                    return self._relay(task_id, None)  # it learns whether the claim was committed
+                await anyio.sleep(_AGAIN_SECONDS)
+            else:
+                log.info("starting %s", task_id)
+                return self._relay(task_id, await run_sync(self._runs.start, given))
+
+    def _relay(self, task_id: str, ending: Ending | None) -> Relay:
+        relay = self.relays[task_id] = Relay(task_id, self._runs, self._link, ending)
+
+        async def run() -> None:
+            try:
+                with relay.scope:
+                    await relay.run()
+            except Exception:
+                log.exception("the relay of %s failed; the next start tries again", task_id)
+            finally:
+                del self.relays[task_id]
+                relay.done.set()
+
+        self._tasks.start_soon(run)
+        return relay
+
+    async def _erase(self, task_ids: list[str]) -> None:
+        try:
+            async with self._claiming:
+                relays = [self.relays[each] for each in task_ids if each in self.relays]
+            for relay in relays:
+                relay.scope.cancel()
+                await relay.done.wait()
+            self._erased += await run_sync(self._runs.erase, task_ids)
+        except OSError:
+            log.exception("cannot erase yet")
+            await anyio.sleep(10 * _AGAIN_SECONDS)
+        finally:
+            self._erasing -= set(task_ids)
+
+    async def _send_file(self, errand: FileErrand) -> None:
+        with contextlib.suppress(TaskError, OSError):  # the daemon tells its caller of a silence
+            try:
+                fd, path = await run_sync(self._runs.open_file, errand.place, errand.path)
+            except TaskError as error:
+                await self._link.call(
+                    "file", FileAnswer(errand.errand_id, problem=error.message), Json, b""
+                )
+                return
+            with open(fd, "rb") as file:
+                found = os.fstat(fd)
+                source = Fingerprint(
+                    found.st_size, found.st_mtime_ns // 10**6, found.st_dev, found.st_ino
+                )
+                digest = await run_sync(hashlib.file_digest, file, "sha256")
+                file.seek(0)
+
+                async def pieces() -> AsyncIterator[bytes]:
+                    while piece := await run_sync(file.read, MIB):
+                        yield piece
+
+                answer = FileAnswer(errand.errand_id, path, source, digest.hexdigest())
+                await self._link.call("file", answer, Json, pieces())
+
+    async def _keep_sweeping(self) -> None:
+        while True:
+            with contextlib.suppress(OSError):
+                await run_sync(self._runs.expire_sessions)
+            await anyio.sleep(_SWEEP_SECONDS)
