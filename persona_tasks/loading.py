@@ -18,3 +18,13 @@ def lasting_imports() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+
+
+def defer_models() -> None:
+    """Have pydantic build a model when it is first used. An SDK defines hundreds, and we use few.
+
+    It holds for the whole process, so it is for our own programs and never for the library.
+    """
+    from pydantic import BaseModel
+
+    BaseModel.model_config["defer_build"] = True

@@ -22,6 +22,7 @@ CHECKS = {
     "crash": "tests.crash.full",
     "hosts": "tests.agents.verify_hosts",
     "lessons": "tests.agents.verify_lessons",
+    "long": "tests.agents.verify_long",
     "mcp": "tests.agents.verify_mcp",
     "scale": "tests.scale.full",
     "skill-loop": "tests.agents.verify_skill_loop",

@@ -16,7 +16,7 @@ from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.replies import DaemonInfo
 from persona_tasks.contract.wire import Json, decode_body, to_json
 from persona_tasks.home import Home
-from persona_tasks.loading import lasting_imports
+from persona_tasks.loading import defer_models, lasting_imports
 from persona_tasks.processes import is_alive
 from persona_tasks.settings import load_settings, webhook_secret
 from persona_tasks.text import parse_size, size
@@ -86,6 +86,7 @@ def info(home: Home, as_json: bool) -> None:
 def mcp(home: Home) -> None:
     """Serve the persona's tools over MCP on stdio."""
     with lasting_imports():
+        defer_models()
         import anyio
 
         from persona_tasks.tools.proxy import serve_stdio

@@ -24,7 +24,7 @@ from persona_tasks.hosts.folder import SPEC_VERSION, RunFolder, Spec
 from persona_tasks.hosts.process import descendants
 from persona_tasks.hosts.run import Driver, Run, failed
 from persona_tasks.hosts.spool import SpoolWriter
-from persona_tasks.loading import lasting_imports
+from persona_tasks.loading import defer_models, lasting_imports
 from persona_tasks.processes import end_all
 from persona_tasks.settings import AcpWorker, CommandWorker, FixtureWorker
 
@@ -104,6 +104,7 @@ def _start(run: Run) -> Driver:
     if isinstance(worker, FixtureWorker):
         return FixtureDriver(run, worker)
     with lasting_imports():  # the ACP SDK is slow to load, so only its drivers do
+        defer_models()
         from persona_tasks.hosts.drivers.acp import AcpDriver
         from persona_tasks.hosts.drivers.dsh import DshDriver
 

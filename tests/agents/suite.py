@@ -8,12 +8,12 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 
-def run_tests(*paths):
+def run_tests(*paths, marked="long or not long"):
     """Returns the tests passed in each file, and the failures. A skipped test is a failure."""
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "report.xml")
         options = ["-q", "--numprocesses", "2", "--dist", "loadscope", "--timeout", "900"]
-        options += ["-m", "long or not long"]
+        options += ["-m", marked]
         command = [sys.executable, "-m", "pytest", *options, "--junitxml", report, *paths]
         done = subprocess.run(command, env=os.environ | {"REQUIRE_ALL": "1"})
         cases = list(ElementTree.parse(report).iter("testcase"))

@@ -129,6 +129,7 @@ def test_replay_warns_of_a_file_that_is_no_transcript(shared):
     assert "notes.txt has no report" in shared.cli("replay", "notes.txt").stderr
 
 
+@pytest.mark.long
 def test_the_demo_ends_with_a_page_of_varied_tasks():
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([PROGRAM, "demo", "--page"], **pipes) as demo:

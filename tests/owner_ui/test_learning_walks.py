@@ -52,16 +52,18 @@ def poll(page):
 
 def test_accept_and_reject_in_batches(project, page):
     cited = [cite(project.source, 16, 24)]
-    lessons = [project.propose(f"{n} holds.", title=n, evidence=cited) for n in ("A1", "B2", "C3")]
+    lessons = [
+        project.propose(f"{n} holds.", title=n, evidence=cited) for n in ("Alpha", "Beta", "Gamma")
+    ]
     page.goto("/")
     follow(page, "Learning")
-    follow(entry(page, "A1"), "Show in its source")
+    follow(entry(page, "Alpha"), "Show in its source")
     expect(page.locator("#marked")).to_have_text("中文 fonts")
     page.go_back()
     press(page, "Accept selected")
     expect(page.get_by_role("alert")).to_contain_text("Tick at least one")
-    page.get_by_label("A1", exact=True).press("Space")
-    page.get_by_label("B2", exact=True).check()
+    page.get_by_label("Alpha", exact=True).press("Space")
+    page.get_by_label("Beta", exact=True).check()
     press(page, "Accept selected")
     expect(page.get_by_text("Accepted: 2.")).to_be_visible()
     press(page, "Select all")

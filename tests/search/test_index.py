@@ -32,8 +32,11 @@ def test_a_running_task_is_searchable_and_nothing_is_indexed_twice(rig):
 @pytest.mark.parametrize("while_running", [True, False])
 @pytest.mark.parametrize("harm", ["delete", "overwrite", "zero the middle"])
 def test_a_deleted_or_damaged_index_builds_itself_again(rig, harm, while_running):
+    def places():  # not their order: passages end elsewhere in a task that was indexed as it ran
+        return {(hit["documentId"], hit["offset"]) for hit in rig.search("needle 19999")}
+
     rig.run("echo needle; seq 20000")
-    before = rig.search("needle 19999")
+    before = places()
     if not while_running:
         rig.stop()
     (shard,) = rig.home.search.iterdir()
@@ -44,7 +47,7 @@ def test_a_deleted_or_damaged_index_builds_itself_again(rig, harm, while_running
         shard.write_bytes(b"not a database" * 100)
     else:
         shard.write_bytes(data[:40_000] + bytes(len(data) - 40_000))
-    assert before and rig.search("needle 19999") == before
+    assert before and places() == before
 
 
 def test_f7_forget_takes_its_words_and_leaves_its_neighbours_findable(rig):
