@@ -132,6 +132,14 @@ class Temporal(Struct, frozen=True, forbid_unknown_fields=True):
     lost_seconds: Annotated[float, Meta(ge=2, le=86_400)] = 60
     allow_plain_http: bool = False
 
+    def __post_init__(self) -> None:
+        if not 0 < int(self.address.rpartition(":")[2]) <= 65_535:
+            raise ValueError("address has no such port")
+        if bool(self.cert_file) != bool(self.key_file):
+            raise ValueError("set both cert_file and key_file, or neither")
+        if (self.ca_file or self.cert_file) and not self.tls:
+            raise ValueError("files for TLS need tls = true")
+
 
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     default_worker: str | None = None

@@ -2,16 +2,8 @@
 
 from collections.abc import Iterable
 
-from msgspec import Struct
-
 from persona_tasks.archive.catalogue import Db
-
-
-class Claimed(Struct, frozen=True):
-    task_id: str
-    claim_id: str
-    machine_id: str
-    machine_name: str
+from persona_tasks.archive.layout import Claimed
 
 
 def find(db: Db, task_id: str) -> Claimed | None:
@@ -24,9 +16,10 @@ def every(db: Db) -> list[Claimed]:
 
 
 def add(db: Db, found: Iterable[Claimed]) -> None:
+    """A machine must also erase a task that the catalogue lacks, since no forget could name it."""
     db.executemany(
-        "INSERT OR IGNORE INTO claims "
-        "VALUES (?1, ?2, ?3, ?4, EXISTS (SELECT 1 FROM tombstones WHERE node = ?1))",
+        "INSERT OR IGNORE INTO claims VALUES (?1, ?2, ?3, ?4, "
+        "NOT EXISTS (SELECT 1 FROM tasks WHERE task_id = ?1 AND status != 'revoked'))",
         [(each.task_id, each.claim_id, each.machine_id, each.machine_name) for each in found],
     )
 

@@ -73,11 +73,21 @@ class Span(Struct, frozen=True, array_like=True, gc=False):
     end: int
 
 
+class Claimed(Shape, frozen=True):
+    """The remote machine that was given the task."""
+
+    task_id: str
+    claim_id: str
+    machine_id: str
+    machine_name: str
+
+
 class Notes(Shape, frozen=True, omit_defaults=True):
     """Facts about the task. A commit's notes replace those of the same name before it."""
 
     receipt: Receipt | None = None
     started_at: int | None = None
+    claimed: Claimed | None = None
     cursor: int | None = None
     ending: Ending | None = None
     ended_at: int | None = None

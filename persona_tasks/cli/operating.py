@@ -38,12 +38,12 @@ def serve(home: Home) -> None:
 @click.pass_obj
 def stop(home: Home) -> None:
     """Cancel the workers, archive what they left, and stop the daemon."""
-    from persona_tasks.hosts.local import LocalHost, has_live_runner
+    from persona_tasks.hosts.local import LocalHost, has_live_runner, has_remote_run
 
     connection = Connection(home)
     if connection.running_daemon():
         stop_daemon(connection, keep_workers=False)
-    elif has_live_runner(home):
+    elif has_live_runner(home) or has_remote_run(home):
         try:
             stop_daemon(connection, keep_workers=False)
         except TaskError as error:  # no daemon can start, but the workers must still end

@@ -12,6 +12,7 @@ from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.home import Home
 from persona_tasks.text import counted, harmless
 
+_ADDRESS = r"https?://([A-Za-z0-9.-]+|\[[0-9A-Fa-f:]+\])(:(?P<port>[0-9]{1,5}))?/?"
 _NAME = r"[\w.-]{1,64}"
 
 
@@ -28,7 +29,8 @@ def worker(
 ) -> None:
     """Run a daemon's tasks on this machine, with the workers of this home's config.toml."""
     name = name or socket.gethostname()[:64]
-    if not re.fullmatch(r"https?://[A-Za-z0-9.:\[\]-]+/?", url):
+    address = re.fullmatch(_ADDRESS, url)
+    if not address or int(address["port"] or 1) > 65_535:
         raise click.BadParameter(
             "write it as https://HOST or https://HOST:PORT", param_hint="--daemon"
         )

@@ -18,6 +18,7 @@ from anyio.abc import TaskGroup
 from anyio.to_thread import run_sync
 
 from persona_tasks.archive import claims
+from persona_tasks.archive.layout import Claimed
 from persona_tasks.archive.store import Archive
 from persona_tasks.contract import ids
 from persona_tasks.contract.records import Receipt
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 
 _PRESENT_SECONDS = 5
 _CHECK_SECONDS = 3
+_ERASE_SECONDS = 8  # longer than a machine takes to end a runner by force
 _AGAIN_SECONDS = (0.5, 1, 2, 5, 10)
 
 
@@ -61,6 +63,8 @@ class RemoteHost:
     def __init__(self, settings: Settings, archive: Archive, tasks: TaskGroup) -> None:
         self.watched: dict[str, Watched] = {}
         self.turned_away: str | None = None  # why the last machine that was refused was
+        self.claiming = anyio.Lock()
+        self.is_closed = False
         self._settings = settings
         self._archive = archive
         self._mirror = LocalHost(archive.home)
@@ -72,8 +76,9 @@ class RemoteHost:
 
     def probe(self, task_id: str) -> Evidence:
         watched, ending = self.watched[task_id], self._mirror.probe(task_id).ending
-        if ending or not self._archive.catalogue.read(claims.find, task_id):
-            # Without a claim, a task is past `queued` only in a catalogue from the past.
+        claim = self._archive.catalogue.read(claims.find, task_id)
+        # After a restore there may be no claim, or a machine that has delivered and says no more.
+        if ending or claim is None or self._calls_without(claim, watched):
             return Evidence(is_intact=False, alive=False, claimed=bool(ending), ending=ending)
         is_silent = watched.silent_seconds > self._settings.temporal.lost_seconds
         is_away = is_silent and not watched.has_heartbeat
@@ -102,6 +107,18 @@ class RemoteHost:
             if receipt.task_id in self._archive.tombstones:
                 self.stop(receipt.task_id)
 
+    async def close(self) -> None:
+        """No task is claimed after this."""
+        async with self.claiming:
+            self.is_closed = True
+
+    async def until_erased(self, task_ids: list[str]) -> None:
+        """Give the machines that are present a moment to confirm a forget."""
+        with anyio.move_on_after(_ERASE_SECONDS):
+            for task_id in task_ids:
+                while self._is_held_by_one_present(task_id):
+                    await anyio.sleep(0.1)
+
     def hear(self, task_id: str) -> None:
         if watched := self.watched.get(task_id):
             watched.heard_at, watched.has_heartbeat = time.monotonic(), True
@@ -129,7 +146,7 @@ class RemoteHost:
         if self._outage:
             return f"Temporal at {self._settings.temporal.address} is unreachable ({self._outage})."
         if not any(each.is_present and queue in each.queues for each in self.machines()):
-            cause = self.turned_away or "Run `persona-tasks worker` on one."
+            cause = self.turned_away or "Run `persona-tasks worker` on one, or read its log."
             return f"No machine serves the queue {queue}. {cause}"
         return None
 
@@ -172,6 +189,18 @@ class RemoteHost:
                     watched.has_heartbeat = await self._has_heartbeat(task_id)
             await anyio.sleep(_CHECK_SECONDS)
 
+    def _is_held_by_one_present(self, task_id: str) -> bool:
+        claim = self._archive.catalogue.read(claims.find, task_id)
+        return claim is not None and self.is_present(claim.machine_id)
+
+    def _calls_without(self, claim: Claimed, watched: Watched) -> bool:
+        """Whether its machine has called long after the last word of the task, and left it out."""
+        if (heard := self._machines.get(claim.machine_id)) is None:
+            return False
+        sync, at = heard
+        is_later = at - (watched.heard_at or watched.since) > self._settings.temporal.lost_seconds
+        return is_later and claim.task_id not in sync.runs
+
     async def _has_heartbeat(self, task_id: str) -> bool:
         with contextlib.suppress(ConnectionError):
             return self._outage is None and await (await self._temporal()).has_heartbeat(task_id)
@@ -206,6 +235,6 @@ class RemoteHost:
             except ImportError:
                 raise ConnectionError("the `temporal` extra is not installed") from None
             self._dispatcher = self._dispatcher or module.Dispatcher(
-                self._settings.temporal, self._archive.home
+                self._settings.temporal, self._archive.home, "daemon"
             )
         return self._dispatcher

@@ -145,6 +145,8 @@ class Scheduler:
         async with self._admitting:
             if self._archive.row(task_id).capture is not CaptureState.HALTED:
                 return
+            if task_id in self._supervisors and self._supervisors[task_id].is_away:
+                return
             await self.board.commit(task_id, capture=CaptureState.OPEN, capture_error=None)
             supervisor = self._supervisors.get(task_id) or self._supervise(task_id)
             supervisor.resume_capture()
@@ -155,6 +157,7 @@ class Scheduler:
     async def cancel_workers(self) -> None:
         """Stop every worker and archive its tail. Queued tasks wait for the next daemon."""
         self._slots.pause()
+        await self.remote.close()
         running = [
             supervisor
             for task_id, supervisor in self._supervisors.items()

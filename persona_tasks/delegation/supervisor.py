@@ -173,6 +173,8 @@ class Supervisor:
         def is_queued() -> bool:
             return around.archive.row(self.task_id).status is Status.QUEUED
 
+        around.slots.release(self.task_id)  # it asked for one if its worker is now a local one
+        around.slots.set_aside(self.task_id)
         row = around.archive.row(self.task_id)
         self.is_away = row.capture_error is Code.HOST_UNAVAILABLE  # since before a restart
         if self.cancel_requested and is_queued():
@@ -222,7 +224,9 @@ class Supervisor:
                 attached, stuck_at = True, min(stuck_at, now + limit + STUCK_SECONDS)
             if now > stuck_at:
                 await run_sync(host.kill_leftovers, self.task_id)
-            self.is_behind = self.is_capturing = not self._halted and await self._capture(task)
+            # A halt before the runner is heard of would pass for the end of an unknown task.
+            may_capture = (attached or self.is_away) and not self._halted
+            self.is_behind = self.is_capturing = may_capture and await self._capture(task)
             await self._show_approvals()
             self._end_pass()
             if self.is_behind:

@@ -51,6 +51,7 @@ class Forgetter:
         with anyio.CancelScope(shield=True):  # once revoked, a task must not be left running
             nodes, record = await run_sync(forget, aim.seeds, untraceable, reach)
             await self._clean_up(_task_ids(nodes))
+        await self._scheduler.remote.until_erased(_task_ids(nodes))
         record_ids = record.record_ids if record else []
         reached = await run_sync(self._describe, nodes, record_ids, aim.unmatched, untraceable)
         return self._receipt(reached, record)
@@ -119,8 +120,11 @@ class Forgetter:
         )
 
     def _out_of_reach(self, task_ids: list[str]) -> list[str]:
+        local = self._settings.local_workers  # how a remote one is set up, only its machine knows
         sharing = {
-            name for name, worker in self._settings.local_workers.items() if worker.shares_history
+            name
+            for name in self._settings.workers
+            if name not in local or local[name].shares_history
         }
         found = (self._archive.catalogue.read(rows.find, task_id) for task_id in task_ids)
         shares_history = sharing and any(row and row.worker in sharing for row in found)

@@ -244,6 +244,12 @@ def has_live_runner(home: Home) -> bool:
     return any(_is_locked(RunFolder(path).lock) for path in home.runs.glob("task-*"))
 
 
+def has_remote_run(home: Home) -> bool:
+    """A machine's run has a folder here too, with no lock."""
+    folders = map(RunFolder, home.runs.glob("task-*"))
+    return any(not (folder.lock.exists() or folder.end.exists()) for folder in folders)
+
+
 def _temp_name(folder: RunFolder) -> str:
     return ids.digest(os.fsencode(folder.path))[:16]
 

@@ -1,14 +1,17 @@
-"""The workflow, and the daemon's calls to it. Only ids pass, since forget cannot reach Temporal."""
+"""The workflow, and our calls to Temporal. Only ids pass, since forget cannot reach it."""
 
 import contextlib
+import os
 from collections.abc import Iterator
 from datetime import timedelta
 
 from temporalio import workflow
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client, WorkflowFailureError
 from temporalio.common import RetryPolicy, WorkflowIDConflictPolicy
-from temporalio.service import RPCError, TLSConfig
+from temporalio.service import RPCError, RPCStatusCode, TLSConfig
 
+from persona_tasks.contract.errors import TaskError
 from persona_tasks.home import Home
 from persona_tasks.settings import TEMPORAL_KEY, Temporal, passed_variables
 
@@ -31,37 +34,21 @@ class TaskWorkflow:
         )
 
 
-async def connect(settings: Temporal, home: Home, identity: str, *, lazy: bool) -> Client:
-    def content(name: str | None) -> bytes | None:
-        return (home.path / name).expanduser().read_bytes() if name else None
-
-    tls = TLSConfig(
-        server_root_ca_cert=content(settings.ca_file),
-        client_cert=content(settings.cert_file),
-        client_private_key=content(settings.key_file),
-    )
-    return await Client.connect(
-        settings.address,
-        namespace=settings.namespace,
-        api_key=passed_variables([TEMPORAL_KEY], home.keys).get(TEMPORAL_KEY),
-        tls=tls if settings.tls else False,
-        identity=identity,
-        lazy=lazy,
-    )
-
-
 class Dispatcher:
     """Each call raises ConnectionError, with a few words on why, if Temporal does not serve it."""
 
-    def __init__(self, settings: Temporal, home: Home) -> None:
+    def __init__(self, settings: Temporal, home: Home, identity: str) -> None:
         self._settings = settings
         self._home = home
+        self._identity = identity
         self._client: Client | None = None
 
-    async def check(self) -> None:
+    async def check(self) -> Client:
         with _as_connection_error():
             client = await self._connected()
-            await client.count_workflows("WorkflowId = ''", rpc_timeout=_CALL_TIMEOUT)
+            request = DescribeNamespaceRequest(namespace=self._settings.namespace)
+            await client.workflow_service.describe_namespace(request, timeout=_CALL_TIMEOUT)
+        return client
 
     async def offer(self, task_id: str, queue: str) -> None:
         """While the task's workflow is open, a repeat changes nothing."""
@@ -93,8 +80,23 @@ class Dispatcher:
 
     async def _connected(self) -> Client:
         if self._client is None:
-            self._client = await connect(self._settings, self._home, "daemon", lazy=False)
+            settings = self._settings
+            tls = TLSConfig(
+                server_root_ca_cert=self._content(settings.ca_file),
+                client_cert=self._content(settings.cert_file),
+                client_private_key=self._content(settings.key_file),
+            )
+            self._client = await Client.connect(
+                settings.address,
+                namespace=settings.namespace,
+                api_key=passed_variables([TEMPORAL_KEY], self._home.keys).get(TEMPORAL_KEY),
+                tls=tls if settings.tls else False,
+                identity=self._identity,
+            )
         return self._client
+
+    def _content(self, name: str | None) -> bytes | None:
+        return (self._home.path / os.path.expanduser(name)).read_bytes() if name else None
 
 
 @contextlib.contextmanager
@@ -102,8 +104,12 @@ def _as_connection_error() -> Iterator[None]:
     try:
         yield
     except RPCError as error:
+        if error.status is RPCStatusCode.NOT_FOUND:
+            raise ConnectionError("it has no such namespace") from None
         raise ConnectionError(error.status.name.lower().replace("_", " ")) from None
     except RuntimeError:  # the SDK's failure to connect
         raise ConnectionError("no connection") from None
+    except (ValueError, TaskError) as error:
+        raise ConnectionError(f"check [temporal] and keys.env: {error}") from None
     except OSError as error:
         raise ConnectionError(f"a file for TLS: {error.strerror}") from None

@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 
 _SYNC_SECONDS = 0.3
 _AGAIN_SECONDS = 1
+_LOOKS_FOR_ROOM = 10
 _SWEEP_SECONDS = 3600
 _REFUSALS = (Code.FORBIDDEN, Code.NOT_FOUND, Code.SOURCE_REVOKED, Code.SOURCE_CHANGED)
 
@@ -33,21 +34,21 @@ class Machine:
     def __init__(
         self,
         name: str,
-        queues: list[str],
         runs: Runs,
         link: Link,
         max_running: int,
         tasks: TaskGroup,
     ) -> None:
         self.relays: dict[str, Relay] = {}
+        self.queues: list[str] = []  # those that it can poll now
         self.is_in_touch = True  # the daemon answered the last sync
         self._name = name
-        self._queues = queues
         self._runs = runs
         self._link = link
         self._max_running = max_running
         self._tasks = tasks
         self._claiming = anyio.Lock()  # an erasure must not come between a claim and its start
+        self._being_claimed: str | None = None
         self._erasing: set[str] = set()
         self._erased: list[str] = []
 
@@ -59,14 +60,22 @@ class Machine:
 
     async def take(self, task_id: str) -> None:
         """Claim the task, start it, and return when it is delivered or is not to be ours."""
-        while True:  # Temporal does not count the runs that outlived an earlier process
+        # Temporal counts neither other queues' runs nor an earlier process's, so there may be no
+        # room. After a short wait the task is left to be offered again.
+        for _ in range(_LOOKS_FOR_ROOM):
             async with self._claiming:
-                if len(self.relays) < self._max_running:
-                    relay = await self._claim_and_start(task_id)
-                    break
+                has_room = len(self.relays) < self._max_running
+                relay = await self._claim_and_start(task_id) if has_room else None
+                self._being_claimed = None
+            if relay:
+                await relay.done.wait()
+            if has_room:
+                return
             await anyio.sleep(_SYNC_SECONDS)
-        if relay:
-            await relay.done.wait()
+        log.info("this machine has no room for %s", task_id)
+
+    def has_live_run(self, task_id: str) -> bool:
+        return task_id in self.relays and self.relays[task_id].ending is None
 
     async def keep_syncing(self) -> None:
         while True:
@@ -83,19 +92,17 @@ class Machine:
 
     async def sync(self) -> None:
         host, erased = self._runs.host, list(self._erased)
-        running = {task_id: host.approvals(task_id, []) for task_id in self.relays}
-        request = Sync(self._name, self._queues, running, erased)
+        held = filter(None, [*self.relays, self._being_claimed])
+        running = {task_id: host.approvals(task_id, []) for task_id in held}
+        request = Sync(self._name, self.queues, running, erased)
         errands = await self._link.call("sync", request, Errands)
         del self._erased[: len(erased)]
         for task_id in self.relays.keys() & errands.stop:
             self.relays[task_id].stop()
         for answer in errands.answers:
-            if any(
-                each.approval_id == answer.approval_id for each in running.get(answer.task_id, ())
-            ):
-                approvals.answer(
-                    self._runs.folder(answer.task_id), answer.approval_id, allow=answer.allowed
-                )
+            if answer.approval_id in {each.approval_id for each in running.get(answer.task_id, ())}:
+                folder = self._runs.folder(answer.task_id)
+                approvals.answer(folder, answer.approval_id, allow=answer.allowed)
         for errand in errands.files:
             self._tasks.start_soon(self._send_file, errand)
         if due := set(errands.erase) - self._erasing - set(self._erased):
@@ -105,7 +112,7 @@ class Machine:
     async def _claim_and_start(self, task_id: str) -> Relay | None:
         if not (ids.is_task_id(task_id) and await run_sync(self._runs.intend, task_id)):
             return None
-        claim = Claim(task_id, ids.mint("claim"), self._name)
+        claim, self._being_claimed = Claim(task_id, ids.mint("claim"), self._name), task_id
         while True:
             try:
                 given = await self._link.call("claim", claim, Assignment)
@@ -152,9 +159,8 @@ class Machine:
             try:
                 fd, path = await run_sync(self._runs.open_file, errand.place, errand.path)
             except TaskError as error:
-                await self._link.call(
-                    "file", FileAnswer(errand.errand_id, problem=error.message), Json, b""
-                )
+                refusal = FileAnswer(errand.errand_id, problem=error.message)
+                await self._link.call("file", refusal, Json, b"")
                 return
             with open(fd, "rb") as file:
                 found = os.fstat(fd)

@@ -10,8 +10,7 @@ from anyio.to_thread import run_sync
 
 from persona_tasks.archive import claims, rows
 from persona_tasks.archive.catalogue import Db
-from persona_tasks.archive.claims import Claimed
-from persona_tasks.archive.layout import Notes
+from persona_tasks.archive.layout import Claimed, Notes
 from persona_tasks.archive.store import Archive
 from persona_tasks.contract import ids
 from persona_tasks.contract.approvals import Answered, Approval
@@ -63,6 +62,8 @@ class Reception:
         def turn(db: Db) -> None:
             if claims.find(db, task_id) == wanted:
                 return
+            if self._remote.is_closed:
+                raise TaskError(Code.HOST_UNAVAILABLE, "The daemon is stopping.")
             row, earlier = rows.get(db, task_id), claims.find(db, receipt.parent_task_id or "")
             is_open = row.status is Status.QUEUED and not (row.held or row.cancel_requested_at)
             if not (receipt.queue and is_open) or (earlier and earlier.machine_id != machine_id):
@@ -71,9 +72,12 @@ class Reception:
             change(db, task_id, Move.PREPARE)
             change(db, task_id, Move.START)
 
-        await run_sync(archive.catalogue.write, turn)
-        if task.pack.notes.started_at is None:
-            await run_sync(task.note, Notes(started_at=ids.now()))
+        async with self._remote.claiming:
+            await run_sync(archive.catalogue.write, turn)
+        if task.pack.notes.claimed is None:
+            await run_sync(task.note, Notes(started_at=ids.now(), claimed=wanted))
+            with self._in_folder(task_id):
+                pass  # the folder tells `stop` of the run when no daemon is there
         if watched := self._remote.watched.get(task_id):
             watched.offering.cancel()
         self._note_news(task_id)
@@ -122,8 +126,8 @@ class Reception:
         return Progress(dict(cursors), is_delivered=is_whole)
 
     async def sync(self, machine_id: str, request: Sync) -> Errands:
-        self._remote.hear_machine(machine_id, request)
         errands = await run_sync(self._reconcile, machine_id, request)
+        self._remote.hear_machine(machine_id, request)
         return msgspec.structs.replace(errands, files=self.files.take(machine_id))
 
     def _reconcile(self, machine_id: str, request: Sync) -> Errands:
@@ -132,12 +136,12 @@ class Reception:
             catalogue.write(claims.note_erased, machine_id, request.erased)
         erase = catalogue.read(claims.to_erase, machine_id, _ERASED_AT_ONCE)
         for task_id, asked in request.runs.items():
-            claimed = catalogue.read(claims.find, task_id)
+            claimed, row = catalogue.read(claims.find, task_id), catalogue.read(rows.find, task_id)
             if task_id in self._archive.tombstones:
                 erase.append(task_id)
-            elif claimed and claimed.machine_id == machine_id:
+            elif row and claimed and claimed.machine_id == machine_id:
                 self._remote.hear(task_id)
-                if self._archive.row(task_id).cancel_requested_at:
+                if row.cancel_requested_at:
                     stop.append(task_id)
                 answers += self._mirror_approvals(task_id, asked)
         return Errands(stop, list(dict.fromkeys(erase)), answers)
@@ -162,14 +166,12 @@ class Reception:
         claimed = self._archive.catalogue.read(claims.find, task_id)
         if claimed is None or claimed.machine_id != machine_id:
             raise TaskError(Code.FORBIDDEN, f"This machine has not claimed {task_id}.")
-        if (
-            self._archive.row(task_id).status in TERMINAL
-            or self._remote.folder(task_id).end.exists()
-        ):
+        row = self._archive.row(task_id)
+        if row.status in TERMINAL or self._remote.folder(task_id).end.exists():
             return None
         if watched := self._remote.watched.get(task_id):
             return watched
-        if self._archive.row(task_id).sealed:
+        if row.sealed:
             return None
         raise TaskError(Code.HOST_UNAVAILABLE, "The daemon is not ready for it. Try again.")
 

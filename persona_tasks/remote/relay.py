@@ -31,7 +31,7 @@ class Relay:
         self._runs = runs
         self._link = link
         self._folder = runs.folder(task_id)
-        self._ending = ending
+        self.ending = ending
         self._cursors: dict[Part, int] = {"spool": 0, "report": 0}
         self._stuck_at = math.inf
         self._pause = _SHORTEST_POLL_SECONDS
@@ -50,17 +50,24 @@ class Relay:
                 has_failed = False
             except (TaskError, OSError) as error:
                 code = error.code if isinstance(error, TaskError) else Code.STORAGE
-                if code is Code.FORBIDDEN and self._ending and not self._folder.claim.exists():
-                    return await run_sync(self._runs.host.discard, self._task_id)  # never ours
+                if code in (Code.FORBIDDEN, Code.NOT_FOUND) and self.ending:
+                    return await run_sync(self._give_up)
                 if not has_failed:
                     log.warning("cannot deliver %s yet (%s)", self._task_id, code)
                 has_failed = True
                 await anyio.sleep(_AGAIN_SECONDS)
 
+    def _give_up(self) -> None:
+        """The daemon knows of no claim. A run's files stay, for the next process to try again."""
+        if self._folder.claim.exists():
+            log.warning("the daemon does not take %s from this machine", self._task_id)
+        else:
+            self._runs.host.discard(self._task_id)
+
     async def _step(self) -> bool:
         """True once the daemon has all of the run."""
         await self._look()
-        ending = self._ending  # known before the sizes, which are then final
+        ending = self.ending  # known before the sizes, which are then final
         sizes: dict[Part, int] = {"spool": _size(self._folder.spool)}
         if ending and ending.has_report:
             sizes["report"] = _size(self._folder.report)
@@ -79,25 +86,23 @@ class Relay:
     async def _look(self) -> None:
         """As the daemon does for a runner of its own."""
         host = self._runs.host
-        if self._ending:
+        if self.ending:
             return
         evidence, now = host.probe(self._task_id), anyio.current_time()
         if evidence.alive and evidence.claimed:
-            self._stuck_at = min(
-                self._stuck_at, now + host.time_limit(self._task_id) + STUCK_SECONDS
-            )
+            limit = host.time_limit(self._task_id)
+            self._stuck_at = min(self._stuck_at, now + limit + STUCK_SECONDS)
         if (evidence.alive and now > self._stuck_at) or not (evidence.alive or evidence.ending):
             await run_sync(host.kill_leftovers, self._task_id)
         if not evidence.alive:
-            self._ending = ending_from(evidence)
+            self.ending = ending_from(evidence)
 
     def _read(self, part: Part) -> tuple[Upload, bytes]:
         offset = self._cursors[part]
         with getattr(self._folder, part).open("rb") as file:
             data = os.pread(file.fileno(), UPLOAD_BYTES, offset)
-        return Upload(
-            self._task_id, part, offset, upload_digest(self._task_id, part, offset, data)
-        ), data
+        digest = upload_digest(self._task_id, part, offset, data)
+        return Upload(self._task_id, part, offset, digest), data
 
     def _note(self, progress: Progress) -> bool:
         self._cursors |= progress.cursors

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import re
 import secrets
 import signal
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from temporalio.worker import Worker
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.delegation.remote import own_queue
 from persona_tasks.home import Home
-from persona_tasks.hosts.temporal import ACTIVITY, TaskWorkflow, connect
+from persona_tasks.hosts.temporal import ACTIVITY, Dispatcher, TaskWorkflow
 from persona_tasks.logs import log_to
 from persona_tasks.processes import refuse_inside_worker
 from persona_tasks.remote.link import Link
@@ -32,6 +33,7 @@ log = logging.getLogger("persona_tasks.worker")
 
 _HEARTBEAT_SECONDS = 0.5
 _AGAIN_SECONDS = 2
+_CHECK_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -51,10 +53,11 @@ def serve(home: Home, options: Options) -> None:
             "Beyond loopback the daemon's address needs https, or else allow_plain_http = true "
             "under [temporal] in config.toml.",
         )
-    if not (token := passed_variables([WORKER_TOKEN], home.keys).get(WORKER_TOKEN)):
+    token = passed_variables([WORKER_TOKEN], home.keys).get(WORKER_TOKEN, "")
+    if not re.fullmatch(r"pt_[A-Za-z0-9_-]+", token):
         raise TaskError(
             Code.INVALID,
-            f"Put {WORKER_TOKEN}=... in {home.keys}. On the daemon's machine, "
+            f"Put {WORKER_TOKEN}=pt_... in {home.keys}. On the daemon's machine, "
             "`persona-tasks token create --role worker` prints one.",
         )
     home.create()
@@ -88,17 +91,26 @@ async def _run(
 
     async def work(tasks: TaskGroup) -> None:
         nonlocal refusal
-        machine = Machine(options.name, options.queues, runs, link, settings.max_running, tasks)
+        machine = Machine(options.name, runs, link, settings.max_running, tasks)
         machine.resume()
         if refusal := await _first_sync(machine):
             tasks.cancel_scope.cancel()
             return
         tasks.start_soon(machine.keep_syncing)
-        client = await _temporal(settings, home, machine_id)
+        temporal = Dispatcher(settings.temporal, home, machine_id)
+        client = await _reach(temporal, settings.temporal.address)
         for queue in options.queues:
             for name in (queue, own_queue(queue, machine_id)):
                 tasks.start_soon(_poll, client, name, machine, settings.max_running, tasks)
         log.info("serving %s as %s", ", ".join(options.queues), options.name)
+        while True:  # the pollers retry in silence, so the daemon would not learn of an outage
+            machine.queues = options.queues
+            await anyio.sleep(_CHECK_SECONDS)
+            try:
+                await temporal.check()
+            except ConnectionError:
+                machine.queues = []
+                await _reach(temporal, settings.temporal.address)
 
     with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals:
         async with anyio.create_task_group() as tasks:
@@ -125,12 +137,15 @@ async def _first_sync(machine: Machine) -> TaskError | None:
             return None
 
 
-async def _temporal(settings: Settings, home: Home, machine_id: str) -> Client:
+async def _reach(temporal: Dispatcher, address: str) -> Client:
+    said = None
     while True:
         try:
-            return await connect(settings.temporal, home, machine_id, lazy=False)
-        except (RuntimeError, OSError) as error:
-            log.warning("Temporal at %s is unreachable: %s", settings.temporal.address, error)
+            return await temporal.check()
+        except ConnectionError as error:
+            if said != str(error):
+                said = str(error)
+                log.warning("Temporal at %s is unreachable (%s). Trying again.", address, said)
             await anyio.sleep(_AGAIN_SECONDS)
 
 
@@ -139,13 +154,14 @@ async def _poll(client: Client, queue: str, machine: Machine, slots: int, tasks:
     async def run_task(task_id: str) -> None:
         """It never raises an error of ours, whose text Temporal would keep.
 
-        A machine that cannot reach the daemon returns early, so that the task is offered again.
+        A machine that cannot reach the daemon returns once no agent runs. The task is then
+        offered again, or counts as lost.
         """
         if not machine.is_in_touch:
             return
         done = anyio.Event()
         tasks.start_soon(_take, machine, task_id, done)  # it outlives this activity if need be
-        while not done.is_set() and (machine.is_in_touch or task_id in machine.relays):
+        while not done.is_set() and (machine.is_in_touch or machine.has_live_run(task_id)):
             activity.heartbeat()
             try:
                 with anyio.move_on_after(_HEARTBEAT_SECONDS):

@@ -55,7 +55,8 @@ def salvage(home: Home) -> list[str]:
         losses.append("The ledger was missing. What was forgotten can return with an old backup.")
     if not old_rows:
         losses.append(
-            "A task whose pack is missing cannot be noticed, and cancel requests are lost."
+            "A task whose pack is missing cannot be noticed. Cancel requests are lost, and so are "
+            "forgets that a remote machine has yet to carry out."
         )
     return losses
 
@@ -112,6 +113,7 @@ def _fill(
     for task_id in sorted(ages, key=ages.__getitem__):
         if pack := _readable(home.pack(task_id), task_id, old_rows):
             list_pack(db, pack, **_state(home, pack, old_rows.get(task_id)))
+            claims.add(db, filter(None, [pack.notes.claimed]))
             whole.update([] if pack.damage else [task_id])
         else:  # its receipt still refuses a replay
             rows.insert(db, old_rows[task_id])

@@ -72,11 +72,8 @@ def _endpoint(context: Context, handler: _Handler) -> Callable[[Request], Awaita
 
 def _machine_id(context: Context, request: Request) -> str:
     """The version comes first, since another one may mean anything by the rest."""
-    theirs, settings = (
-        request.headers.get(remote.VERSION_HEADER, "no version")[:80],
-        context.settings,
-    )
-    problem = None
+    theirs = request.headers.get(remote.VERSION_HEADER, "no version")[:80]
+    settings, problem = context.settings, None
     if not theirs.startswith(f"protocol {remote.PROTOCOL} "):
         problem = f"A machine has {theirs}, and the daemon {own_version()}. Upgrade the older."
     elif _is_in_the_clear(request, settings.public_url) and not settings.temporal.allow_plain_http:

@@ -107,8 +107,9 @@ def test_forget_stops_the_worker_and_leaves_no_word_anywhere(cluster, rig, host)
     rig.wait_for_event(task_id, word)
     assert files_holding(word, cluster.temporal.folder) == []
     assert files_holding(task_id, cluster.temporal.folder) or not host.is_remote
-    rig.forget(task_id)
-    eventually(lambda: rig.call("forget.receipts")["items"][0]["localCleanupComplete"])
+    receipt = rig.forget(task_id)
+    assert receipt["localCleanupComplete"]
+    assert ("worker_history" in receipt["outOfReach"]) is host.is_remote
     assert files_holding(word, cluster.folder) == []
 
 

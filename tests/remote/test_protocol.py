@@ -6,8 +6,11 @@ import uuid
 from importlib.util import find_spec
 
 import pytest
+from click.testing import CliRunner
 
+from persona_tasks.cli.remote import worker
 from persona_tasks.contract.terms import Channel
+from persona_tasks.home import Home
 from persona_tasks.hosts.spool import SpoolWriter
 from persona_tasks.remote.shared import own_version, upload_digest
 from persona_tasks.settings import load_settings
@@ -131,8 +134,22 @@ def test_another_version_or_plain_http_from_afar_is_refused_with_the_cause(rig):
     assert done.returncode == 1 and "allow_plain_http" in done.stderr
 
 
-def test_a_remote_entry_holds_no_command(tmp_path):
-    path = tmp_path / "config.toml"
-    path.write_text('[workers.far]\nhost = "temporal"\nqueue = "q"\ncommand = ["sh"]\n')
-    with refused("TASK_INVALID", "workers.far.command", "machine"):
-        load_settings(path)
+@pytest.mark.parametrize("url", ["http://127.0.0.1:abc", "http://127.0.0.1:99999", "http://[::1"])
+def test_a_mistyped_address_of_the_daemon_is_refused(tmp_path, url):
+    done = CliRunner().invoke(worker, ["--daemon", url, "--queue", "q"], obj=Home(tmp_path))
+    assert (done.exit_code, "HOST:PORT" in done.output) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('[workers.far]\nhost = "temporal"\nqueue = "q"\ncommand = ["sh"]', "worker's machine"),
+        ('[temporal]\naddress = "127.0.0.1:99999"', "no such port"),
+        ('[temporal]\ntls = true\ncert_file = "a.pem"', "key_file"),
+        ('[temporal]\nca_file = "a.pem"', "tls = true"),
+    ],
+)
+def test_settings_that_cannot_work_are_refused(tmp_path, text, cause):
+    (tmp_path / "config.toml").write_text(text)
+    with refused("TASK_INVALID", cause):
+        load_settings(tmp_path / "config.toml")
