@@ -27,9 +27,8 @@ NEXT_STEP = (
 HOOKS = Hooks(
     lambda: _path().with_name("hooks.json"),
     {"SessionStart": None, "UserPromptSubmit": None},
-    {
-        "additionalContextLimit": 0
-    },  # recall has its own budget, and Codex would cut it in the middle
+    # Recall has its own budget, and Codex would cut it in the middle.
+    {"additionalContextLimit": 0},
     "Codex runs new or changed hooks only once you have trusted them, with /hooks.",
 )
 apply = Change.write

@@ -56,19 +56,16 @@ def _inputs(desk: Desk, job: Job) -> Iterator[tuple[Json, Iterable[str]]]:
         for lesson in desk.read(_without_case_summary):
             checked = [each for _, each in views.checked_evidence(desk, lesson.lesson_id)]
             quoted = [each for each in checked if each.quote][:2]
-            yield (
-                _lesson(lesson) | {"quotes": [e.quote for e in quoted]},
-                evidence.sources_of(quoted),
-            )
+            item = _lesson(lesson) | {"quotes": [each.quote for each in quoted]}
+            yield item, evidence.sources_of(quoted)
         return
     is_full = job is Job.FULL
     order = f"ORDER BY number {'DESC' if is_full else 'ASC'} LIMIT {_MOST_ITEMS}"
     wanted = "state NOT IN ('closed', 'void')" if is_full else WAITING_SIGNALS
     for signal in signals.void_changed(desk, desk.read(SIGNALS.select, f"WHERE {wanted} {order}")):
         yield _signal(desk, signal), ()
-    for ring in desk.read(
-        RINGS.select, f"WHERE {TEACHING_RINGS if is_full else WAITING_RINGS} {order}"
-    ):
+    wanted = TEACHING_RINGS if is_full else WAITING_RINGS
+    for ring in desk.read(RINGS.select, f"WHERE {wanted} {order}"):
         latest = "WHERE goal_id = ? ORDER BY number DESC LIMIT 1"
         reflections = desk.read(REFLECTIONS.select, latest, ring.goal_id)
         item = _ring(ring) | {"goalReflections": list(map(_said, reflections))}

@@ -139,11 +139,11 @@ def finish(tx: Tx, run: Distillation, report: str | None, *, has_webhook: bool) 
     key, take = _RESULTS[run.mode]
     results = _results(report or "", key)
     run = structs.replace(run, finished_at=tx.now, failed=results is None)
-    if results is None:
+    if report is None:
+        run = structs.replace(run, problems=("The task did not complete.",))
+    elif results is None:
         problem = f'The report holds no JSON object with a list "{key}".'
-        run = structs.replace(
-            run, problems=("The task did not complete." if report is None else problem,)
-        )
+        run = structs.replace(run, problems=(problem,))
     elif len(results) > _MOST_RESULTS:
         run = structs.replace(run, problems=(f"Only the first {_MOST_RESULTS} results were read.",))
     for number, result in enumerate((results or [])[:_MOST_RESULTS], 1):
@@ -198,9 +198,8 @@ def _take_summary(tx: Tx, run: Distillation, result: object) -> Distillation:
     found = convert(result, _Summary, "Wrong summary")
     _refuse_foreign(run, (found.lesson_id,))
     request = Revise(lesson_id=found.lesson_id, case_summary=found.case_summary)
-    saved = revising.apply_or_propose(
-        tx, revising.Revision(request, wording.fields_of(request, tx.actor))
-    )
+    revision = revising.Revision(request, wording.fields_of(request, tx.actor))
+    saved = revising.apply_or_propose(tx, revision)
     return structs.replace(run, change_ids=(*run.change_ids, *filter(None, [saved.change_id])))
 
 

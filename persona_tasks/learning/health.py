@@ -43,9 +43,8 @@ def conflicts(db: Db) -> list[Conflict]:
             scans.setdefault(frozenset(pair), run.task_id)
     found = []
     for both, task_id in scans.items():
-        sides = sorted(
-            filter(_stands, LESSONS.those_left(db, both)), key=lambda each: each.created_at
-        )
+        standing = filter(_stands, LESSONS.those_left(db, both))
+        sides = sorted(standing, key=lambda each: each.created_at)
         if len(sides) == 2:
             found.append(Conflict(views.brief(sides[0]), views.brief(sides[1]), task_id))
     return found
@@ -60,15 +59,14 @@ def statistics(db: Db, now: int) -> Statistics:
     ).fetchone()
     weeks = _weeks(db, now)
     mistakes = sum(week.corrections + week.failures for week in weeks)
+    repeats = sum(week.repeats for week in weeks)
     return Statistics(
         lessons={Lifecycle(state): count for state, count in counts("lessons", "lifecycle")},
         signals={SignalState(state): count for state, count in counts("signals", "state")},
         rings={RingState(state): count for state, count in counts("rings", "state")},
         shown=shown,
         adopted=adopted,
-        repeat_mistake_rate=round(sum(w.repeats for w in weeks) / mistakes, 2)
-        if mistakes
-        else None,
+        repeat_mistake_rate=round(repeats / mistakes, 2) if mistakes else None,
         always_tokens=sum(map(wording.tokens, wording.always_loaded(db))),
         weeks=weeks,
     )

@@ -106,30 +106,16 @@ class Learner:
             seen = [] if row.origin is Origin.LEARNING else list(rules.in_task(task.reader(), row))
         except (TaskError, OSError):  # it is forgotten or damaged
             return lambda _: None
-        named = (
-            _LESSON_ID.findall(without_briefing(_report(task, row) or ""))
-            if receipt.lesson_ids
-            else []
-        )
+        report = _report(task, row) if receipt.lesson_ids else None
+        named = _LESSON_ID.findall(without_briefing(report or ""))
 
         def write(tx: Tx) -> None:
-            rings.answer_for_task(
-                tx, task_id, allow=False
-            )  # if it ended without the owner's consent
-            ring_id = (
-                receipt.ring_id if receipt.ring_id and RINGS.find(tx.db, receipt.ring_id) else None
-            )
+            rings.answer_for_task(tx, task_id, allow=False)  # if it ended without consent
+            ring_id = receipt.ring_id if RINGS.find(tx.db, receipt.ring_id or "") else None
             uses.adopt(tx, ring_id or task_id, set(named) & set(receipt.lesson_ids))
             there = tx.by(project=receipt.workspace)
-            for each in seen:
-                signals.catch(
-                    there,
-                    each.kind,
-                    SignalOrigin.TASK,
-                    each.summary,
-                    each.evidence,
-                    ring_id=ring_id,
-                )
+            for kind, summary, cited in seen:
+                signals.catch(there, kind, SignalOrigin.TASK, summary, cited, ring_id=ring_id)
 
         return write
 

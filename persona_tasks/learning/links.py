@@ -66,12 +66,10 @@ def retire_predecessors(tx: Tx, lesson_id: str, reason: str) -> None:
 def opponents(db: Db, lesson: Lesson) -> list[Lesson]:
     """Lessons in use that contradict it in the same scope. Age never decides between them."""
     opposed = [link for link in of(db, lesson.lesson_id) if link.link is LinkType.CONTRADICTS]
-    others = LESSONS.those_left(
-        db, dict.fromkeys(far_end(each, lesson.lesson_id) for each in opposed)
-    )
+    other_ids = dict.fromkeys(far_end(each, lesson.lesson_id) for each in opposed)
     return [
         other
-        for other in others
+        for other in LESSONS.those_left(db, other_ids)
         if other.lifecycle is Lifecycle.CURRENT
         and Belief.REFUTED not in (lesson.belief, other.belief)
         and (other.scope_id, other.match) == (lesson.scope_id, lesson.match)

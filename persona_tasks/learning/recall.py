@@ -188,9 +188,7 @@ def _group(lesson: Lesson, fit: Fit, *, is_opposed: bool) -> Group:
 def _pointer(evidence: Evidence) -> Evidence:
     """Where it is, and none of its words: those belong to a source that may be forgotten."""
     kept = ("kind", "task_id", "document_id", "start", "end", "ref", "locator", "relation")
-    return Evidence(
-        **{name: value for name, value in structs.asdict(evidence).items() if name in kept}
-    )
+    return Evidence(**{name: getattr(evidence, name) for name in kept})
 
 
 def _refutation(db: Db, lesson_id: str) -> str:

@@ -52,9 +52,8 @@ def apply_or_propose(tx: Tx, revision: Revision) -> Saved:
     lesson = lessons.expected(tx.db, request.lesson_id, request.expected_version)
     wording.refuse_out_of_scope(lesson, tx.actor)
     if not _needs_owner(tx, lesson, request):
-        return lessons.saved(
-            tx.db, _apply(tx, lesson, revision), with_lookalikes=bool(revision.fields)
-        )
+        lesson_id = _apply(tx, lesson, revision)
+        return lessons.saved(tx.db, lesson_id, with_lookalikes=bool(revision.fields))
     tx.db.execute("SAVEPOINT rehearsal")  # so that the owner is asked nothing impossible
     _apply(tx, lesson, revision)
     tx.db.execute("ROLLBACK TO rehearsal")
@@ -147,9 +146,8 @@ def _edit(tx: Tx, lesson: Lesson, revision: Revision) -> None:
     is_current = after.lifecycle is Lifecycle.CURRENT
     if is_current or not set(wording.missing(after)) <= set(wording.missing(lesson)):
         wording.refuse_incomplete(after)
-    if is_current and (
-        after.load is not lesson.load or wording.tokens(after) > wording.tokens(lesson)
-    ):
+    may_need_room = after.load is not lesson.load or wording.tokens(after) > wording.tokens(lesson)
+    if is_current and may_need_room:
         wording.refuse_overflow(tx, after)
 
 
@@ -206,10 +204,8 @@ def _retire(tx: Tx, lesson: Lesson, revision: Revision) -> None:
 
 def _restore(tx: Tx, lesson: Lesson, revision: Revision) -> None:
     lifecycle = axes.move(axes.RESTORE, lesson.lesson_id, lesson.lifecycle, Lifecycle.CURRENT)
-    later = LESSONS.those_left(
-        tx.db, links.descendants(tx.db, lesson.lesson_id, LinkType.SUPERSEDES)
-    )
-    for successor in later:
+    later = links.descendants(tx.db, lesson.lesson_id, LinkType.SUPERSEDES)
+    for successor in LESSONS.those_left(tx.db, later):
         if successor.lifecycle is Lifecycle.CURRENT:
             raise TaskError(
                 Code.LEARN_INVALID_TRANSITION,

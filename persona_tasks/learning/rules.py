@@ -4,6 +4,7 @@ import re
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from persona_tasks.archive.reader import Document, Reader
 from persona_tasks.archive.rows import TaskRow
@@ -55,8 +56,7 @@ _REFLECT = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Sighting:
+class Sighting(NamedTuple):
     """`summary` is in our own words."""
 
     kind: SignalKind
@@ -134,9 +134,8 @@ class _Watch:
     def _see_result(self, step: Step, event: Document) -> None:
         has_failed = step.failed or _BAD_EXIT.search(step.text[-200:]) is not None
         if has_failed:
-            (
-                self.misused if step.failed and _MISUSE.search(step.text[:2000]) else self.failed
-            ).append(event)
+            is_misuse = step.failed and _MISUSE.search(step.text[:2000])
+            (self.misused if is_misuse else self.failed).append(event)
         if step.key not in self._calls:
             return
         call, asked = self._calls.pop(step.key)

@@ -151,9 +151,8 @@ def _void(tx: Tx, signal_id: str) -> None:
 
 
 def _moved(signal: Signal, state: SignalState) -> Signal:
-    return structs.replace(
-        signal, state=axes.move(axes.SIGNAL, signal.signal_id, signal.state, state)
-    )
+    state = axes.move(axes.SIGNAL, signal.signal_id, signal.state, state)
+    return structs.replace(signal, state=state)
 
 
 def _triage(db: Db, signal: Signal) -> Triage:

@@ -31,24 +31,19 @@ def note_start(archive: Archive, receipt: Receipt) -> None:
     for candidate in found:
         if candidate.stage is Stage.APPLIED or latest[candidate.path] is candidate:
             with contextlib.suppress(TaskError, OSError):  # then no agent can load it either
-                started.append(
-                    (candidate, guidance.version_of(guidance.read(Path(str(candidate.path)))))
-                )
+                current = guidance.read(Path(str(candidate.path)))
+                started.append((candidate, guidance.version_of(current)))
 
     def write(db: Db) -> None:
         for candidate, version in started:
-            text = "published" if version == candidate.sha256 else "edited"
+            text = "reverted"
             if candidate.stage is Stage.APPLIED:
+                text = "published" if version == candidate.sha256 else "edited"
                 learned.expose(db, receipt.task_id, [candidate.candidate_id])
             db.execute(
                 "INSERT OR IGNORE INTO later_tasks (task_id, candidate_id, version, text) "
                 f"SELECT ?, id, ?, ? FROM candidates WHERE id = ? AND {UNFORGOTTEN}",
-                (
-                    receipt.task_id,
-                    version,
-                    text if candidate.stage is Stage.APPLIED else "reverted",
-                    candidate.candidate_id,
-                ),
+                (receipt.task_id, version, text, candidate.candidate_id),
             )
 
     if started:

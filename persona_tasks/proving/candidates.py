@@ -72,11 +72,11 @@ def create(desk: Desk, request: CreateCandidate) -> Candidate:
         base = guidance.read(Path(path))
     text = request.text if request.text is not None else _promoted(origin, request, base)
     _refuse_unfit(request, text, base)
+    origins_title = origin.title if isinstance(origin, Lesson) else origin.summary[:200]
     candidate = Candidate(
         candidate_id=ids.mint("candidate"),
         target=request.target,
-        title=request.title
-        or (origin.title if isinstance(origin, Lesson) else origin.summary[:200]),
+        title=request.title or origins_title,
         plan=request.plan,
         lesson_id=request.lesson_id,
         signal_id=request.signal_id,
@@ -132,10 +132,8 @@ def _store(tx: Tx, candidate: Candidate) -> Candidate:
         signals.use(tx, candidate.signal_id)
     if candidate.memory_id:
         sources.add(provenance.record_node(candidate.memory_id))
-        if (
-            candidate.memory_id.startswith("record-")
-            and not excerpts.find(tx.db, candidate.memory_id)[0]
-        ):
+        is_ours = candidate.memory_id.startswith("record-")
+        if is_ours and not excerpts.find(tx.db, candidate.memory_id)[0]:
             raise TaskError(Code.NOT_FOUND, "No retained excerpt has that memoryId. Check it.")
     # Its text holds whatever was published to the file before.
     clause = f"WHERE path = ? AND stage = 'applied' AND {UNFORGOTTEN}"

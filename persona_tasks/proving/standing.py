@@ -63,9 +63,8 @@ def fact_checks(db: Db, candidate: Candidate, checked: list[Checked]) -> list[Fa
 def obstacle(db: Db, candidate: Candidate, checked: list[Checked]) -> str | None:
     if not candidate.factual:
         return trial_obstacle(db, candidate)
-    return next(
-        (each.finding for each in fact_checks(db, candidate, checked) if not each.passed), None
-    )
+    failed = (each.finding for each in fact_checks(db, candidate, checked) if not each.passed)
+    return next(failed, None)
 
 
 def hint_fields(db: Db, candidate: Candidate) -> dict[str, Any]:

@@ -42,11 +42,8 @@ def candidate_row(desk: Desk, candidate: Candidate) -> proving.CandidateRow:
 
 def candidate_detail(desk: Desk, candidate_id: str) -> proving.CandidateDetail:
     candidate = desk.read(tables.candidate, candidate_id)
-    checked, changes, hint_id = (
-        standing.evidence_of(desk, candidate),
-        _diff(candidate),
-        candidate.hint_lesson_id,
-    )
+    checked = standing.evidence_of(desk, candidate)
+    changes, hint_id = _diff(candidate), candidate.hint_lesson_id
 
     def gather(db: Db) -> proving.CandidateDetail:
         return extend(
@@ -66,8 +63,9 @@ def candidate_detail(desk: Desk, candidate_id: str) -> proving.CandidateDetail:
 
 
 def trial_row(db: Db, trial: Trial) -> proving.TrialRow:
-    found, setup = tables.runs_of(db, trial.trial_id), trial.setup
-    is_decided = trial.state is TrialState.FINISHED and setup
+    found, decided = tables.runs_of(db, trial.trial_id), None
+    if trial.state is TrialState.FINISHED and trial.setup:
+        decided = verdict.decide(verdict.results_of(trial.setup.cases, found))
     arms: tuple[Arm, ...] = ("old", "new")
     return extend(
         trial,
@@ -75,9 +73,7 @@ def trial_row(db: Db, trial: Trial) -> proving.TrialRow:
         runs_done=sum(run.outcome is not None for run in found),
         runs_total=len(found),
         broken_runs=sum(run.outcome is Outcome.BROKEN for run in found),
-        verdict=verdict.decide(verdict.results_of(setup.cases, found))
-        if setup and is_decided
-        else None,
+        verdict=decided,
         cost={arm: _cost([run for run in found if run.arm == arm]) for arm in arms},
     )
 

@@ -62,10 +62,8 @@ def _hit(archive: Archive, task_id: str, place: Place, matcher: Matcher, weights
     document = reader.document(place.first)
     if document.entry.is_event:
         spanned = islice(reader.documents(place.first), place.last - place.first + 1)
-        events, interpreter = (
-            [each for each in spanned if each.entry.is_event],
-            interpreter_for(reader),
-        )
+        events = [each for each in spanned if each.entry.is_event]
+        interpreter = interpreter_for(reader)
         said = [said_by(reader, event, interpreter)[0] for event in events]
         text = "".join(said)[place.start : place.start + place.chars]
         start, end = _best_match(matcher.find(text), weights)

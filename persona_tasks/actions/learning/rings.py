@@ -155,9 +155,9 @@ def _with_recall(
 def _reminders(db: Db, desk: Desk, ring_id: str) -> replies.Reminders:
     clause = f"WHERE {_OPEN_RINGS} AND project IS ? AND id != ? ORDER BY number DESC LIMIT ?"
     left = RINGS.select(db, clause, desk.actor.project, ring_id, _REMINDED)
+    is_personas_job = not desk.settings.distiller
     return replies.Reminders(
         open_ring_ids=[ring.ring_id for ring in left],
         proposals_waiting=LESSONS.count(db, "WHERE lifecycle = 'proposed'"),
-        distillation_due=not desk.settings.distiller
-        and distilling.is_due(db, desk.settings, ids.now()),
+        distillation_due=is_personas_job and distilling.is_due(db, desk.settings, ids.now()),
     )

@@ -46,14 +46,14 @@ def print_made(made: Json) -> None:
 
 def print_candidate(found: Json) -> None:
     is_open, stats = found["stage"] in ("draft", "validated"), found["hintStats"]
+    shadowed = found["shadowedAt"] and age(found["shadowedAt"])
     fields = {
         "Candidate": found["candidateId"],
         "Title": found["title"],
         "Stage": found["stage"] + (f". {APPLIED}" if found["stage"] == "applied" else ""),
         "Target": f"{place_of(found)} {found['memoryVersion']}",
         "Mode": found["mode"],
-        "Shadow": found["shadowedAt"]
-        and f"would have been published {age(found['shadowedAt'])} ago; nothing was written",
+        "Shadow": shadowed and f"would have been published {shadowed} ago; nothing was written",
         "From": found["lessonId"] or found["signalId"],
         "Followed if": found["followedIf"],
         "SHA-256": found["sha256"],
@@ -91,14 +91,14 @@ def print_grounds(found: Json) -> None:
 
 
 def print_trial(trial: Json) -> None:
-    verdict, broken = trial["verdict"], trial["brokenRuns"]
+    verdict = trial["verdict"]
+    broken = f", {trial['brokenRuns']:,} broken" if trial["brokenRuns"] else ""
     print_fields(
         {
             "Trial": f"{trial['trialId']}, begun {age(trial['createdAt'])} ago",
             "Result": _result(trial),
             "Worsened": verdict and (", ".join(verdict["worsened"]) or None),
-            "Runs": f"{trial['runsDone']:,} of {trial['runsTotal']:,}"
-            + (f", {broken:,} broken" if broken else ""),
+            "Runs": f"{trial['runsDone']:,} of {trial['runsTotal']:,}{broken}",
             "Cost, old": _cost(trial["cost"]["old"]),
             "Cost, new": _cost(trial["cost"]["new"]),
         }

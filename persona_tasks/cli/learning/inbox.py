@@ -37,20 +37,11 @@ def _print_inbox(found: Json) -> None:
     }
     listed = ", ".join(counted(count, noun) for noun, count in waiting.items() if count)
     say(f"Waiting: {listed}." if listed else "Nothing is waiting.")
-    print_section(
-        ("Proposal", "By", "Kind", "Load", "Flags", "Title"),
-        (
-            (
-                each["lessonId"],
-                each["author"],
-                each["kind"],
-                each["load"],
-                _flags(each),
-                each["title"],
-            )
-            for each in found["proposals"]
-        ),
+    proposals = (
+        (each["lessonId"], each["author"], each["kind"], each["load"], _flags(each), each["title"])
+        for each in found["proposals"]
     )
+    print_section(("Proposal", "By", "Kind", "Load", "Flags", "Title"), proposals)
     showing.print_continuation(found)
     for change in found["changes"]:
         revision = change["revision"]

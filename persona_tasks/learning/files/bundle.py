@@ -64,7 +64,8 @@ class _States(Shape, frozen=True):
 
 
 def gather(db: Db) -> Bundle:
-    lessons, order = tables.LESSONS.select(db, "ORDER BY number"), "ORDER BY number"
+    order = "ORDER BY number"
+    lessons = tables.LESSONS.select(db, order)
     links = db.execute("SELECT lesson_id, link, other_lesson_id FROM links")
     return Bundle(
         lessons=lessons,

@@ -28,9 +28,8 @@ _OPTIONS = {"evo-memory": _CHOICES, "skill": (*_CHOICES, "description"), "bundle
 def export(desk: Desk, request: Export, target: Path) -> Exported:
     for name in (*_CHOICES, "description", "excerpts"):
         if getattr(request, name) and name not in _OPTIONS[request.format]:
-            problem = (
-                f"The format {request.format} takes no {name.replace('_', ' ')}. Leave it out."
-            )
+            option = name.replace("_", " ")
+            problem = f"The format {request.format} takes no {option}. Leave it out."
             raise TaskError(Code.INVALID, problem)
 
     def excerpt_of(cited: Evidence) -> str:

@@ -59,7 +59,7 @@ def sha256_of(source: Source) -> str:
 
 
 def open_task(archive: Archive, settings: Settings, name: str) -> str:
-    """No supervisor takes it. Should a crash leave it queued, it has only nothing to replay."""
+    """No supervisor takes it. Should a crash leave it queued, it replays an empty recording."""
     request = Run(f"Hold the files of the import from {name}.", f"Import {name}"[:128])
     order = Order(request, Caller(), Origin.LEARNING, recording=os.devnull)
     receipt = structs.replace(draft_receipt(order, settings, archive), worker=WORKER)
@@ -141,8 +141,7 @@ def _link(tx: Tx, contents: Contents, steps: list[Step]) -> None:
     new = {each: s.lesson.lesson_id for s in steps if s.is_new for each in s.entry.lesson_ids}
     for link in contents.links:
         if link.lesson_id in new and link.other_lesson_id in new:
-            one, other = (
-                LESSONS.get(tx.db, new[e]) for e in (link.lesson_id, link.other_lesson_id)
-            )
+            one = LESSONS.get(tx.db, new[link.lesson_id])
+            other = LESSONS.get(tx.db, new[link.other_lesson_id])
             with contextlib.suppress(TaskError):  # a cycle, or a proposal that is to be superseded
                 links.add(tx, one, link.link, other, _REASON)

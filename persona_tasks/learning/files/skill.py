@@ -50,13 +50,12 @@ def read(file: File, folder_name: str | None) -> Contents:
     front |= {"metadata": metadata} if metadata else {}
     body = entries.trimmed([each.text for each in lines[rules[1] + 1 :]])
     said = {"title": name, "context": description.strip(), "statement": body}
+    said |= {"kind": LessonKind.PROCEDURE, "track": Track.SKILLS}
     entry = Entry(
         file,
         first,
         (lines[0].start, len(file.text.rstrip())),
-        entries.checked_words(
-            file, first, said | {"kind": LessonKind.PROCEDURE, "track": Track.SKILLS}
-        ),
+        entries.checked_words(file, first, said),
         entries.checked_headers(file, first, {FRONT_MATTER: _dump(front)}),
         tuple(entries.checked_id(file, line_of("metadata"), each) for each in named),
         is_as_exported=digest == _digest(description, body),
