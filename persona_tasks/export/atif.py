@@ -16,9 +16,7 @@ _MAX_ARGUMENT_DEPTH = 50  # readers limit the depth of the whole file
 
 
 def render(source: Source) -> Iterator[bytes]:
-    task, prompt = source.task, "".join(source.text(Kind.PROMPT))
-    if source.file(Kind.BRIEFING):
-        prompt += "".join(source.text(Kind.BRIEFING))
+    task, prompt = source.task, "".join([*source.text(Kind.PROMPT), *source.text(Kind.BRIEFING)])
     head = {
         "schema_version": "ATIF-v1.8",
         "session_id": task.session_id,

@@ -64,7 +64,7 @@ class Source:
             offset = page.next_offset
 
     def text(self, kind: Kind) -> Iterator[str]:
-        """The prompt, report or transcript in pieces; nothing if the task has none."""
+        """Its document of this kind in pieces; nothing if the task has none."""
         if file := self.file(kind):
             yield from codecs.iterdecode(self.content(file.document_id), "utf-8", "replace")
 

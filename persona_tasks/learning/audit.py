@@ -12,15 +12,15 @@ from persona_tasks.contract.learning.terms import EventType, Lifecycle
 from persona_tasks.learning import similar
 from persona_tasks.learning.desk import Tx
 from persona_tasks.learning.evidence import sources_of
-from persona_tasks.learning.tables import EVENTS, EVIDENCE, LESSONS
+from persona_tasks.learning.tables import EVENTS, EVIDENCE, LESSONS, cited_by
 
-SCOPE_FIELDS = ("scope", "scope_id", "match", "revalidate_on")
+_SCOPE_FIELDS = ("scope", "scope_id", "match", "revalidate_on")
 
 _EVENT_OF = {
     "belief": EventType.EPISTEMIC_STATE_CHANGED,
     "last_validated_at": EventType.REVALIDATED,
     **dict.fromkeys(("lifecycle", "accepted_at", "reviewed_by"), EventType.LIFECYCLE_CHANGED),
-    **dict.fromkeys(SCOPE_FIELDS, EventType.SCOPE_CHANGED),
+    **dict.fromkeys(_SCOPE_FIELDS, EventType.SCOPE_CHANGED),
 }
 _WIRE_NAMES = {field.name: field.encode_name for field in structs.fields(Lesson)}
 
@@ -52,9 +52,7 @@ def update(tx: Tx, lesson: Lesson, reason: str, **changes: Any) -> Lesson:
 
 def cite(tx: Tx, lesson: Lesson, evidence: Iterable[Evidence], reason: str) -> Lesson:
     """What the lesson cites already is left out."""
-    known = [
-        each.evidence for each in EVIDENCE.select(tx.db, "WHERE lesson_id = ?", lesson.lesson_id)
-    ]
+    known = [each.evidence for each in cited_by(tx.db, lesson.lesson_id)]
     if not (fresh := [each for each in evidence if each not in known]):
         return lesson
     about = tx.drawing_on(sources_of(fresh)) if reason else tx  # a reason may quote them

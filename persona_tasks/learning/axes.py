@@ -64,6 +64,10 @@ def first_belief(kind: LessonKind, author: Author) -> B:
     return B.NOT_APPLICABLE if is_no_claim else B.UNASSESSED
 
 
+def stands(lesson: Lesson) -> bool:
+    return lesson.lifecycle is L.CURRENT and lesson.belief is not B.REFUTED
+
+
 def fit(lesson: Lesson, conditions: Mapping[str, str], *, source_changed: bool = False) -> Fit:
     """A condition that the request does not mention is never confirmed."""
 

@@ -1,6 +1,5 @@
 """Learning's part in a new task: its ring, and the lessons that its worker is told."""
 
-import dataclasses
 import logging
 
 from msgspec import structs
@@ -25,9 +24,7 @@ def complete(desk: Desk, request: Create, receipt: Receipt) -> Draft:
     if not (desk.settings.enabled and (request.done_when or is_briefed)):
         return Draft(receipt)
     if receipt.workspace:
-        desk = dataclasses.replace(
-            desk, actor=dataclasses.replace(desk.actor, project=receipt.workspace)
-        )
+        desk = desk.in_project(receipt.workspace)
     ring_id = ids.mint("ring") if request.done_when else None
     found = _lessons(desk, request, receipt) if is_briefed else []
     told = found if found and desk.settings.playbook == "enforce" else []

@@ -111,6 +111,9 @@ class Desk:
 
         return self.write(first_time)
 
+    def in_project(self, project: str | None) -> "Desk":
+        return replace(self, actor=replace(self.actor, project=project))
+
     def tx(self, db: Db) -> Tx:
         return Tx(db, self.actor, self.settings, ids.now())
 

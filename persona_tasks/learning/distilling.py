@@ -12,7 +12,7 @@ from persona_tasks.archive import learned, notices
 from persona_tasks.archive.catalogue import Db
 from persona_tasks.contract.caller import Caller
 from persona_tasks.contract.errors import Code, TaskError
-from persona_tasks.contract.learning.records import Distillation, Evidence
+from persona_tasks.contract.learning.records import Distillation
 from persona_tasks.contract.learning.requests import Note, Revise, Wording
 from persona_tasks.contract.learning.terms import Author, Job, Scope
 from persona_tasks.contract.records import Receipt
@@ -181,9 +181,7 @@ def _take_lesson(tx: Tx, run: Distillation, result: object) -> Distillation:
     _refuse_foreign(run, found.input_ids)
     cited_signals = SIGNALS.those_left(tx.db, found.input_ids)
     cited_rings = RINGS.those_left(tx.db, found.input_ids)
-    cited: list[Evidence] = []
-    for ring in cited_rings:
-        cited += [evidence.of_ring(ring.ring_id), *(ring.result.evidence if ring.result else ())]
+    cited = [each for ring in cited_rings for each in evidence.of_ring_and_result(ring)]
     projects = {each.project for each in cited_signals} | {each.project for each in cited_rings}
     project = projects.pop() if len(projects) == 1 else None
     fields = wording.fields_of(structs.replace(found, scope=None, project=None), tx.actor)

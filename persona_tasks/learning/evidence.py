@@ -12,7 +12,7 @@ from msgspec import structs
 from persona_tasks.archive import provenance
 from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
-from persona_tasks.contract.learning.records import Evidence
+from persona_tasks.contract.learning.records import Evidence, Ring
 from persona_tasks.contract.learning.replies import Checked
 from persona_tasks.contract.learning.requests import Citation
 from persona_tasks.contract.learning.terms import EvidenceKind, Integrity, Relation, Stance
@@ -69,6 +69,10 @@ def of_ring(ring_id: str) -> Evidence:
     return Evidence(kind=EvidenceKind.EXPERIMENT, ref=ring_id, sha256=sha256_of(ring_id))
 
 
+def of_ring_and_result(ring: Ring) -> tuple[Evidence, ...]:
+    return of_ring(ring.ring_id), *(ring.result.evidence if ring.result else ())
+
+
 def sources_of(evidence: Iterable[Evidence]) -> set[str]:
     """The nodes that these point into."""
     nodes = set()
@@ -112,11 +116,8 @@ def check(desk: Desk, evidence: Evidence) -> Checked:
     return extend(evidence, Checked, integrity=integrity, quote=quote)
 
 
-def has_intact_support(checked: Iterable[Checked]) -> bool:
-    return any(
-        each.relation is Relation.SUPPORTS and each.integrity is Integrity.INTACT
-        for each in checked
-    )
+def is_intact_support(checked: Checked) -> bool:
+    return checked.relation is Relation.SUPPORTS and checked.integrity is Integrity.INTACT
 
 
 def _evidence(desk: Desk, cited: Citation) -> Evidence:

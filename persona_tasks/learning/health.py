@@ -13,8 +13,8 @@ from persona_tasks.contract.learning.replies import (
     Stats,
     Week,
 )
-from persona_tasks.contract.learning.terms import Belief, Lifecycle, Load, RingState, SignalState
-from persona_tasks.learning import uses, views, wording
+from persona_tasks.contract.learning.terms import Lifecycle, Load, RingState, SignalState
+from persona_tasks.learning import axes, uses, views, wording
 from persona_tasks.learning.tables import DISTILLATIONS, LESSONS
 
 _DAY_MS = 86_400_000
@@ -43,7 +43,7 @@ def conflicts(db: Db) -> list[Conflict]:
             scans.setdefault(frozenset(pair), run.task_id)
     found = []
     for both, task_id in scans.items():
-        standing = filter(_stands, LESSONS.those_left(db, both))
+        standing = filter(axes.stands, LESSONS.those_left(db, both))
         sides = sorted(standing, key=lambda each: each.created_at)
         if len(sides) == 2:
             found.append(Conflict(views.brief(sides[0]), views.brief(sides[1]), task_id))
@@ -85,10 +85,6 @@ def _advice(lesson: Lesson, stats: Stats, now: int) -> Iterator[Advice]:
         yield "never_adopted"
     elif days_since(stats.last_adopted_at) > _UNUSED_DAYS:
         yield "long_unused"
-
-
-def _stands(lesson: Lesson) -> bool:
-    return lesson.lifecycle is Lifecycle.CURRENT and lesson.belief is not Belief.REFUTED
 
 
 def _weeks(db: Db, now: int) -> list[Week]:

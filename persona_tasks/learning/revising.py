@@ -21,7 +21,7 @@ from persona_tasks.contract.learning.terms import (
 )
 from persona_tasks.learning import audit, axes, evidence, lessons, links, wording
 from persona_tasks.learning.desk import Desk, Tx
-from persona_tasks.learning.tables import CHANGES, EVIDENCE, LESSONS
+from persona_tasks.learning.tables import CHANGES, LESSONS, cited_by
 
 _INHERITED = (*(name for name in Wording.__struct_fields__ if name != "project"), "scope_id")
 
@@ -40,9 +40,9 @@ def revise(desk: Desk, request: Revise) -> Saved:
     relation = Relation.CONTRADICTS if request.op is Operation.REFUTE else Relation.SUPPORTS
     cited, has_support = evidence.gather(desk, request.evidence, relation), False
     if request.belief is Belief.SUPPORTED:
-        stored = desk.read(EVIDENCE.select, "WHERE lesson_id = ?", request.lesson_id)
+        stored = desk.read(cited_by, request.lesson_id)
         every = (*cited, *(each.evidence for each in stored))
-        has_support = evidence.has_intact_support(evidence.check(desk, each) for each in every)
+        has_support = any(evidence.is_intact_support(evidence.check(desk, each)) for each in every)
     revision = Revision(request, wording.fields_of(request, desk.actor), cited, has_support)
     return desk.once(request, Saved, lambda tx: apply_or_propose(tx, revision))
 
@@ -141,7 +141,7 @@ def _edit(tx: Tx, lesson: Lesson, revision: Revision) -> None:
         fields["belief"] = axes.first_belief(fields["kind"], lesson.author)
     after = audit.update(tx, lesson, revision.request.reason, **fields)
     if after.kind is not lesson.kind and not tx.actor.is_owner:
-        stored = EVIDENCE.select(tx.db, "WHERE lesson_id = ?", lesson.lesson_id)
+        stored = cited_by(tx.db, lesson.lesson_id)
         lessons.refuse_unsupported(after, [each.evidence for each in stored])
     is_current = after.lifecycle is Lifecycle.CURRENT
     if is_current or not set(wording.missing(after)) <= set(wording.missing(lesson)):
@@ -220,7 +220,7 @@ def _supersede(tx: Tx, old: Lesson, revision: Revision) -> str:
     if not revision.fields:
         raise TaskError(Code.INVALID, "Give the successor's fields that differ.")
     fields = {name: getattr(old, name) for name in _INHERITED} | revision.fields
-    stored = EVIDENCE.select(tx.db, "WHERE lesson_id = ?", old.lesson_id)
+    stored = cited_by(tx.db, old.lesson_id)
     kept = [] if revision.cited else stored
     cited = revision.cited or tuple(each.evidence for each in kept)
     if tx.actor.is_owner and not revision.cited:

@@ -144,7 +144,7 @@ def _closed(db: Db, ring_id: str) -> Ring:
 
 def _signal(tx: Tx, ring: Ring, kind: SignalKind, summary: str) -> None:
     there = tx.by(project=ring.project)
-    cited = (evidence.of_ring(ring.ring_id), *(ring.result.evidence if ring.result else ()))
+    cited = evidence.of_ring_and_result(ring)
     with contextlib.suppress(TaskError):  # this very signal was forgotten
         signals.catch(there, kind, SignalOrigin.RING, summary, cited, ring_id=ring.ring_id)
 

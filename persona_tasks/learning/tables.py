@@ -90,3 +90,7 @@ EVENTS = Table("events", records.Event)
 CHANGES = Table("changes", records.Change)
 DISTILLATIONS = Table("distillations", records.Distillation)
 FORGET_REQUESTS = Table("forget_requests", records.ForgetRequest)
+
+
+def cited_by(db: Db, lesson_id: str) -> list[records.Cited]:
+    return EVIDENCE.select(db, "WHERE lesson_id = ?", lesson_id)

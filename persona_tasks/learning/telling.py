@@ -40,12 +40,15 @@ def size(reply: Shape) -> int:
     return len(msgspec.json.encode(reply))
 
 
-def as_many_as_fit(make: Callable[[int], S], count: int, max_bytes: int) -> tuple[S, int]:
-    """`make(n)` is the reply with the first n of `count` parts."""
-    if size(whole := make(count)) <= max_bytes:
-        return whole, count
-    fitting = bisect_right(range(1, count), max_bytes, key=lambda n: size(make(n)))
-    return make(fitting), fitting
+def as_many_as_fit(make: Callable[[int], S], count: int, max_bytes: int) -> S:
+    """`make(n)` has the first n of `count` parts. One that is too long for any page goes alone."""
+    return make(max(1, _fitting(make, count, max_bytes)))
+
+
+def _fitting(make: Callable[[int], Shape], count: int, max_bytes: int) -> int:
+    if size(make(count)) <= max_bytes:
+        return count
+    return bisect_right(range(1, count), max_bytes, key=lambda n: size(make(n)))
 
 
 def recollect(
@@ -93,7 +96,8 @@ def page(found: Recollection, start: int, max_bytes: int) -> Recollection:
             page_cursor=str(start + count) if count < len(parts) else None,
         )
 
-    reply, count = as_many_as_fit(make, len(parts), max_bytes)
+    count = _fitting(make, len(parts), max_bytes)
+    reply = make(count)
     if count or not parts:
         return reply
     skipped = [parts[0].lesson_id] if isinstance(parts[0], Recalled) else []
@@ -112,8 +116,7 @@ def index_page(desk: Desk, request: Recall, max_bytes: int) -> Recollection:
         cursor = str(start + count) if count < len(lines) else None
         return Recollection(index=lines[:count], page_cursor=cursor)
 
-    count = as_many_as_fit(make, min(len(lines), _INDEX_LINES), max_bytes)[1]
-    return make(max(count, 1) if lines else 0)
+    return as_many_as_fit(make, min(len(lines), _INDEX_LINES), max_bytes)
 
 
 def note_told(tx: Tx, user: str, found: Recollection, told: Recollection) -> None:

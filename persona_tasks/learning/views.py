@@ -30,7 +30,7 @@ def caveats(lesson: Lesson, checked: Iterable[Checked]) -> list[Caveat]:
         "unreviewed": lesson.lifecycle is Lifecycle.PROPOSED,
         "retired": lesson.lifecycle not in (Lifecycle.PROPOSED, Lifecycle.CURRENT),
         "untested": lesson.kind is LessonKind.PROCEDURE and is_inferred,
-        "unverifiable": not evidence.has_intact_support(checked),
+        "unverifiable": not any(map(evidence.is_intact_support, checked)),
         "lost_citation": lesson.lost_citations,
     }
     return [caveat for caveat, applies in applying.items() if applies]
@@ -51,7 +51,7 @@ def lesson_detail(desk: Desk, lesson: Lesson) -> replies.LessonDetail:
 
     def gather(db: Db) -> replies.LessonDetail:
         found, (duplicates, conflicts) = links.of(db, lesson_id), similar.lookalikes(db, lesson)
-        linked = LESSONS.those_left(db, {links.far_end(each, lesson_id): 0 for each in found})
+        linked = LESSONS.those_left(db, dict.fromkeys(links.far_end(e, lesson_id) for e in found))
         latest = "WHERE lesson_id = ? ORDER BY number DESC LIMIT ?"
         return extend(
             lesson_row(db, lesson),

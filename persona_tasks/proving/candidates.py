@@ -12,9 +12,9 @@ from persona_tasks.archive.catalogue import Db
 from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.learning.records import Lesson, Signal
-from persona_tasks.contract.learning.terms import Belief, Lifecycle, SignalState, Target
+from persona_tasks.contract.learning.terms import SignalState, Target
 from persona_tasks.contract.proving import MAX_GUIDANCE_BYTES, Candidate, CreateCandidate, Guidance
-from persona_tasks.learning import signals
+from persona_tasks.learning import axes, signals
 from persona_tasks.learning.desk import Desk, Tx
 from persona_tasks.learning.tables import LESSONS, SIGNALS
 from persona_tasks.proving.folders import as_utf8, real
@@ -108,7 +108,7 @@ def origin_of(db: Db, lesson_id: str | None, signal_id: str | None) -> Lesson | 
         raise TaskError(Code.INVALID, "Start from either a lessonId or a signalId.")
     if lesson_id:
         lesson = LESSONS.get(db, lesson_id)
-        if lesson.lifecycle is not Lifecycle.CURRENT or lesson.belief is Belief.REFUTED:
+        if not axes.stands(lesson):
             raise TaskError(
                 Code.LEARN_INVALID_TRANSITION,
                 f"{lesson_id} is {lesson.lifecycle} and {lesson.belief}. Use an accepted lesson "

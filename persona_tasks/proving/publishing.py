@@ -16,7 +16,7 @@ from persona_tasks.contract.learning.terms import Belief, Lifecycle
 from persona_tasks.contract.proving import Candidate, Guidance, Publish, Stage
 from persona_tasks.learning import audit, axes, lessons
 from persona_tasks.learning.desk import Desk, Tx
-from persona_tasks.learning.tables import EVIDENCE, LESSONS, SIGNALS
+from persona_tasks.learning.tables import LESSONS, SIGNALS, cited_by
 from persona_tasks.proving import candidates, standing, tables, trials
 from persona_tasks.proving.tables import CANDIDATES, UNFORGOTTEN
 
@@ -159,7 +159,7 @@ def _add_hint(tx: Tx, candidate: Candidate) -> Candidate:
     if candidate.signal_id:
         cited, origins = list(SIGNALS.get(tx.db, candidate.signal_id).evidence), []
     else:
-        stored = EVIDENCE.select(tx.db, "WHERE lesson_id = ?", candidate.lesson_id)
+        stored = cited_by(tx.db, str(candidate.lesson_id))
         cited, origins = [each.evidence for each in stored], [each.evidence_id for each in stored]
     fields = standing.hint_fields(tx.db, candidate) | {"belief": Belief.SUPPORTED}
     hint = lessons.add(tx, fields, cited, sources=[candidate.candidate_id, *origins])

@@ -8,10 +8,8 @@ from persona_tasks.contract.learning.replies import Checked
 from persona_tasks.contract.learning.terms import (
     Author,
     EvidenceKind,
-    Integrity,
     LessonKind,
     Lifecycle,
-    Relation,
     Scope,
 )
 from persona_tasks.contract.proving import Candidate, FactCheck, Trial, TrialState
@@ -83,9 +81,7 @@ def hint_fields(db: Db, candidate: Candidate) -> dict[str, Any]:
 
 
 def _source_problem(db: Db, candidate: Candidate, checked: list[Checked]) -> str | None:
-    intact = [
-        e for e in checked if e.relation is Relation.SUPPORTS and e.integrity is Integrity.INTACT
-    ]
+    intact = list(filter(evidence.is_intact_support, checked))
     if not intact:
         return "No intact evidence supports the correction."
     signal = SIGNALS.find(db, candidate.signal_id or "")

@@ -27,6 +27,7 @@ from persona_tasks.delegation.choice import choose_worker
 from persona_tasks.hosts import workers
 from persona_tasks.learning import audit, axes
 from persona_tasks.learning.desk import Desk, Tx
+from persona_tasks.learning.files.entries import one_line
 from persona_tasks.learning.tables import LESSONS
 from persona_tasks.proving import candidates, cases, standing, tables, verdict
 from persona_tasks.proving.tables import CANDIDATES, RUNS, TRIALS
@@ -136,14 +137,10 @@ def _open_candidate(db: Db, candidate_id: str) -> Candidate:
 
 def _is_tested(lesson: Lesson, candidate: Candidate) -> bool:
     """A trial says nothing about words that neither arm has, or both."""
-    words = _flat(lesson.steps or lesson.statement)
-    return words in _flat(candidate.text) and words not in _flat(candidate.base_text or "")
+    words = one_line(lesson.steps or lesson.statement)
+    return words in one_line(candidate.text) and words not in one_line(candidate.base_text or "")
 
 
 def _end(tx: Tx, trial: Trial, state: TrialState) -> None:
     state = axes.move(STATES, trial.trial_id, trial.state, state)
     TRIALS.put(tx.db, structs.replace(trial, state=state, ended_at=tx.now))
-
-
-def _flat(text: str) -> str:
-    return " ".join(text.split())

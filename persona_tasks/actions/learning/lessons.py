@@ -1,6 +1,5 @@
 """Actions on lessons."""
 
-import dataclasses
 import os
 
 from msgspec import structs
@@ -78,9 +77,7 @@ def recall(context: Context, request: requests.Recall) -> replies.Recollection:
 
 def preview_recall(context: Context, request: requests.OwnerRecall) -> replies.Recollection:
     """It counts nothing as shown, and works in every mode."""
-    desk = desk_of(context)
-    project = request.project and os.path.realpath(request.project)
-    desk = dataclasses.replace(desk, actor=dataclasses.replace(desk.actor, project=project))
+    desk = desk_of(context).in_project(request.project and os.path.realpath(request.project))
     if request.index:
         return telling.index_page(desk, request, MIB)
     return telling.recollect(desk, context.learner.excerpts, request, is_explicit=True)

@@ -98,7 +98,7 @@ async def distil(context: Context, request: requests.Distil) -> replies.Distilli
         instructions = _INSTEAD.get(request.mode, _TO_PERSONA) if items else ""
         return replies.Distilling(None, items[:count], instructions)
 
-    return make(max(1, telling.as_many_as_fit(make, len(items), context.settings.reply_bytes)[1]))
+    return telling.as_many_as_fit(make, len(items), context.settings.reply_bytes)
 
 
 def get_health(context: Context, _: Nothing) -> replies.Health:

@@ -65,6 +65,4 @@ def _page(context: Context, found: list[tuple[int, Json]], **more: Any) -> Repor
         cursor = str(found[count][0]) if count < len(found) else None
         return Report([each for _, each in found[:count]], cursor, **more)
 
-    # An item too long for any page goes alone, and is clipped.
-    most = min(len(found), _PAGE)
-    return make(max(1, as_many_as_fit(make, most, context.settings.reply_bytes)[1]))
+    return as_many_as_fit(make, min(len(found), _PAGE), context.settings.reply_bytes)

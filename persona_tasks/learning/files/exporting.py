@@ -11,7 +11,7 @@ from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.learning.records import Evidence, Lesson
 from persona_tasks.contract.learning.replies import Statistics
-from persona_tasks.contract.learning.terms import Belief, Lifecycle, Scope
+from persona_tasks.contract.learning.terms import Scope
 from persona_tasks.contract.learning.transfer import Export, Exported
 from persona_tasks.home import Home
 from persona_tasks.learning import axes, evidence, health, wording
@@ -61,7 +61,7 @@ def _at_one_instant(db: Db) -> tuple[Bundle, Statistics]:
 def _chosen(desk: Desk, lessons: list[Lesson], request: Export) -> list[Lesson]:
     """Whoever reads these files will follow them, so they hold only advice that stands."""
     for lesson_id in request.lesson_ids:
-        if not _stands(desk.read(LESSONS.get, lesson_id)):
+        if not _is_exportable(desk.read(LESSONS.get, lesson_id)):
             raise TaskError(
                 Code.INVALID,
                 f"{lesson_id} is not current, is refuted, or is one conversation's. Leave it out.",
@@ -70,16 +70,15 @@ def _chosen(desk: Desk, lessons: list[Lesson], request: Export) -> list[Lesson]:
     places = (None, *wording.places(project.get("scope_id"), None))
     return [
         each
-        for each in filter(_stands, lessons)
+        for each in filter(_is_exportable, lessons)
         if (each.lesson_id in request.lesson_ids or not request.lesson_ids)
         and request.track in (None, each.track)
         and (each.scope_id in places or not project)
     ]
 
 
-def _stands(lesson: Lesson) -> bool:
-    is_in_use = lesson.lifecycle is Lifecycle.CURRENT and lesson.belief is not Belief.REFUTED
-    return is_in_use and lesson.scope is not Scope.CONVERSATION
+def _is_exportable(lesson: Lesson) -> bool:
+    return axes.stands(lesson) and lesson.scope is not Scope.CONVERSATION
 
 
 def _records(
