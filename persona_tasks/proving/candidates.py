@@ -4,8 +4,6 @@ import os
 import re
 from pathlib import Path
 
-import yaml
-
 from persona_tasks import guidance
 from persona_tasks.archive import excerpts, provenance
 from persona_tasks.archive.catalogue import Db
@@ -16,6 +14,7 @@ from persona_tasks.contract.learning.terms import SignalState, Target
 from persona_tasks.contract.proving import MAX_GUIDANCE_BYTES, Candidate, CreateCandidate, Guidance
 from persona_tasks.learning import axes, signals
 from persona_tasks.learning.desk import Desk, Tx
+from persona_tasks.learning.files import skill
 from persona_tasks.learning.tables import LESSONS, SIGNALS
 from persona_tasks.proving.folders import as_utf8, real
 from persona_tasks.proving.tables import CANDIDATES, UNFORGOTTEN
@@ -169,7 +168,7 @@ def _promoted(origin: Lesson | Signal, request: CreateCandidate, base: str | Non
             "description": (origin.context or origin.title)[:1024],
             "metadata": {"lessons": origin.lesson_id},
         }
-        base = f"---\n{yaml.safe_dump(front, allow_unicode=True, sort_keys=False)}---\n"
+        base = skill.front_matter(front)
     gap = "" if not base else "\n" if base.endswith("\n") else "\n\n"
     added = f"{gap}## {' '.join(origin.title.split())}\n\n{body}\n"
     return (base or "") + (re.sub(r"\r?\n", "\r\n", added) if "\r\n" in (base or "") else added)

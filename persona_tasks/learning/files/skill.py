@@ -81,7 +81,11 @@ def write(name: str, description: str | None, lessons: list[Lesson]) -> str:
     metadata = front.pop("metadata", None)
     metadata = (metadata if isinstance(metadata, dict) else {}) | ours
     front = {"name": name, "description": description, **front, "metadata": metadata}
-    return f"---\n{_dump(front)}---\n\n{body}\n"
+    return f"{front_matter(front)}\n{body}\n"
+
+
+def front_matter(front: object) -> str:
+    return f"---\n{_dump(front)}---\n"
 
 
 def _is_name(name: str) -> bool:
