@@ -1,8 +1,6 @@
 """`persona-tasks changes`: make a candidate, publish it, and revert it."""
 
-import contextlib
 import os
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -80,7 +78,7 @@ def _show(candidate_id: str, as_json: bool) -> None:
 
 @changes.command("publish")
 @_candidate
-@click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+@showing.yes_option
 @as_json_option
 def _publish(candidate_id: str, yes: bool, as_json: bool) -> None:
     """Write the text that was validated."""
@@ -88,7 +86,7 @@ def _publish(candidate_id: str, yes: bool, as_json: bool) -> None:
     if not yes:
         if found["obstacle"]:
             raise TaskError(Code.LEARN_INVALID_TRANSITION, found["obstacle"])
-        with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout):
+        with showing.before_answer(as_json):
             say(f"{found['title']}: {place_of(found)}")
             changes_showing.print_grounds(found)
             click.echo()

@@ -60,7 +60,7 @@ def print_candidate(found: Json) -> None:
         "Hint": stats and f"{found['hintLessonId']}, shown {counted(stats['shown'], 'time')}",
         "Obstacle": is_open and found["obstacle"],
     }
-    print_fields({name: value or None for name, value in fields.items()})
+    showing.print_filled(fields)
     print_quoted("Plan", found["plan"])
     showing.print_evidence(found["evidence"])
     print_quoted("Diff", found["diff"])

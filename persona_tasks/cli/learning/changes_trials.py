@@ -1,8 +1,6 @@
 """The commands of `persona-tasks changes` that write cases and run trials."""
 
-import contextlib
 import os
-import sys
 import time
 import tomllib
 from functools import partial
@@ -13,6 +11,7 @@ import tomlkit
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
+from persona_tasks.cli.learning import showing
 from persona_tasks.cli.learning.changes_showing import print_runs, print_trial
 from persona_tasks.cli.learning.showing import answer, call, say
 from persona_tasks.cli.output import as_json_option
@@ -34,7 +33,7 @@ _trial_id = click.argument("trial_id", metavar="TRIAL")
 @click.argument("candidate_id", metavar="CANDIDATE")
 @_cases
 @click.option("--worker", help="It runs both the old and the new guidance.")
-@click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+@showing.yes_option
 @click.option("--wait", is_flag=True, help="Show progress, then the verdict.")
 @as_json_option
 @click.pass_obj
@@ -50,7 +49,7 @@ def _trial(
     """Run the cases in a TOML file with the old and the new guidance."""
     arguments = {"candidateId": candidate_id, "cases": str(cases.absolute()), "worker": worker}
     plan = call("trials.preview", arguments)
-    with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout):
+    with showing.before_answer(as_json):
         _print_plan(plan)
     if not yes:
         click.confirm(f"Start {counted(plan['runs'], 'run')}?", abort=True, err=True)

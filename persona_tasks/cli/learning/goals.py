@@ -8,7 +8,6 @@ import click
 from persona_tasks.cli.learning import showing
 from persona_tasks.cli.learning.showing import answer, call, choice, print_quoted, say
 from persona_tasks.cli.output import age, as_json_option, print_fields
-from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.learning.terms import Validity
 from persona_tasks.contract.wire import Json
 
@@ -57,10 +56,10 @@ def _rings(as_json: bool, **arguments: Any) -> None:
 def _show(record_id: str, as_json: bool) -> None:
     """Show a goal with its rings and reflections, or one ring."""
     if record_id.startswith("ring-"):
-        answer(_find("ring", record_id), as_json, _print_ring)
+        answer(call("rings.list", {"ringId": record_id})["items"][0], as_json, _print_ring)
     else:
-        rings = list(_every("rings.list", {"goalId": record_id}))[::-1]
-        answer(_find("goal", record_id) | {"rings": rings}, as_json, _print_goal)
+        (goal,) = call("goals.list", {"goalId": record_id})["items"]
+        answer(goal | {"rings": list(_rings_of(record_id))[::-1]}, as_json, _print_goal)
 
 
 def _answering(name: str, summary: str, *, allow: bool) -> None:
@@ -86,20 +85,13 @@ def _judge(ring_id: str, validity: str, as_json: bool) -> None:
     answer(saved, as_json, lambda _: say(f"{ring_id} is judged {validity}."))
 
 
-def _every(action: str, arguments: Json) -> Iterator[Json]:
+def _rings_of(goal_id: str) -> Iterator[Json]:
     cursor = None
     while True:
-        page = call(action, arguments | {"limit": 200, "cursor": cursor})
+        page = call("rings.list", {"goalId": goal_id, "limit": 200, "cursor": cursor})
         yield from page["items"]
         if (cursor := page["nextCursor"]) is None:
             return
-
-
-def _find(noun: str, record_id: str) -> Json:
-    for each in _every(f"{noun}s.list", {}):
-        if each[f"{noun}Id"] == record_id:
-            return each
-    raise TaskError(Code.LEARN_NOT_FOUND, f"There is no {noun} {record_id!r}. Check the id.")
 
 
 def _state(goal: Json) -> str:
@@ -142,4 +134,4 @@ def _print_ring(ring: Json) -> None:
         "Shown": ", ".join(ring["shownLessonIds"]),
         "Adopted": ", ".join(ring["adoptedLessonIds"]),
     }
-    print_fields({name: value or None for name, value in fields.items()})
+    showing.print_filled(fields)

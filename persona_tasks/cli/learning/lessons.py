@@ -7,7 +7,7 @@ import click
 
 from persona_tasks.cli.learning import revising, showing, transfer
 from persona_tasks.cli.learning.showing import answer, call, choice, say
-from persona_tasks.cli.output import age, as_json_option, print_fields
+from persona_tasks.cli.output import age, as_json_option
 from persona_tasks.contract.learning.terms import Job, LessonKind, Lifecycle, Track
 from persona_tasks.contract.wire import Json
 
@@ -128,7 +128,7 @@ def _print_lesson(lesson: Json) -> None:
         "Like": ", ".join(each["lessonId"] for each in lesson["duplicates"]),
         "May conflict": ", ".join(each["lessonId"] for each in lesson["conflicts"]),
     }
-    print_fields({name: value or None for name, value in fields.items()})
+    showing.print_filled(fields)
     _print_texts(lesson)
     showing.print_evidence(lesson["evidence"])
     links = ((each["lessonId"], each["link"], each["otherLessonId"]) for each in lesson["links"])
@@ -140,15 +140,14 @@ def _print_lesson(lesson: Json) -> None:
 def _print_recalled(found: Json) -> None:
     for lesson in found["lessons"]:
         standing = (lesson["group"], lesson["belief"], lesson["fit"], *lesson.get("caveats", ()))
-        print_fields(
-            {
-                "Lesson": lesson["lessonId"],
-                "Title": lesson["title"],
-                "Standing": ", ".join(standing),
-                "Conditions": showing.pairs(lesson.get("conditions", {})) or None,
-                "Disputed by": ", ".join(lesson.get("disputedWith", ())) or None,
-            }
-        )
+        fields = {
+            "Lesson": lesson["lessonId"],
+            "Title": lesson["title"],
+            "Standing": ", ".join(standing),
+            "Conditions": showing.pairs(lesson.get("conditions", {})),
+            "Disputed by": ", ".join(lesson.get("disputedWith", ())),
+        }
+        showing.print_filled(fields)
         _print_texts(lesson)
         click.echo()
     for excerpt in found["excerpts"]:

@@ -1,12 +1,14 @@
 """What learning's commands share: their options, and how they print a reply."""
 
+import contextlib
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from enum import StrEnum
 from typing import Any
 
 import click
 
-from persona_tasks.cli.output import print_json, print_table
+from persona_tasks.cli.output import print_fields, print_json, print_table
 from persona_tasks.client import CommandClient
 from persona_tasks.contract.wire import Json
 from persona_tasks.text import harmless
@@ -34,6 +36,7 @@ paging_options = options(
 project_option = click.option(
     "--project", type=click.Path(exists=True, file_okay=False, resolve_path=True), metavar="DIR"
 )
+yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 
 
 def call(action: str, arguments: Json) -> Json:
@@ -49,8 +52,17 @@ def answer(reply: Json, as_json: bool, show: Callable[[Json], None]) -> None:
         show(reply)
 
 
+def before_answer(as_json: bool) -> contextlib.AbstractContextManager[object]:
+    """What is printed within goes to stderr, if stdout is for the JSON."""
+    return contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout)
+
+
 def say(text: str) -> None:
     click.echo(" ".join(harmless(text).split()))
+
+
+def print_filled(fields: Json) -> None:
+    print_fields({name: value for name, value in fields.items() if value})
 
 
 def print_quoted(label: str, text: str) -> None:

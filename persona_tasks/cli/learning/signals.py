@@ -6,7 +6,7 @@ import click
 
 from persona_tasks.cli.learning import showing
 from persona_tasks.cli.learning.showing import answer, call, choice, say
-from persona_tasks.cli.output import age, as_json_option, print_fields
+from persona_tasks.cli.output import age, as_json_option
 from persona_tasks.contract.learning.terms import Cause, SignalKind, SignalState
 from persona_tasks.contract.wire import Json
 
@@ -90,7 +90,7 @@ def _print_in_full(page: Json) -> None:
             "Lessons": "; ".join(f"{e['lessonId']} {e['title']}" for e in each["lessons"]),
             "Memories": ", ".join(each["recordsInPlay"]),
         }
-        print_fields({name: value or None for name, value in fields.items()})
+        showing.print_filled(fields)
         showing.print_evidence(each["checked"])
         click.echo()
     showing.print_continuation(page)

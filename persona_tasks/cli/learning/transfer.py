@@ -1,8 +1,6 @@
 """The `lessons` commands that read and write files."""
 
-import contextlib
 import os
-import sys
 from typing import Any
 
 import click
@@ -22,7 +20,7 @@ _FORMATS = click.Choice(["evo-memory", "skill", "bundle"], case_sensitive=False)
 @click.argument("path", type=click.Path(exists=True))
 @showing.project_option
 @click.option("--preview", is_flag=True, help="Only show what it would do.")
-@click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+@showing.yes_option
 @as_json_option
 def _import(path: str, project: str | None, preview: bool, yes: bool, as_json: bool) -> None:
     """Propose the lessons of a file, an evo-memory folder or a skill's folder.
@@ -33,7 +31,7 @@ def _import(path: str, project: str | None, preview: bool, yes: bool, as_json: b
     found = call("lessons.import", arguments | {"preview": preview or not yes})
     is_asking = not (preview or yes) and _new_count(found)
     if is_asking:
-        with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout):
+        with showing.before_answer(as_json):
             _print_entries(found)
         click.confirm(f"Propose {counted(_new_count(found), 'lesson')}?", abort=True, err=True)
         found = call("lessons.import", arguments | {"expectedSha256": found["sha256"]})
