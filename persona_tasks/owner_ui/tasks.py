@@ -19,14 +19,12 @@ _FILES = 50
 
 async def task_list(visit: Visit) -> Response:
     filters = visit.given("status", "worker")
-    cursor = visit.query.get("cursor") or None
     return await visit.page(
         "tasks.html",
-        tasks=await visit.call("tasks.list", cursor=cursor, **filters),
+        tasks=await visit.call("tasks.list", cursor=visit.cursor, **filters),
         overview=await visit.call("tasks.overview"),
         cluster=await visit.call("machines.list"),
         filters=filters,
-        cursor=cursor,
         mcp_command=shlex.join(own_command(visit.context.archive.home.path, "mcp")),
     )
 

@@ -30,6 +30,7 @@ class Visit:
         self.context = context
         self.request = request
         self.query = request.query_params
+        self.cursor = self.query.get("cursor") or None
         self.task_id: str = request.path_params.get("task", "")
 
     @property
@@ -78,6 +79,7 @@ class Visit:
             "theme": theme if theme in THEMES else "auto",
             "logged_in": request.state.role is Role.OWNER,
             "task_id": self.task_id,
+            "cursor": self.cursor,
             **values,
         }
 

@@ -18,11 +18,9 @@ _LINES = re.compile(r"[^\n]*\n|[^\n]+")
 
 
 async def change_list(visit: Visit, error: TaskError | None = None) -> Response:
-    filters, cursor = visit.given("lesson"), visit.query.get("cursor") or None
-    found = await visit.call("candidates.list", lessonId=filters.get("lesson"), cursor=cursor)
-    return await visit.form_page(
-        "learning/changes.html", error, found=found, filters=filters, cursor=cursor
-    )
+    filters = visit.given("lesson")
+    found = await visit.call("candidates.list", lessonId=filters.get("lesson"), cursor=visit.cursor)
+    return await visit.form_page("learning/changes.html", error, found=found, filters=filters)
 
 
 async def clear_conflict(visit: Visit) -> Response:

@@ -9,25 +9,23 @@ _GOALS, _LATEST_RINGS, _RINGS = 10, 3, 20
 
 
 async def goal_list(visit: Visit) -> Response:
-    cursor = visit.query.get("cursor") or None
-    goals = await visit.call("goals.list", limit=_GOALS, cursor=cursor)
+    goals = await visit.call("goals.list", limit=_GOALS, cursor=visit.cursor)
     rings = [
         await visit.call("rings.list", goalId=goal.goal_id, limit=_LATEST_RINGS)
         for goal in goals.items
     ]
     loose = await visit.call("rings.list", withoutGoal=True, limit=_LATEST_RINGS)
-    values = {"goals": goals, "rings": rings, "loose": loose, "cursor": cursor}
-    return await visit.page("learning/goals.html", 200, **values)
+    return await visit.page("learning/goals.html", goals=goals, rings=rings, loose=loose)
 
 
 async def ring_list(visit: Visit) -> Response:
     """Those of one goal, or those of none."""
-    goal_id, cursor = visit.request.path_params.get("goal"), visit.query.get("cursor") or None
+    goal_id = visit.request.path_params.get("goal")
     goal = (await visit.call("goals.list", goalId=goal_id)).items[0] if goal_id else None
     rings = await visit.call(
-        "rings.list", goalId=goal_id, withoutGoal=not goal_id, limit=_RINGS, cursor=cursor
+        "rings.list", goalId=goal_id, withoutGoal=not goal_id, limit=_RINGS, cursor=visit.cursor
     )
-    return await visit.page("learning/rings.html", goal=goal, rings=rings, cursor=cursor)
+    return await visit.page("learning/rings.html", goal=goal, rings=rings)
 
 
 async def ring_page(visit: Visit, error: TaskError | None = None) -> Response:

@@ -22,13 +22,12 @@ _OUTCOMES: dict[Operation, Json] = {
 async def inbox_page(
     visit: Visit, error: TaskError | None = None, typed: dict[str, str] | None = None
 ) -> Response:
-    cursor, settings = visit.query.get("cursor") or None, visit.context.settings.learning
-    inbox = await visit.call("lessons.inbox", limit=_LISTED, cursor=cursor)
+    settings = visit.context.settings.learning
+    inbox = await visit.call("lessons.inbox", limit=_LISTED, cursor=visit.cursor)
     return await visit.form_page(
         "learning/inbox.html",
         error,
         inbox=inbox,
-        cursor=cursor,
         typed=typed or {},
         differences=[_before_and_after(change) for change in inbox.changes],
         previews=[preview_address(request.targets) for request in inbox.forget_requests],

@@ -9,15 +9,14 @@ from persona_tasks.owner_ui.visit import Visit
 
 async def lesson_list(visit: Visit) -> Response:
     filters = {"lifecycle": Lifecycle.CURRENT.value, **visit.given("lifecycle", "track", "q")}
-    cursor = visit.query.get("cursor") or None
     found = await visit.call(
         "lessons.list",
         lifecycle=None if filters["lifecycle"] == "all" else filters["lifecycle"],
         track=filters.get("track"),
         query=filters.get("q", ""),
-        cursor=cursor,
+        cursor=visit.cursor,
     )
-    return await visit.page("learning/lessons.html", found=found, filters=filters, cursor=cursor)
+    return await visit.page("learning/lessons.html", found=found, filters=filters)
 
 
 async def lesson_page(visit: Visit) -> Response:

@@ -10,9 +10,9 @@ _FINDINGS = ("cause", "behaviour", "versionUsed", "fixSource")
 
 
 async def signal_list(visit: Visit) -> Response:
-    filters, cursor = visit.given("state", "kind"), visit.query.get("cursor") or None
-    found = await visit.call("signals.list", limit=_LISTED, cursor=cursor, **filters)
-    return await visit.page("learning/signals.html", found=found, filters=filters, cursor=cursor)
+    filters = visit.given("state", "kind")
+    found = await visit.call("signals.list", limit=_LISTED, cursor=visit.cursor, **filters)
+    return await visit.page("learning/signals.html", found=found, filters=filters)
 
 
 async def signal_page(
