@@ -103,6 +103,7 @@ DRIVERS: dict[str, type[Worker]] = {
     "command": CommandWorker,
     "fixture": FixtureWorker,
 }
+_MACHINES_KEYS = {"driver", *AcpWorker.__struct_fields__} - set(RemoteWorker.__struct_fields__)
 
 
 class Learning(Struct, frozen=True, forbid_unknown_fields=True):
@@ -271,15 +272,9 @@ def _worker(name: str, entry: object) -> Worker | RemoteWorker:
     if not re.fullmatch(r"[\w.-]{1,64}", name):
         raise ValueError(f"workers.{name!r}: a name is 1 to 64 letters, digits, '.', '_' or '-'")
     if isinstance(entry, dict) and entry.keys() & {"host", "queue"}:
-        if local := entry.keys() & {
-            "driver",
-            "preset",
-            *_Worker.__struct_fields__,
-            "command",
-        } - set(RemoteWorker.__struct_fields__):
-            raise ValueError(
-                f"{where}{min(local)}: set it in the config.toml of the worker's machine"
-            )
+        if misplaced := entry.keys() & _MACHINES_KEYS:
+            key = min(misplaced)
+            raise ValueError(f"{where}{key}: set it in the config.toml of the worker's machine")
         return convert_table(entry, RemoteWorker, where)
     if isinstance(entry, dict) and "preset" in entry:
         entry = _with_preset(entry, where)

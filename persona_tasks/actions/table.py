@@ -16,7 +16,7 @@ from persona_tasks.actions import (
 from persona_tasks.actions.action import Access, Action
 from persona_tasks.actions.learning.table import LEARNING_ACTIONS
 
-_TOOL, _OWNER, _SOCKET = Access.TOOL, Access.OWNER, Access.SOCKET
+_TOOL, _OWNER, _FEED, _SOCKET = Access.TOOL, Access.OWNER, Access.FEED, Access.SOCKET
 
 ACTIONS = {
     action.name: action
@@ -48,9 +48,7 @@ ACTIONS = {
         Action("tasks.collect", _OWNER, work.collect, "Resume a halted capture."),
         Action("tasks.archiveFile", _OWNER, documents.archive_file, "Snapshot a file."),
         Action("tasks.configureLimits", _OWNER, operate.configure_limits, "Change the budgets."),
-        Action(
-            "excerpts.list", Access.FEED, memory.feed, "Retained and revoked excerpts, in order."
-        ),
+        Action("excerpts.list", _FEED, memory.feed, "Retained and revoked excerpts, in order."),
         Action("approvals.list", _OWNER, approvals.listing, "What workers are waiting to run."),
         Action("approvals.answer", _OWNER, approvals.answer, "Allow or deny one request."),
         Action("forget.preview", _OWNER, memory.preview, "What a forget would take."),

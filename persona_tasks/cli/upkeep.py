@@ -114,11 +114,8 @@ def backup(home: Home, file: str, as_json: bool) -> None:
     if as_json:
         print_json(made)
     else:
-        click.echo(
-            harmless(
-                f"Wrote {counted(made['tasks'], 'task')} ({size(made['bytes'])}) to {made['path']}."
-            )
-        )
+        tasks = counted(made["tasks"], "task")
+        click.echo(harmless(f"Wrote {tasks} ({size(made['bytes'])}) to {made['path']}."))
     _fail_on_damage(made["findings"], quietly=as_json)
 
 
@@ -167,7 +164,6 @@ def _print_reach(reach: Json, heading: str) -> None:
     unmatched = [
         each if isinstance(each, str) else _describe_ref(each) for each in reach["unmatchedTargets"]
     ]
-    untraceable = reach["untraceableTaskCount"]
     tasks, excerpts = reach["revokedTaskCount"], len(reach["revokedRecordIds"])
     counts = f"{counted(tasks, 'task')}, {counted(excerpts, 'excerpt')}"
     counts += "".join(
@@ -176,24 +172,18 @@ def _print_reach(reach: Json, heading: str) -> None:
     )
     exposed = ", ".join(reach["exposedTaskIds"])
     conflicts = ", ".join(each["path"] for each in reach["editConflicts"])
-    output.print_fields(
-        {
-            heading: counts,
-            "Lessons": ", ".join(reach["erasedLessonIds"]) or None,
-            "To revert": ", ".join(reach["publishedPaths"]) or None,
-            "Edit conflicts": f"{conflicts} (take the forgotten text out by hand)"
-            if conflicts
-            else None,
-            "Exposed": f"{exposed} (to forget these too, add --include-exposed)"
-            if exposed
-            else None,
-            "No match": ", ".join(unmatched) or None,
-            "Untraceable": f"{counted(untraceable, 'task')}, whose host named no source"
-            if untraceable
-            else None,
-            "Out of reach": ", ".join(reach["outOfReach"]).replace("_", " "),
-        }
-    )
+    untraced = reach["untraceableTaskCount"]
+    fields = {
+        heading: counts,
+        "Lessons": ", ".join(reach["erasedLessonIds"]),
+        "To revert": ", ".join(reach["publishedPaths"]),
+        "Edit conflicts": conflicts and f"{conflicts} (take the forgotten text out by hand)",
+        "Exposed": exposed and f"{exposed} (to forget these too, add --include-exposed)",
+        "No match": ", ".join(unmatched),
+        "Untraceable": untraced and f"{counted(untraced, 'task')}, whose host named no source",
+        "Out of reach": ", ".join(reach["outOfReach"]).replace("_", " "),
+    }
+    output.print_fields({name: value for name, value in fields.items() if value})
 
 
 def _describe_ref(ref: Json) -> str:

@@ -165,9 +165,8 @@ def _is_remote(home: Home, worker: str | None, after: str | None, client: Comman
         settings = load_settings(home.config)
     except TaskError:  # a daemon that runs has its own, and one that starts will say so
         return False
-    return bool(
-        settings.queue_of(worker or settings.default_worker or next(iter(settings.workers)))
-    )
+    name = worker or settings.default_worker or next(iter(settings.workers))
+    return settings.queue_of(name) is not None
 
 
 def _workspace(given: str | None, home: Home) -> str | None:

@@ -245,9 +245,7 @@ class Scheduler:
             for row in catalogue.read(rows.with_run_folder, cutoff):
                 try:
                     await run_sync(self.host.discard, row.task_id)
-                    await run_sync(
-                        lambda r: catalogue.write(rows.update, r, run_bytes=0), row.task_id
-                    )
+                    await run_sync(partial(catalogue.write, rows.update, row.task_id, run_bytes=0))
                 except Exception:
                     log.exception("cannot remove the run folder of %s", row.task_id)
             await anyio.sleep(_SWEEP_SECONDS)

@@ -100,10 +100,9 @@ def key_of(value: object) -> str | None:
 
 def usage_steps(usage: object) -> Iterator[Step]:
     match usage:
-        case {"inputTokens": int(read), "outputTokens": int(written)} if (
-            0 <= read < 2**40 and 0 <= written < 2**40
-        ):
-            yield Step(Role.USAGE, usage=TokenUsage(int(read), int(written)))
+        case {"inputTokens": int(read), "outputTokens": int(written)}:
+            if 0 <= read < 2**40 and 0 <= written < 2**40:
+                yield Step(Role.USAGE, usage=TokenUsage(int(read), int(written)))
 
 
 def _is_too_deep(value: object) -> bool:

@@ -19,16 +19,18 @@ def sign_in(worker: AcpWorker, environment: dict[str, str]) -> dict[str, str]:
     except (OSError, ValueError) as error:
         raise TaskError(Code.HOST_UNAVAILABLE, f"Correct {config}: {error}.") from None
     match settings:
-        case {"model_provider": str(name), "model_providers": dict(known)} if isinstance(
-            provider := known.get(name), dict
-        ) and not provider.get("requires_openai_auth"):
-            key = provider.get("env_key")
-            if isinstance(key, str) and key not in environment:
-                raise TaskError(
-                    Code.HOST_UNAVAILABLE,
-                    f"Codex needs {key}. Add it to keys.env and to the worker's pass_env.",
-                )
-            return {}
+        case {"model_provider": str(name), "model_providers": dict(known)}:
+            provider = known.get(name)
+        case _:
+            provider = None
+    if isinstance(provider, dict) and not provider.get("requires_openai_auth"):
+        key = provider.get("env_key")
+        if isinstance(key, str) and key not in environment:
+            raise TaskError(
+                Code.HOST_UNAVAILABLE,
+                f"Codex needs {key}. Add it to keys.env and to the worker's pass_env.",
+            )
+        return {}
     if (_codex_folder() / "auth.json").exists():
         return {}
     if environment.keys() & {"CODEX_API_KEY", "OPENAI_API_KEY"}:

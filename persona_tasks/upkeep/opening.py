@@ -33,10 +33,9 @@ def writer_lock(home: Home) -> Iterator[None]:
             f"A daemon is using {home.path}. Use that one, or run `persona-tasks stop`.",
         ) from None
     except sqlite3.DatabaseError as error:
-        is_damage = not is_disk_full(error)
-        raise (
-            needs_salvage(home.catalogue, str(error)) if is_damage else storage_error(error)
-        ) from error
+        if is_disk_full(error):
+            raise storage_error(error) from error
+        raise needs_salvage(home.catalogue, str(error)) from error
     except OSError as error:
         raise storage_error(error) from error
 

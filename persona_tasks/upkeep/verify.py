@@ -140,8 +140,7 @@ def _catalogue_problems(db: Db) -> list[str]:
         problems.append("The catalogue has excerpts without a task.")
     if not rows.sums_are_true(db):
         problems.append("The catalogue's totals differ from its rows.")
-    if db.execute(
-        "SELECT 1 FROM tombstones CROSS JOIN tasks ON task_id = node WHERE status != 'revoked'"
-    ).fetchone():
+    alive = "SELECT 1 FROM tombstones CROSS JOIN tasks ON task_id = node WHERE status != 'revoked'"
+    if db.execute(alive).fetchone():
         problems.append("The catalogue lists a forgotten task as readable.")
     return problems

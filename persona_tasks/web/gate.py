@@ -62,9 +62,8 @@ class Gate:
         if public.netloc:
             own.append(f"{public.scheme}://{public.netloc.lower()}")
         origin = request.headers.get("origin")
-        is_foreign_write = request.method not in ("GET", "HEAD") and request.headers.get(
-            "sec-fetch-site"
-        ) in ("cross-site", "same-site")
+        is_foreign = request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
+        is_foreign_write = is_foreign and request.method not in ("GET", "HEAD")
         if is_foreign_write or origin not in (None, *own):
             raise TaskError(Code.FORBIDDEN, "Requests from other sites are refused.")
         if int(request.headers.get("content-length", 0)) > MAX_REQUEST_BYTES:

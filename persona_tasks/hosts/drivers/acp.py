@@ -115,9 +115,8 @@ class AcpDriver:
         self._error: Exception | None = None
 
     async def work(self) -> None:
-        self._handshake.deadline = (
-            anyio.current_time() + self._run.spec.worker.startup_timeout_seconds
-        )
+        seconds = self._run.spec.worker.startup_timeout_seconds
+        self._handshake.deadline = anyio.current_time() + seconds
         try:
             with self._handshake:
                 await self._open_session()
@@ -180,10 +179,8 @@ class AcpDriver:
     async def _open_session(self) -> None:
         hello = await self._agent.initialize(protocol_version=acp.PROTOCOL_VERSION)
         offered = hello.agent_capabilities
-        abilities, can_load = (
-            offered and offered.session_capabilities,
-            offered and offered.load_session,
-        )
+        abilities = offered and offered.session_capabilities
+        can_load = bool(offered and offered.load_session)
         self._can_close = abilities is not None and abilities.close is not None
         can_resume = abilities is not None and abilities.resume is not None
         cwd, session_id = self._run.spec.workspace, self._run.spec.resumed_session_id
@@ -194,6 +191,6 @@ class AcpDriver:
             await reopen(session_id=session_id, cwd=cwd, mcp_servers=[])
         self.session_id = session_id
         with contextlib.suppress(OSError, UnicodeError):
-            session = msgspec.json.encode(Session(session_id, can_resume or bool(can_load)))
+            session = msgspec.json.encode(Session(session_id, can_resume or can_load))
             self._run.folder.session.touch(0o600)
             self._run.folder.session.write_bytes(session)

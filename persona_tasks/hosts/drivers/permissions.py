@@ -38,17 +38,10 @@ class Permissions:
         match frame.get("params"):
             case {"update": {"sessionUpdate": "agent_message_chunk"}}:
                 self.denial_stands = False
-            case {"update": {"toolCallId": str(key)} as call} | {
-                "toolCall": {"toolCallId": str(key)} as call
-            }:
-                told = {
-                    name: call[name] for name in ("title", "rawInput", "content") if call.get(name)
-                }
-                self._calls[key] = self._calls.pop(key, {}) | told
-                if call.get("status") in ("completed", "failed"):
-                    del self._calls[key]
-                if len(self._calls) > _REMEMBERED_CALLS:
-                    del self._calls[next(iter(self._calls))]
+            case {"update": {"toolCallId": str(key)} as call}:
+                self._remember(key, call)
+            case {"toolCall": {"toolCallId": str(key)} as call}:
+                self._remember(key, call)
 
     async def request_permission(
         self, session_id: str, tool_call: ToolCallUpdate, options: list[PermissionOption], **_: Any
@@ -69,6 +62,14 @@ class Permissions:
         return RequestPermissionResponse(
             outcome=AllowedOutcome(outcome="selected", option_id=choices[0].option_id)
         )
+
+    def _remember(self, key: str, call: dict[str, Any]) -> None:
+        told = {name: call[name] for name in ("title", "rawInput", "content") if call.get(name)}
+        self._calls[key] = self._calls.pop(key, {}) | told
+        if call.get("status") in ("completed", "failed"):
+            del self._calls[key]
+        if len(self._calls) > _REMEMBERED_CALLS:
+            del self._calls[next(iter(self._calls))]
 
     async def _ask(self, approval: Approval) -> tuple[bool, str]:
         run, approval_id = self._run, approval.approval_id
