@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 from persona_tasks.contract.errors import Code, Failure, TaskError, daemon_stopped
 from persona_tasks.contract.wire import MAX_REQUEST_BYTES, Json, too_large
 from persona_tasks.home import Home
-from persona_tasks.processes import PYTHON_VARIABLES, refuse_inside_worker
+from persona_tasks.processes import PYTHON_VARIABLES, own_variables, refuse_inside_worker
 from persona_tasks.settings import (
     AGENT_FOLDERS,
     BASIC_VARIABLES,
@@ -138,7 +138,7 @@ class Connection:
             started = subprocess.run(
                 [sys.executable, "-P", "-m", "persona_tasks.detached", self.home.path],
                 cwd="/",
-                env={name: os.environ[name] for name in names if name in os.environ},
+                env=own_variables(names),
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=log,

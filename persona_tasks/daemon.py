@@ -31,7 +31,7 @@ from persona_tasks.search.indexer import Indexer
 from persona_tasks.settings import Settings, load_settings, webhook_secret
 from persona_tasks.upkeep.opening import erase_remains, writer_lock
 
-log = logging.getLogger("persona_tasks.daemon")
+log = logging.getLogger(__name__)
 
 # Threads here mostly wait for the disk, and one task's slow call must not queue another's.
 _THREADS = 512

@@ -5,7 +5,7 @@ import os
 import sys
 import sysconfig
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import psutil
@@ -25,6 +25,11 @@ def own_command(home: Path, *arguments: str) -> list[str]:
     script = Path(sysconfig.get_path("scripts"), "persona-tasks")
     program = [str(script)] if script.exists() else [sys.executable, "-P", "-m", "persona_tasks"]
     return [*program, "--home", str(home), *arguments]
+
+
+def own_variables(names: Iterable[str]) -> dict[str, str]:
+    """Those that are set here. A child is never given the whole environment."""
+    return {name: os.environ[name] for name in names if name in os.environ}
 
 
 def inside_worker(pid: int) -> bool:

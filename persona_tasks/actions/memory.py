@@ -10,7 +10,7 @@ from persona_tasks.archive.layout import Span
 from persona_tasks.archive.learned import NeedsOwner
 from persona_tasks.archive.store import Archive
 from persona_tasks.contract import forgetting, ids, requests
-from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.errors import Code, TaskError, foreign_cursor
 from persona_tasks.contract.learning.records import ForgetRequest
 from persona_tasks.contract.replies import extend
 from persona_tasks.forget.targets import take_aim
@@ -112,9 +112,7 @@ async def receipts(context: Context, request: forgetting.FeedPage) -> forgetting
     if request.cursor is not None:
         forget_ids = [record.forget_id for record in records]
         if request.cursor not in forget_ids:
-            raise TaskError(
-                Code.CURSOR, "That cursor is not from this list. Leave it out to start again."
-            )
+            raise foreign_cursor()
         records = records[forget_ids.index(request.cursor) + 1 :]
     items = await run_sync(list, map(context.forgetter.past_receipt, records[: request.limit]))
     has_more = len(records) > request.limit

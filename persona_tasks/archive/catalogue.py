@@ -8,7 +8,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
-from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.errors import Code, TaskError, newer_format
 from persona_tasks.system import sync_folder
 
 Db = sqlite3.Connection
@@ -71,11 +71,7 @@ class Catalogue:
     def _migrate(self, path: Path) -> None:
         (version,) = self._writer.execute("PRAGMA user_version").fetchone()
         if version > VERSION:
-            raise TaskError(
-                Code.STORAGE,
-                f"{path} has format {version}, and this release reads {VERSION}. "
-                "Upgrade persona-tasks.",
-            )
+            raise newer_format(str(path), version, VERSION)
         self._writer.execute("PRAGMA journal_mode = WAL")
         for number, script in enumerate(_MIGRATIONS[version:], start=version + 1):
             self._writer.executescript(

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from persona_tasks.archive import provenance
 from persona_tasks.archive.catalogue import Db, get_property, set_property
 from persona_tasks.contract import ids
-from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.errors import foreign_cursor
 
 _EDITION = "excerpts_edition"
 
@@ -51,9 +51,7 @@ def page(
     if cursor is not None:
         parts = re.fullmatch(r"([a-z0-9-]+)\.(\d{1,18})", cursor)
         if parts is None:
-            raise TaskError(
-                Code.CURSOR, "That cursor is not from this feed. Leave it out to start again."
-            )
+            raise foreign_cursor()
         after = int(parts[2]) if parts[1] == edition else 0
     clause = "number > ? ORDER BY number"
     if newest_first:

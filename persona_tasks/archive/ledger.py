@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 from xxhash import xxh3_64_intdigest
 
-from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.errors import Code, TaskError, newer_format
 from persona_tasks.contract.terms import Origin, Provenance
 from persona_tasks.contract.wire import Shape
 from persona_tasks.system import replacing, sync_file, write_at
@@ -73,11 +73,7 @@ def read_ledger(data: bytes) -> Reading:
     _, version, count, _ = _HEADER.unpack(header)
     has_header = header == _header(count, version)
     if has_header and version > VERSION:
-        raise TaskError(
-            Code.STORAGE,
-            f"The ledger has format {version}, and this release reads {VERSION}. "
-            "Upgrade persona-tasks.",
-        )
+        raise newer_format("The ledger", version, VERSION)
     records, gaps = [], 0
     end = offset = _HEADER.size
     while 0 <= (offset := data.find(_RECORD_MAGIC, offset)) <= len(data) - _HEAD.size:

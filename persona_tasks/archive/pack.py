@@ -22,7 +22,7 @@ from persona_tasks.archive.layout import (
     encode_header,
 )
 from persona_tasks.archive.rows import TaskRow
-from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.errors import Code, TaskError, newer_format
 from persona_tasks.system import replacing, sync_file, write_at
 
 Fill = Callable[[CommitWriter], Notes]
@@ -170,11 +170,7 @@ class Pack:
             return int(footer_offset)
         fields, checksum = header[: HEADER.size], header[HEADER.size :]
         if version > VERSION and checksum == CHECKSUM.pack(xxh3_64_intdigest(fields)):
-            raise TaskError(
-                Code.STORAGE,
-                f"The pack of {self.task_id} has format {version}, and this release reads "
-                f"{VERSION}. Upgrade persona-tasks.",
-            )
+            raise newer_format(f"The pack of {self.task_id}", version, VERSION)
         self.damage = "its header is unreadable"
         return 0
 

@@ -4,7 +4,7 @@ import msgspec
 from msgspec import Struct
 
 from persona_tasks.archive.catalogue import Db
-from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.errors import Code, TaskError, foreign_cursor
 from persona_tasks.contract.terms import CaptureState, Origin, Provenance, Status, StopReason
 
 
@@ -79,9 +79,7 @@ def newest(
     conditions, values = ["TRUE"], []
     if after_task_id is not None:
         if find(db, after_task_id) is None:
-            raise TaskError(
-                Code.CURSOR, "That cursor is not from this list. Leave it out to start again."
-            )
+            raise foreign_cursor()
         conditions.append("number < (SELECT number FROM tasks WHERE task_id = ?)")
         values.append(after_task_id)
     for column, wanted in (("status", status), ("worker", worker)):

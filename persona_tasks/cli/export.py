@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from persona_tasks.cli.output import print_text
+from persona_tasks.cli.output import print_exactly
 from persona_tasks.client import CommandClient
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.export import saving
@@ -37,7 +37,7 @@ def export(home: Home, task_id: str, form: str | None, raw: bool, output: str | 
         raise TaskError(Code.INVALID, f"A {form} cannot be printed. Give --output a path.")
     source = Source(CommandClient(home).call, task_id)
     if output == _STDOUT:
-        _print(source, form)
+        print_exactly(FORMATS[form].blocks(source))
     else:
         _save(source, form, Path(output))
     if source.shortfall:
@@ -51,15 +51,6 @@ def _chosen_format(form: str | None, raw: bool, output: str | None) -> str:
         both = " and ".join(sorted(asked))
         raise TaskError(Code.INVALID, f"The options and the name ask for {both}. Choose one.")
     return asked.pop() if asked else "zip" if output == _STDOUT else "folder"
-
-
-def _print(source: Source, form: str) -> None:
-    blocks = FORMATS[form].blocks(source)
-    if sys.stdout.isatty():
-        print_text(blocks)
-    else:
-        sys.stdout.buffer.writelines(blocks)
-        sys.stdout.buffer.flush()
 
 
 def _save(source: Source, form: str, target: Path) -> None:

@@ -33,6 +33,15 @@ def print_text(pieces: Iterable[bytes]) -> None:
         click.echo()
 
 
+def print_exactly(pieces: Iterable[bytes]) -> None:
+    """A file or pipe gets the exact bytes, and a terminal the text with its controls spelt out."""
+    if sys.stdout.isatty():
+        print_text(pieces)
+    else:
+        sys.stdout.buffer.writelines(pieces)
+        sys.stdout.buffer.flush()
+
+
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """The last column takes what room is left. Without headings, the first holds labels."""
     table = Table(box=None, pad_edge=False, show_header=any(headings))

@@ -1,6 +1,5 @@
 """Commands that show tasks and their documents."""
 
-import sys
 from collections.abc import Iterator
 
 import click
@@ -78,12 +77,7 @@ def cat(home: Home, task_id: str, document: str) -> None:
     A file or pipe gets the exact bytes. A terminal gets control codes spelt out.
     """
     client = CommandClient(home)
-    pieces = client.stream(task_id, _document_id(client, task_id, document))
-    if sys.stdout.isatty():
-        output.print_text(pieces)
-    else:
-        sys.stdout.buffer.writelines(pieces)
-        sys.stdout.buffer.flush()
+    output.print_exactly(client.stream(task_id, _document_id(client, task_id, document)))
 
 
 @click.command()

@@ -104,6 +104,17 @@ def storage_error(cause: Exception) -> TaskError:
     )
 
 
+def newer_format(what: str, found: int, known: int) -> TaskError:
+    return TaskError(
+        Code.STORAGE,
+        f"{what} has format {found}, and this release reads {known}. Upgrade persona-tasks.",
+    )
+
+
+def foreign_cursor() -> TaskError:
+    return TaskError(Code.CURSOR, "That cursor is not from this list. Leave it out to start again.")
+
+
 def daemon_stopped() -> TaskError:
     return TaskError(
         Code.HOST_UNAVAILABLE,

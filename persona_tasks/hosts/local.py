@@ -26,7 +26,7 @@ from persona_tasks.contract.records import Ending, Event, Receipt
 from persona_tasks.home import Home, short_folder
 from persona_tasks.hosts import approvals, presets, sessions, spool
 from persona_tasks.hosts.folder import RunFolder, Spec, content
-from persona_tasks.processes import PYTHON_VARIABLES, RUNNER_MODULE, end_all
+from persona_tasks.processes import PYTHON_VARIABLES, RUNNER_MODULE, end_all, own_variables
 from persona_tasks.settings import AcpWorker, Worker
 
 _PAGE_BYTES = MIB
@@ -111,7 +111,7 @@ class LocalHost:
             runner = subprocess.Popen(
                 [sys.executable, "-P", "-m", RUNNER_MODULE, folder.path],
                 cwd=folder.path,
-                env={name: os.environ[name] for name in PYTHON_VARIABLES if name in os.environ},
+                env=own_variables(PYTHON_VARIABLES),
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,

@@ -13,6 +13,7 @@ from persona_tasks.hosts.folder import RunFolder, Spec
 from persona_tasks.hosts.spool import SpoolWriter
 
 COMPLETED = Ending(Status.COMPLETED, StopReason.END_TURN)
+CANCELLED = Ending(Status.CANCELLED, StopReason.CANCELLED)
 
 
 @dataclass(frozen=True)

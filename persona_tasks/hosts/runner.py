@@ -22,7 +22,7 @@ from persona_tasks.hosts.drivers.command import CommandDriver
 from persona_tasks.hosts.drivers.fixture import FixtureDriver
 from persona_tasks.hosts.folder import SPEC_VERSION, RunFolder, Spec
 from persona_tasks.hosts.process import descendants
-from persona_tasks.hosts.run import Driver, Run, failed
+from persona_tasks.hosts.run import CANCELLED, Driver, Run, failed
 from persona_tasks.hosts.spool import SpoolWriter
 from persona_tasks.loading import lasting_imports
 from persona_tasks.processes import end_all
@@ -33,8 +33,6 @@ _PID_SCAN_SECONDS = 3
 _INTERRUPT_SECONDS = 2
 _CLOSE_SECONDS = 5
 _END_BYTES = 4096
-
-_CANCELLED = Ending(Status.CANCELLED, StopReason.CANCELLED)
 
 
 def main() -> None:
@@ -80,7 +78,7 @@ async def _run(spec: Spec, folder: RunFolder, spool: SpoolWriter) -> Ending:
     async with anyio.create_task_group() as tasks:
         run = Run(spec, folder, spool, tasks)
         if folder.stop.exists():
-            return _CANCELLED
+            return CANCELLED
         try:
             driver = _start(run)
         except OSError as error:
@@ -137,7 +135,7 @@ async def _cancel_or_deadline(run: Run) -> Ending:
     with anyio.move_on_after(run.spec.timeout_seconds):
         while not run.folder.stop.exists():
             await anyio.sleep(_POLL_SECONDS)
-        return _CANCELLED
+        return CANCELLED
     return failed(
         f"The worker was stopped at its deadline of {run.spec.timeout_seconds:g} s.",
         StopReason.TIMEOUT,

@@ -3,7 +3,6 @@
 import os
 import shutil
 import stat
-from pathlib import Path
 
 import msgspec
 
@@ -44,4 +43,4 @@ def copy_session(earlier: RunFolder, folder: RunFolder) -> str:
 
 def _copy_file(source: str, target: str) -> None:
     if stat.S_ISREG(os.lstat(source).st_mode):  # not the sockets and pipes of a past run
-        shutil.copy2(source, Path(target))
+        shutil.copy2(source, target)

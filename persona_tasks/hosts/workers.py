@@ -11,6 +11,7 @@ from persona_tasks import system
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.home import Home
 from persona_tasks.hosts import presets
+from persona_tasks.processes import own_variables
 from persona_tasks.settings import (
     BASIC_VARIABLES,
     DSH_KEY,
@@ -44,7 +45,7 @@ def resolve(worker: Worker, home: Home) -> Worker:
     """The worker with an absolute program or path, and its whole environment in `env`."""
     if isinstance(worker, FixtureWorker):
         return msgspec.structs.replace(worker, path=_recording(_beside_settings(worker.path, home)))
-    basics = {name: os.environ[name] for name in BASIC_VARIABLES if name in os.environ}
+    basics = own_variables(BASIC_VARIABLES)
     environment = basics | passed_variables(worker.pass_env, home.keys) | worker.env
     program = _program(worker.command[0], environment.get("PATH", os.defpath), home)
     if isinstance(worker, DshWorker):

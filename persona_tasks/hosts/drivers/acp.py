@@ -13,13 +13,13 @@ from acp.schema import TextContentBlock
 
 from persona_tasks.contract.errors import Code
 from persona_tasks.contract.records import Ending
-from persona_tasks.contract.terms import Channel, Status, StopReason
+from persona_tasks.contract.terms import Channel, StopReason
 from persona_tasks.events import acp as frames
 from persona_tasks.events.steps import parse_object
 from persona_tasks.hosts.drivers.permissions import Permissions
 from persona_tasks.hosts.folder import Session
 from persona_tasks.hosts.process import WorkerProcess
-from persona_tasks.hosts.run import COMPLETED, Run, failed
+from persona_tasks.hosts.run import CANCELLED, COMPLETED, Run, failed
 
 # The SDK reports a reply of the wrong shape with pydantic's ValidationError, a ValueError.
 _AGENT_ERRORS = (acp.RequestError, ConnectionError, ValueError)
@@ -27,7 +27,7 @@ _MAX_UNANSWERED_REQUESTS = 256
 
 ENDINGS = {
     "end_turn": COMPLETED,
-    "cancelled": Ending(Status.CANCELLED, StopReason.CANCELLED),
+    "cancelled": CANCELLED,
     "max_tokens": failed("The worker reached its token limit.", StopReason.MAX_TOKENS),
     "max_turn_requests": failed("The worker reached its step limit.", StopReason.MAX_TURN_REQUESTS),
     "refusal": failed("The worker refused the task.", StopReason.REFUSAL),
