@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
 from persona_tasks.connection import Connection
+from persona_tasks.contract.terms import UNDER_WAY
 from persona_tasks.home import Home
 
 _WAIT_SECONDS = 50
@@ -36,12 +37,7 @@ class Client:
                 if "attention" in card:
                     seen = card["attention"]["approvalId"]
                     self._on_approval(card)
-                elif card["status"] not in (
-                    "queued",
-                    "prepared",
-                    "starting",
-                    "running",
-                ):  # else it was answered just now
+                elif card["status"] not in UNDER_WAY:  # else it was answered just now
                     return dict(card)
 
     def stream(self, task_id: str, document_id: str) -> Iterator[bytes]:

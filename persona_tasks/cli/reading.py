@@ -10,7 +10,7 @@ from persona_tasks.cli.output import as_json_option, print_json
 from persona_tasks.client import Client, CommandClient
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import MIB
-from persona_tasks.contract.terms import Status
+from persona_tasks.contract.terms import UNDER_WAY, Status
 from persona_tasks.contract.wire import Json
 from persona_tasks.events.interpret import Interpreter
 from persona_tasks.events.steps import Role, Step
@@ -138,7 +138,7 @@ def _follow(client: Client, task_id: str) -> Iterator[Json]:
             wanted = {"taskIds": [task_id], "waitSeconds": _WATCH_SECONDS, "seenApprovalId": seen}
             for card in client.call("tasks.wait", wanted)["items"]:
                 seen = card.get("attention", {}).get("approvalId")
-                has_ended = card["status"] not in ("queued", "running")
+                has_ended = card["status"] not in UNDER_WAY
 
 
 def _line_of(client: Client, task_id: str, event: Json) -> bytes:

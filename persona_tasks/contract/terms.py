@@ -15,6 +15,9 @@ class Status(StrEnum):
     REVOKED = "revoked"
 
 
+UNDER_WAY = (Status.QUEUED, Status.PREPARED, Status.STARTING, Status.RUNNING)
+
+
 class StopReason(StrEnum):
     END_TURN = "end_turn"
     MAX_TOKENS = "max_tokens"
