@@ -24,7 +24,8 @@ def describe_api() -> Json:
         for action in ACTIONS.values()
         if action.access in (Access.OWNER, Access.FEED)
     ]
-    for tool in ("persona_task", "memory_forget"):
+    tools = (name.partition(".")[0] for name, each in ACTIONS.items() if each.access is Access.TOOL)
+    for tool in dict.fromkeys(tools):
         calls.append((f"tools/{tool}", f"Call {tool}.", Access.TOOL, ToolCall, ToolReply))
     (failure, *shapes), schemas = msgspec.json.schema_components(
         [Failure, *(shape for call in calls for shape in call[3:])],

@@ -15,6 +15,8 @@ from mcp.client.streamable_http import streamable_http_client
 from openapi_spec_validator import validate
 
 from persona_tasks.actions.context import Context
+from persona_tasks.settings import Settings
+from persona_tasks.tools.definitions import offered_tools
 from persona_tasks.web.app import tcp_app
 from tests.support.rig import refused
 from tests.support.scan import files_holding
@@ -152,6 +154,8 @@ def test_the_openapi_file_is_valid_and_lists_the_routes_that_tcp_serves(shared):
     served = shared.http().get("/api/v1/openapi.json").json()
     validate(served)
     assert served == json.loads((Path(__file__).parents[2] / "schema/openapi.json").read_text())
+    for tool in offered_tools(Settings()):
+        assert f"/api/v1/tools/{tool['name']}" in served["paths"]
     clients = {True: shared.http("persona"), False: shared.http()}
     for path in served["paths"]:
         assert clients["/tools/" in path].post(path).status_code in (200, 400), path
