@@ -12,7 +12,7 @@ from persona_tasks.archive import learned, notices
 from persona_tasks.archive.catalogue import Db
 from persona_tasks.contract.caller import Caller
 from persona_tasks.contract.errors import Code, TaskError
-from persona_tasks.contract.learning.records import Distillation, Evidence
+from persona_tasks.contract.learning.records import Distillation
 from persona_tasks.contract.learning.requests import Note, Revise, Wording
 from persona_tasks.contract.learning.terms import Author, Job, Scope
 from persona_tasks.contract.records import Receipt
@@ -139,11 +139,11 @@ def finish(tx: Tx, run: Distillation, report: str | None, *, has_webhook: bool) 
     key, take = _RESULTS[run.mode]
     results = _results(report or "", key)
     run = structs.replace(run, finished_at=tx.now, failed=results is None)
-    if results is None:
+    if report is None:
+        run = structs.replace(run, problems=("The task did not complete.",))
+    elif results is None:
         problem = f'The report holds no JSON object with a list "{key}".'
-        run = structs.replace(
-            run, problems=("The task did not complete." if report is None else problem,)
-        )
+        run = structs.replace(run, problems=(problem,))
     elif len(results) > _MOST_RESULTS:
         run = structs.replace(run, problems=(f"Only the first {_MOST_RESULTS} results were read.",))
     for number, result in enumerate((results or [])[:_MOST_RESULTS], 1):
@@ -181,9 +181,7 @@ def _take_lesson(tx: Tx, run: Distillation, result: object) -> Distillation:
     _refuse_foreign(run, found.input_ids)
     cited_signals = SIGNALS.those_left(tx.db, found.input_ids)
     cited_rings = RINGS.those_left(tx.db, found.input_ids)
-    cited: list[Evidence] = []
-    for ring in cited_rings:
-        cited += [evidence.of_ring(ring.ring_id), *(ring.result.evidence if ring.result else ())]
+    cited = [each for ring in cited_rings for each in evidence.of_ring_and_result(ring)]
     projects = {each.project for each in cited_signals} | {each.project for each in cited_rings}
     project = projects.pop() if len(projects) == 1 else None
     fields = wording.fields_of(structs.replace(found, scope=None, project=None), tx.actor)
@@ -198,9 +196,8 @@ def _take_summary(tx: Tx, run: Distillation, result: object) -> Distillation:
     found = convert(result, _Summary, "Wrong summary")
     _refuse_foreign(run, (found.lesson_id,))
     request = Revise(lesson_id=found.lesson_id, case_summary=found.case_summary)
-    saved = revising.apply_or_propose(
-        tx, revising.Revision(request, wording.fields_of(request, tx.actor))
-    )
+    revision = revising.Revision(request, wording.fields_of(request, tx.actor))
+    saved = revising.apply_or_propose(tx, revision)
     return structs.replace(run, change_ids=(*run.change_ids, *filter(None, [saved.change_id])))
 
 

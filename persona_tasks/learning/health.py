@@ -13,8 +13,8 @@ from persona_tasks.contract.learning.replies import (
     Stats,
     Week,
 )
-from persona_tasks.contract.learning.terms import Belief, Lifecycle, Load, RingState, SignalState
-from persona_tasks.learning import uses, views, wording
+from persona_tasks.contract.learning.terms import Lifecycle, Load, RingState, SignalState
+from persona_tasks.learning import axes, uses, views, wording
 from persona_tasks.learning.tables import DISTILLATIONS, LESSONS
 
 _DAY_MS = 86_400_000
@@ -43,9 +43,8 @@ def conflicts(db: Db) -> list[Conflict]:
             scans.setdefault(frozenset(pair), run.task_id)
     found = []
     for both, task_id in scans.items():
-        sides = sorted(
-            filter(_stands, LESSONS.those_left(db, both)), key=lambda each: each.created_at
-        )
+        standing = filter(axes.stands, LESSONS.those_left(db, both))
+        sides = sorted(standing, key=lambda each: each.created_at)
         if len(sides) == 2:
             found.append(Conflict(views.brief(sides[0]), views.brief(sides[1]), task_id))
     return found
@@ -60,15 +59,14 @@ def statistics(db: Db, now: int) -> Statistics:
     ).fetchone()
     weeks = _weeks(db, now)
     mistakes = sum(week.corrections + week.failures for week in weeks)
+    repeats = sum(week.repeats for week in weeks)
     return Statistics(
         lessons={Lifecycle(state): count for state, count in counts("lessons", "lifecycle")},
         signals={SignalState(state): count for state, count in counts("signals", "state")},
         rings={RingState(state): count for state, count in counts("rings", "state")},
         shown=shown,
         adopted=adopted,
-        repeat_mistake_rate=round(sum(w.repeats for w in weeks) / mistakes, 2)
-        if mistakes
-        else None,
+        repeat_mistake_rate=round(repeats / mistakes, 2) if mistakes else None,
         always_tokens=sum(map(wording.tokens, wording.always_loaded(db))),
         weeks=weeks,
     )
@@ -87,10 +85,6 @@ def _advice(lesson: Lesson, stats: Stats, now: int) -> Iterator[Advice]:
         yield "never_adopted"
     elif days_since(stats.last_adopted_at) > _UNUSED_DAYS:
         yield "long_unused"
-
-
-def _stands(lesson: Lesson) -> bool:
-    return lesson.lifecycle is Lifecycle.CURRENT and lesson.belief is not Belief.REFUTED
 
 
 def _weeks(db: Db, now: int) -> list[Week]:

@@ -21,7 +21,7 @@ from persona_tasks.contract.learning.terms import (
 )
 from persona_tasks.learning import audit, axes, evidence, lessons, links, wording
 from persona_tasks.learning.desk import Desk, Tx
-from persona_tasks.learning.tables import CHANGES, EVIDENCE, LESSONS
+from persona_tasks.learning.tables import CHANGES, LESSONS, cited_by
 
 _INHERITED = (*(name for name in Wording.__struct_fields__ if name != "project"), "scope_id")
 
@@ -40,9 +40,9 @@ def revise(desk: Desk, request: Revise) -> Saved:
     relation = Relation.CONTRADICTS if request.op is Operation.REFUTE else Relation.SUPPORTS
     cited, has_support = evidence.gather(desk, request.evidence, relation), False
     if request.belief is Belief.SUPPORTED:
-        stored = desk.read(EVIDENCE.select, "WHERE lesson_id = ?", request.lesson_id)
+        stored = desk.read(cited_by, request.lesson_id)
         every = (*cited, *(each.evidence for each in stored))
-        has_support = evidence.has_intact_support(evidence.check(desk, each) for each in every)
+        has_support = any(evidence.is_intact_support(evidence.check(desk, each)) for each in every)
     revision = Revision(request, wording.fields_of(request, desk.actor), cited, has_support)
     return desk.once(request, Saved, lambda tx: apply_or_propose(tx, revision))
 
@@ -52,9 +52,8 @@ def apply_or_propose(tx: Tx, revision: Revision) -> Saved:
     lesson = lessons.expected(tx.db, request.lesson_id, request.expected_version)
     wording.refuse_out_of_scope(lesson, tx.actor)
     if not _needs_owner(tx, lesson, request):
-        return lessons.saved(
-            tx.db, _apply(tx, lesson, revision), with_lookalikes=bool(revision.fields)
-        )
+        lesson_id = _apply(tx, lesson, revision)
+        return lessons.saved(tx.db, lesson_id, with_lookalikes=bool(revision.fields))
     tx.db.execute("SAVEPOINT rehearsal")  # so that the owner is asked nothing impossible
     _apply(tx, lesson, revision)
     tx.db.execute("ROLLBACK TO rehearsal")
@@ -142,14 +141,13 @@ def _edit(tx: Tx, lesson: Lesson, revision: Revision) -> None:
         fields["belief"] = axes.first_belief(fields["kind"], lesson.author)
     after = audit.update(tx, lesson, revision.request.reason, **fields)
     if after.kind is not lesson.kind and not tx.actor.is_owner:
-        stored = EVIDENCE.select(tx.db, "WHERE lesson_id = ?", lesson.lesson_id)
+        stored = cited_by(tx.db, lesson.lesson_id)
         lessons.refuse_unsupported(after, [each.evidence for each in stored])
     is_current = after.lifecycle is Lifecycle.CURRENT
     if is_current or not set(wording.missing(after)) <= set(wording.missing(lesson)):
         wording.refuse_incomplete(after)
-    if is_current and (
-        after.load is not lesson.load or wording.tokens(after) > wording.tokens(lesson)
-    ):
+    may_need_room = after.load is not lesson.load or wording.tokens(after) > wording.tokens(lesson)
+    if is_current and may_need_room:
         wording.refuse_overflow(tx, after)
 
 
@@ -206,10 +204,8 @@ def _retire(tx: Tx, lesson: Lesson, revision: Revision) -> None:
 
 def _restore(tx: Tx, lesson: Lesson, revision: Revision) -> None:
     lifecycle = axes.move(axes.RESTORE, lesson.lesson_id, lesson.lifecycle, Lifecycle.CURRENT)
-    later = LESSONS.those_left(
-        tx.db, links.descendants(tx.db, lesson.lesson_id, LinkType.SUPERSEDES)
-    )
-    for successor in later:
+    later = links.descendants(tx.db, lesson.lesson_id, LinkType.SUPERSEDES)
+    for successor in LESSONS.those_left(tx.db, later):
         if successor.lifecycle is Lifecycle.CURRENT:
             raise TaskError(
                 Code.LEARN_INVALID_TRANSITION,
@@ -224,7 +220,7 @@ def _supersede(tx: Tx, old: Lesson, revision: Revision) -> str:
     if not revision.fields:
         raise TaskError(Code.INVALID, "Give the successor's fields that differ.")
     fields = {name: getattr(old, name) for name in _INHERITED} | revision.fields
-    stored = EVIDENCE.select(tx.db, "WHERE lesson_id = ?", old.lesson_id)
+    stored = cited_by(tx.db, old.lesson_id)
     kept = [] if revision.cited else stored
     cited = revision.cited or tuple(each.evidence for each in kept)
     if tx.actor.is_owner and not revision.cited:

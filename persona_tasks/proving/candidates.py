@@ -4,18 +4,17 @@ import os
 import re
 from pathlib import Path
 
-import yaml
-
 from persona_tasks import guidance
 from persona_tasks.archive import excerpts, provenance
 from persona_tasks.archive.catalogue import Db
 from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.learning.records import Lesson, Signal
-from persona_tasks.contract.learning.terms import Belief, Lifecycle, SignalState, Target
+from persona_tasks.contract.learning.terms import SignalState, Target
 from persona_tasks.contract.proving import MAX_GUIDANCE_BYTES, Candidate, CreateCandidate, Guidance
-from persona_tasks.learning import signals
+from persona_tasks.learning import axes, signals
 from persona_tasks.learning.desk import Desk, Tx
+from persona_tasks.learning.files import skill
 from persona_tasks.learning.tables import LESSONS, SIGNALS
 from persona_tasks.proving.folders import as_utf8, real
 from persona_tasks.proving.tables import CANDIDATES, UNFORGOTTEN
@@ -72,11 +71,11 @@ def create(desk: Desk, request: CreateCandidate) -> Candidate:
         base = guidance.read(Path(path))
     text = request.text if request.text is not None else _promoted(origin, request, base)
     _refuse_unfit(request, text, base)
+    origins_title = origin.title if isinstance(origin, Lesson) else origin.summary[:200]
     candidate = Candidate(
         candidate_id=ids.mint("candidate"),
         target=request.target,
-        title=request.title
-        or (origin.title if isinstance(origin, Lesson) else origin.summary[:200]),
+        title=request.title or origins_title,
         plan=request.plan,
         lesson_id=request.lesson_id,
         signal_id=request.signal_id,
@@ -108,7 +107,7 @@ def origin_of(db: Db, lesson_id: str | None, signal_id: str | None) -> Lesson | 
         raise TaskError(Code.INVALID, "Start from either a lessonId or a signalId.")
     if lesson_id:
         lesson = LESSONS.get(db, lesson_id)
-        if lesson.lifecycle is not Lifecycle.CURRENT or lesson.belief is Belief.REFUTED:
+        if not axes.stands(lesson):
             raise TaskError(
                 Code.LEARN_INVALID_TRANSITION,
                 f"{lesson_id} is {lesson.lifecycle} and {lesson.belief}. Use an accepted lesson "
@@ -132,10 +131,8 @@ def _store(tx: Tx, candidate: Candidate) -> Candidate:
         signals.use(tx, candidate.signal_id)
     if candidate.memory_id:
         sources.add(provenance.record_node(candidate.memory_id))
-        if (
-            candidate.memory_id.startswith("record-")
-            and not excerpts.find(tx.db, candidate.memory_id)[0]
-        ):
+        is_ours = candidate.memory_id.startswith("record-")
+        if is_ours and not excerpts.find(tx.db, candidate.memory_id)[0]:
             raise TaskError(Code.NOT_FOUND, "No retained excerpt has that memoryId. Check it.")
     # Its text holds whatever was published to the file before.
     clause = f"WHERE path = ? AND stage = 'applied' AND {UNFORGOTTEN}"
@@ -171,7 +168,7 @@ def _promoted(origin: Lesson | Signal, request: CreateCandidate, base: str | Non
             "description": (origin.context or origin.title)[:1024],
             "metadata": {"lessons": origin.lesson_id},
         }
-        base = f"---\n{yaml.safe_dump(front, allow_unicode=True, sort_keys=False)}---\n"
+        base = skill.front_matter(front)
     gap = "" if not base else "\n" if base.endswith("\n") else "\n\n"
     added = f"{gap}## {' '.join(origin.title.split())}\n\n{body}\n"
     return (base or "") + (re.sub(r"\r?\n", "\r\n", added) if "\r\n" in (base or "") else added)

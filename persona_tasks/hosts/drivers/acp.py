@@ -13,13 +13,13 @@ from acp.schema import TextContentBlock
 
 from persona_tasks.contract.errors import Code
 from persona_tasks.contract.records import Ending
-from persona_tasks.contract.terms import Channel, Status, StopReason
+from persona_tasks.contract.terms import Channel, StopReason
 from persona_tasks.events import acp as frames
 from persona_tasks.events.steps import parse_object
 from persona_tasks.hosts.drivers.permissions import Permissions
 from persona_tasks.hosts.folder import Session
 from persona_tasks.hosts.process import WorkerProcess
-from persona_tasks.hosts.run import COMPLETED, Run, failed
+from persona_tasks.hosts.run import CANCELLED, COMPLETED, Run, failed
 
 # The SDK reports a reply of the wrong shape with pydantic's ValidationError, a ValueError.
 _AGENT_ERRORS = (acp.RequestError, ConnectionError, ValueError)
@@ -27,7 +27,7 @@ _MAX_UNANSWERED_REQUESTS = 256
 
 ENDINGS = {
     "end_turn": COMPLETED,
-    "cancelled": Ending(Status.CANCELLED, StopReason.CANCELLED),
+    "cancelled": CANCELLED,
     "max_tokens": failed("The worker reached its token limit.", StopReason.MAX_TOKENS),
     "max_turn_requests": failed("The worker reached its step limit.", StopReason.MAX_TURN_REQUESTS),
     "refusal": failed("The worker refused the task.", StopReason.REFUSAL),
@@ -115,9 +115,8 @@ class AcpDriver:
         self._error: Exception | None = None
 
     async def work(self) -> None:
-        self._handshake.deadline = (
-            anyio.current_time() + self._run.spec.worker.startup_timeout_seconds
-        )
+        seconds = self._run.spec.worker.startup_timeout_seconds
+        self._handshake.deadline = anyio.current_time() + seconds
         try:
             with self._handshake:
                 await self._open_session()
@@ -180,10 +179,8 @@ class AcpDriver:
     async def _open_session(self) -> None:
         hello = await self._agent.initialize(protocol_version=acp.PROTOCOL_VERSION)
         offered = hello.agent_capabilities
-        abilities, can_load = (
-            offered and offered.session_capabilities,
-            offered and offered.load_session,
-        )
+        abilities = offered and offered.session_capabilities
+        can_load = bool(offered and offered.load_session)
         self._can_close = abilities is not None and abilities.close is not None
         can_resume = abilities is not None and abilities.resume is not None
         cwd, session_id = self._run.spec.workspace, self._run.spec.resumed_session_id
@@ -194,6 +191,6 @@ class AcpDriver:
             await reopen(session_id=session_id, cwd=cwd, mcp_servers=[])
         self.session_id = session_id
         with contextlib.suppress(OSError, UnicodeError):
-            session = msgspec.json.encode(Session(session_id, can_resume or bool(can_load)))
+            session = msgspec.json.encode(Session(session_id, can_resume or can_load))
             self._run.folder.session.touch(0o600)
             self._run.folder.session.write_bytes(session)
