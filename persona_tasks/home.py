@@ -39,6 +39,12 @@ class Home:
         self.start_lock = self.path / "start.lock"
         self.log = self.path / "daemon.log"
 
+    def holds(self, path: Path) -> bool:
+        """By identity, because a filesystem that ignores case has many names for the home."""
+        folder = Path(os.path.realpath(path.parent))
+        around = filter(os.path.exists, (folder, *folder.parents))
+        return self.path.exists() and any(map(self.path.samefile, around))
+
     def pack(self, task_id: str) -> Path:
         return self.packs / f"{task_id}.pack"
 

@@ -9,7 +9,7 @@ import socket
 import stat
 import struct
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 TEMPORARY_SUFFIX = ".tmp"
@@ -39,6 +39,14 @@ def write_at(fd: int, data: bytes, offset: int) -> None:
     written = os.pwrite(fd, data, offset)
     while written < len(data):  # a filling disk writes a part first, and raises on the next call
         written += os.pwrite(fd, data[written:], offset + written)
+
+
+def write_new(path: Path, pieces: Iterable[bytes]) -> None:
+    """A private file that did not exist, synced."""
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+        file.writelines(pieces)
+        file.flush()
+        sync_file(file.fileno())
 
 
 @contextlib.contextmanager

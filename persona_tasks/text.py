@@ -1,5 +1,6 @@
 """Text for people: sizes in both directions, and untrusted text made harmless."""
 
+import os
 import re
 
 # C0 but tab and LF, DEL, C1, the overrides that reorder text, and lone surrogates.
@@ -14,6 +15,11 @@ _UNITS = ("B", "KiB", "MiB", "GiB", "TiB")
 
 def harmless(text: str) -> str:
     return CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def as_utf8(name: str | os.PathLike[str]) -> str:
+    """A name on disk may be bytes that no reply or record can hold."""
+    return os.fsencode(name).decode(errors="replace")
 
 
 def without_briefing(text: str) -> str:

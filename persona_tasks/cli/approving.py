@@ -50,8 +50,13 @@ def _print_approval(approval: Json) -> None:
             "Request": approval["approvalId"],
             "Task": approval["taskId"],
             "Wants": approval["title"],
-            "Denied in": f"{seconds // 60} min {seconds % 60} s",
+            "Denied in": _span(seconds),
             "Not shown": f"{count:,} characters" if (count := approval["leftOutChars"]) else None,
         }
     )
     click.echo("".join(f"  | {line}\n" for line in harmless(approval["detail"]).split("\n")))
+
+
+def _span(seconds: int) -> str:
+    minutes, hours = seconds // 60, seconds // 3600
+    return f"{hours} h {minutes % 60} min" if hours else f"{minutes} min {seconds % 60} s"

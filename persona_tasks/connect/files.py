@@ -13,6 +13,7 @@ from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.system import replacing, write_at
 
 _BOM = "\ufeff"
+_BY_HAND = "Make it writable, or make the change that --print shows by hand."
 _Found = TypeVar("_Found")
 
 
@@ -28,18 +29,15 @@ class Change:
         name = str(self.path)
         return "\n".join(difflib.unified_diff(*sides, name, name, n=0, lineterm=""))
 
-    def write(self) -> None:
+    def write(self, advice: str = _BY_HAND) -> None:
         target = Path(os.path.realpath(self.path))  # a link into a dotfiles folder stays a link
         if _read(self.path) != self.before:
             raise TaskError(Code.STORAGE, f"{self.path} changed meanwhile. Run the command again.")
         try:
             _replace(target, self.after.encode())
         except OSError as error:
-            raise TaskError(
-                Code.STORAGE,
-                f"Cannot write {target} ({error.strerror}). "
-                "Make it writable, or make the change that --print shows by hand.",
-            ) from None
+            problem = f"Cannot write {target} ({error.strerror}). {advice}"
+            raise TaskError(Code.STORAGE, problem) from None
 
 
 def examine(path: Path, parse: Callable[[str], _Found]) -> _Found:

@@ -5,12 +5,16 @@ import re
 from pathlib import Path
 from typing import Any, cast
 
-import acp
 import anyio
-from acp import schema
 
 from persona_tasks.demo.notes import CHART_NAME, OUTPUT_NAME, bar_chart, open_items
+from persona_tasks.loading import defer_models, lasting_imports
 from persona_tasks.text import BRIEFING_START
+
+with lasting_imports():
+    defer_models()
+    import acp
+    from acp import schema
 
 _SESSION_ID = "demo"
 _SCRIPTED = "I am a scripted demo agent: the file work is real, but no language model was used."

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from persona_tasks.contract import ids
@@ -11,7 +11,7 @@ from persona_tasks.export.bundle import members
 from persona_tasks.export.formats import Format
 from persona_tasks.export.source import Source
 from persona_tasks.home import Home
-from persona_tasks.system import remove_tree, sync_file, sync_folder
+from persona_tasks.system import remove_tree, sync_folder, write_new
 
 
 def check_target(target: Path, home: Home) -> None:
@@ -20,8 +20,7 @@ def check_target(target: Path, home: Home) -> None:
     folder = Path(os.path.realpath(target.parent))
     if not folder.is_dir():
         raise TaskError(Code.INVALID, f"There is no folder {folder}. Make it, or choose another.")
-    # By identity, because a filesystem that ignores case has many names for the home.
-    if home.path.exists() and any(map(home.path.samefile, (folder, *folder.parents))):
+    if home.holds(target):
         raise TaskError(
             Code.INVALID,
             "A forget would miss an export inside the home folder. Give --output a path outside.",
@@ -30,7 +29,7 @@ def check_target(target: Path, home: Home) -> None:
 
 def save_file(source: Source, form: Format, target: Path) -> None:
     with _drafting(source, target) as draft:
-        _write(draft, form.blocks(source))
+        write_new(draft, form.blocks(source))
 
 
 def save_folder(source: Source, target: Path) -> None:
@@ -41,7 +40,7 @@ def save_folder(source: Source, target: Path) -> None:
             path = draft / member.path
             path.parent.mkdir(0o700, exist_ok=True)
             folders.add(path.parent)
-            _write(path, member.pieces)
+            write_new(path, member.pieces)
         for folder in folders:
             sync_folder(folder)
 
@@ -76,13 +75,6 @@ def _publish(draft: Path, target: Path) -> None:
     except BaseException:
         remove_tree(target)
         raise
-
-
-def _write(path: Path, pieces: Iterable[bytes]) -> None:
-    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-        file.writelines(pieces)
-        file.flush()
-        sync_file(file.fileno())
 
 
 def _taken(target: Path) -> TaskError:

@@ -16,9 +16,10 @@ from persona_tasks.learning import axes, signals
 from persona_tasks.learning.desk import Desk, Tx
 from persona_tasks.learning.files import skill
 from persona_tasks.learning.tables import LESSONS, SIGNALS
-from persona_tasks.proving.folders import as_utf8, real
+from persona_tasks.proving.folders import real
 from persona_tasks.proving.tables import CANDIDATES, UNFORGOTTEN
 from persona_tasks.settings import Learning
+from persona_tasks.text import as_utf8
 
 _NAMES = {Guidance.SKILL: "SKILL.md", Guidance.AGENTS: "AGENTS.md"}
 _MAX_HINT_CHARS = 600  # so that it fits recall's budget in any language

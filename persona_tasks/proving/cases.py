@@ -16,6 +16,7 @@ from persona_tasks.contract.proving import Candidate, Case, Folder, Guidance, Se
 from persona_tasks.contract.wire import PathText, TaskId
 from persona_tasks.proving import folders
 from persona_tasks.settings import Seconds, convert_table
+from persona_tasks.text import as_utf8
 
 _MAX_CASES = 100
 _Text = Annotated[str, Meta(max_length=16_000)]
@@ -56,7 +57,7 @@ def load(path: str, candidate: Candidate, worker: str, archive: Archive) -> Setu
         problem = str(error.strerror)
     except ValueError as error:
         problem = str(error)
-    raise TaskError(Code.INVALID, f"{path}: {folders.as_utf8(problem)}. Nothing was run.")
+    raise TaskError(Code.INVALID, f"{path}: {as_utf8(problem)}. Nothing was run.")
 
 
 def _setup(listed: _File, file: Path, candidate: Candidate, worker: str, archive: Archive) -> Setup:

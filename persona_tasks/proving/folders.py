@@ -11,17 +11,13 @@ from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import MIB
 from persona_tasks.contract.proving import Folder
+from persona_tasks.text import as_utf8
 
 _MAX_ENTRIES, _MAX_BYTES = 10_000, 256 * MIB
 
 
 def real(path: Path | str) -> Path:
     return Path(os.path.realpath(path))
-
-
-def as_utf8(text: str) -> str:
-    """A name on disk may be bytes that no reply or record can hold."""
-    return os.fsencode(text).decode(errors="replace")
 
 
 def fix(path: Path) -> Folder:

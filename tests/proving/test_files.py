@@ -8,9 +8,9 @@ BASE, ADDED = "one\ntwo\nthree\nfour\n", "\n## Rule\n\nDo this.\n"
 RULE = "Always build without the network.\n"
 
 
-def published(base, text, path="/nowhere"):
+def published(base, text):
     fields = {"candidate_id": "candidate-1", "title": "", "plan": "", "sha256": "", "created_at": 0}
-    return Candidate(**fields, target=Guidance.AGENTS, path=str(path), base_text=base, text=text)
+    return Candidate(**fields, target=Guidance.AGENTS, path="/nowhere", base_text=base, text=text)
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import contextlib
 import ssl
 import subprocess
+import time
 import uuid
 from types import SimpleNamespace
 
@@ -187,14 +188,15 @@ def test_over_tls_a_follow_up_returns_to_its_machine_and_cancel_crosses_a_cut_li
     task_id = rig.start("echo began; exec sleep 600", "far-sh")
     rig.wait_for_event(task_id, "began")
     cable.is_cut = True
+    time.sleep(8)  # twice lost_seconds
+    assert rig.card(task_id)["status"] == "running"  # its heartbeats still reach Temporal
     rig.call("tasks.cancel", taskId=task_id)
     eventually((second.home.machine / "runs" / task_id / "end").exists)
-    assert rig.card(task_id)["status"] == "running"  # its heartbeats still reach Temporal
     waiting = [rig.start("true", "far-sh") for _ in range(3)]  # only `second` polls as yet
     first.start()
     assert {rig.client.wait(each)["remote"]["machine"] for each in waiting} == {"first"}
     cable.is_cut = False
-    assert rig.client.wait(task_id)["status"] == "cancelled"
+    eventually(lambda: rig.card(task_id)["status"] == "cancelled")
 
     eventually(lambda: len(rig.call("machines.list")["queues"][0]["machines"]) == 2)
     for _ in range(3):

@@ -71,6 +71,7 @@ def test_claims_outlive_the_catalogue(cluster, rig):
     rig.cli("verify", "--salvage", check=False)
     (rig.workspace / "go").touch()
     eventually(lambda: rig.card(going)["status"] == "completed")
+    eventually(lambda: rig.call("machines.list")["machines"])
     assert files_holding(word, machine.folder)
     assert rig.forget(ended)["localCleanupComplete"] and not files_holding(word, machine.folder)
 
@@ -94,7 +95,8 @@ def test_a_revoked_machines_task_becomes_unknown_and_its_page_says_why(cluster, 
     rig.call("tokens.revoke", tokenId=token["tokenId"])
     (rig.workspace / "go").touch()
     assert rig.client.wait(task_id)["status"] == "unknown"
-    assert rig.call("tasks.collect", taskId=task_id)["captureHalted"]
+    rig.call("tasks.collect", taskId=task_id)
+    assert rig.card(task_id)["captureHalted"]
     with rig.http() as owner:
         page = owner.get(f"/tasks/{task_id}").text
     assert "Its machine is away" in page and 'id="cancel"' in page and 'id="collect"' not in page

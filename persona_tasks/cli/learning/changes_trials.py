@@ -17,7 +17,6 @@ from persona_tasks.cli.learning.showing import answer, call, say
 from persona_tasks.cli.output import as_json_option
 from persona_tasks.client import CommandClient
 from persona_tasks.connect import files
-from persona_tasks.contract.errors import TaskError
 from persona_tasks.contract.wire import Json
 from persona_tasks.home import Home
 from persona_tasks.text import counted
@@ -114,10 +113,7 @@ def _case(
     if regression:
         entry["regression"] = True
     for change in files.plan(cases, partial(_with_case, entry)):
-        try:
-            change.write()
-        except TaskError as error:  # its advice is for `connect`
-            raise TaskError(error.code, error.message.partition(" Make it")[0]) from None
+        change.write(advice="Make it writable.")
     answer(entry, as_json, lambda _: _print_added(entry, cases))
 
 

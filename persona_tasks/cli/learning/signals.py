@@ -35,7 +35,12 @@ def _list(full: bool, as_json: bool, **arguments: Any) -> None:
 @click.argument("cause", type=choice(Cause))
 @click.option("--behaviour", required=True, help="What was seen.")
 @click.option("--version-used", "versionUsed", required=True, help="Of the guidance, or none.")
-@click.option("--fix-source", "fixSource", type=click.Choice(["user", "inference"]), default="user")
+@click.option(
+    "--fix-source",
+    "fixSource",
+    type=click.Choice(["user", "inference"]),
+    help="Whose idea the fix is. Default: inference.",
+)
 @click.option("--lesson", "lessonId", metavar="ID", help="The guidance in question.")
 @as_json_option
 def _investigate(signal_id: str, as_json: bool, **arguments: Any) -> None:

@@ -19,7 +19,7 @@ from persona_tasks.learning.desk import Desk
 from persona_tasks.learning.files import bundle, evo_memory, skill
 from persona_tasks.learning.files.bundle import Bundle
 from persona_tasks.learning.tables import LESSONS
-from persona_tasks.system import sync_file, sync_folder
+from persona_tasks.system import sync_folder, write_new
 
 _CHOICES = ("lesson_ids", "track", "project")
 _OPTIONS = {"evo-memory": _CHOICES, "skill": (*_CHOICES, "description"), "bundle": ("excerpts",)}
@@ -109,10 +109,7 @@ def _save(files: dict[Path, str], home: Home, *, force: bool) -> None:
     try:
         for path, draft in drafts.items():
             path.parent.mkdir(parents=True, exist_ok=True)
-            with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-                file.write(files[path].encode())
-                file.flush()
-                sync_file(file.fileno())
+            write_new(draft, [files[path].encode()])
         for path, draft in drafts.items():
             if not force:  # a rename would replace what has appeared meanwhile
                 path.touch(0o600, exist_ok=False)
@@ -127,9 +124,7 @@ def _save(files: dict[Path, str], home: Home, *, force: bool) -> None:
 
 
 def _refuse_unfit(path: Path, home: Home, *, force: bool) -> None:
-    folder = Path(os.path.realpath(path.parent))
-    # By identity, because a filesystem that ignores case has many names for the home.
-    if any(map(home.path.samefile, filter(os.path.exists, (folder, *folder.parents)))):
+    if home.holds(path):
         problem = "A forget would miss an export inside the home folder. Choose a path outside."
         raise TaskError(Code.INVALID, problem)
     if os.path.isdir(path):

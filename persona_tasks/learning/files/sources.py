@@ -11,7 +11,7 @@ from persona_tasks.contract.records import Fingerprint
 from persona_tasks.home import Home
 from persona_tasks.hosts.files import open_in_workspace
 from persona_tasks.learning.files.entries import File
-from persona_tasks.text import size
+from persona_tasks.text import as_utf8, size
 
 MAX_BYTES = 32 * MIB
 MAX_FILES = 500
@@ -32,7 +32,9 @@ def read(path: Path, home: Home) -> Source:
             return Source(form, _read_all(path.parent, [path], home))
         return _read_folder(path, home)
     except OSError as error:
-        problem = f"Cannot read {_text(error.filename or path)} ({error.strerror}). Check the path."
+        problem = (
+            f"Cannot read {as_utf8(error.filename or path)} ({error.strerror}). Check the path."
+        )
         raise TaskError(Code.INVALID, problem) from None
 
 
@@ -63,7 +65,7 @@ def _skill_files(folder: Path) -> tuple[list[Path], list[str]]:
         for each in sorted(pending.pop().iterdir()):
             _refuse_too_many(seen := seen + 1)
             if each.name[0] == "." or each.is_symlink() or not (each.is_dir() or each.is_file()):
-                name = _text(each.relative_to(folder))
+                name = as_utf8(each.relative_to(folder))
                 notes.append(f"{name} is hidden, a link or no regular file, and is not archived.")
             elif each.is_dir():
                 pending.append(each)
@@ -77,7 +79,7 @@ def _read_all(folder: Path, paths: list[Path], home: Home) -> list[File]:
     _refuse_too_large(sum(each.stat().st_size for each in paths))
     files, room = [], MAX_BYTES
     for path in paths:
-        name = _text(path.relative_to(folder))
+        name = as_utf8(path.relative_to(folder))
         try:
             fd, _ = open_in_workspace(Path("/"), str(path), home)
         except TaskError:
@@ -105,7 +107,3 @@ def _refuse_too_large(total: int) -> None:
         raise TaskError(
             Code.INVALID, f"An import takes at most {size(MAX_BYTES)}. Import it in parts."
         )
-
-
-def _text(path: str | Path) -> str:
-    return os.fsencode(path).decode(errors="replace")
