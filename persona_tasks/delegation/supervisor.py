@@ -231,6 +231,8 @@ class Supervisor:
             self._end_pass()
             if self.is_behind:
                 busy_at = now
+            elif host is around.remote:  # an upload wakes us
+                await self._rest(_LONGEST_POLL_SECONDS)
             else:  # the longer a worker has been quiet, the less often it is looked at
                 pause = _SHORTEST_POLL_SECONDS + (now - busy_at) / 20
                 await self._rest(min(pause, _LONGEST_POLL_SECONDS))

@@ -15,7 +15,8 @@ from tests.support.timing import in_turns
 EVENTS, ROUNDS = 50_000, 5
 AGENTS, SECONDS = 32, 15
 # One event of 1 KB a second: more than an agent that waits for its model and its tools.
-STEADY = "while :; do head -n 1 events; sleep 1; done"
+STEADY = "import time\nfor line in open('events'): print(line, end='', flush=True); time.sleep(1)"
+FLOOD = "import os; os.execvp('cat', ['cat', 'events'])"
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +32,7 @@ def cluster(tmp_path_factory):
 
 def test_the_remote_path_against_the_local_one(benchmark, figure, cluster):
     def capture(worker, events):
-        done = cluster.rig.run("cat events" if events else "true", worker)["capture"]
+        done = cluster.rig.run(FLOOD if events else "pass", worker)["capture"]
         assert (done["complete"], done["afterSeq"]) == (True, events)
 
     rivals = {
@@ -57,7 +58,8 @@ def test_what_a_running_agent_costs_the_daemon(benchmark, figure, cluster):
         sleep(SECONDS)
         return (sum(daemon.cpu_times()[:2]) - before) / SECONDS
 
-    rig.search("a")  # so that indexing earlier tasks is not counted
+    for card in rig.call("tasks.list")["items"]:  # or their indexing would be counted
+        rig.forget(card["taskId"])
     task_ids = [rig.start(STEADY, "far-jsonl") for _ in range(AGENTS)]
     eventually(lambda: all(rig.card(each)["capture"]["afterSeq"] for each in task_ids), 120)
     busy = benchmark.pedantic(load, rounds=1)
