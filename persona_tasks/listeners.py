@@ -106,7 +106,8 @@ class Listeners:
             while True:
                 await anyio.sleep(_CHECK_SECONDS)
                 try:
-                    if not self._path.exists():
+                    # A cancel that comes just as the sleep ends does not interrupt it.
+                    if not (self._watching.cancel_called or self._path.exists()):
                         self._bind_socket()
                 except (OSError, TaskError):
                     log.exception("the socket is gone and cannot be made again")
