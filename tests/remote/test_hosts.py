@@ -20,6 +20,7 @@ def cluster(tmp_path_factory):
     with contextlib.closing(Cluster(tmp_path_factory.mktemp("cluster"), lost_seconds=4)) as made:
         made.temporal.start()
         made.machine("first")
+        eventually(lambda: made.rig.call("machines.list")["queues"][0]["machines"])
         yield made
 
 
