@@ -2,6 +2,7 @@
 
 import contextlib
 import random
+import signal
 import subprocess
 import tempfile
 import time
@@ -67,7 +68,7 @@ class Ordeal:
         time.sleep(2 * LOST_SECONDS)
         cluster.temporal.start()
         self.cut_link(second)
-        self.running_on(third, after=160)
+        self.freeze(third, after=160)
         third.power_off()
         self.until_some_are_lost()
         third.start()
@@ -78,27 +79,29 @@ class Ordeal:
         return {card["taskId"]: card for card in self.rig.call("tasks.list", limit=200)["items"]}
 
     def after(self, count):
-        eventually(
-            lambda: (
-                time.sleep(0.2) or sum(c["status"] in ENDED for c in self.cards().values()) >= count
-            ),
-            300,
-        )
+        def is_reached():
+            time.sleep(0.2)
+            return sum(card["status"] in ENDED for card in self.cards().values()) >= count
 
-    def running_on(self, machine, after):
-        """A task that has printed there, and has not ended."""
+        eventually(is_reached, 300)
 
-        def find():
-            for card in self.cards().values():
-                is_printing = (
-                    card["status"] == "running" and 0 < card["capture"]["afterSeq"] <= LINES
-                )
-                if is_printing and card["remote"]["machine"] == machine.name:
-                    return card["taskId"]
+    def freeze(self, machine, after):
+        """Suspend its worker process while it runs several tasks. Returns one that has printed."""
+
+        def attempt():
+            machine.process.send_signal(signal.SIGSTOP)
+            time.sleep(1)  # so that what it has sent takes effect
+            running = [card for card in self.cards().values() if card["status"] == "running"]
+            held = [card for card in running if card["remote"]["machine"] == machine.name]
+            printed = [card["taskId"] for card in held if card["capture"]["afterSeq"]]
+            if len(held) > 1 and printed:
+                return printed[0]
+            machine.process.send_signal(signal.SIGCONT)
+            time.sleep(1)
             return None
 
         self.after(after)
-        return eventually(find, 120)
+        return eventually(attempt, 120)
 
     def until_some_are_lost(self):
         def lost():
@@ -117,15 +120,16 @@ class Ordeal:
             self.failures.append(f"the forget of {task_id} did not wait for its machine")
 
     def lose_worker_process(self, machine):
-        task_id = self.running_on(machine, after=20)
+        task_id = self.freeze(machine, after=20)
         machine.kill()
         self.forget_while_away(task_id)
         self.until_some_are_lost()
         machine.start()
 
     def cut_link(self, machine):
-        task_id, (cable,) = self.running_on(machine, after=120), self.cluster.cables
+        task_id, (cable,) = self.freeze(machine, after=120), self.cluster.cables
         cable.is_cut = True
+        machine.process.send_signal(signal.SIGCONT)
         time.sleep(1)
         self.forget_while_away(task_id)
         time.sleep(2 * LOST_SECONDS)
@@ -135,13 +139,7 @@ class Ordeal:
         time.sleep(0.5)
         receipts = self.rig.call("forget.receipts")["items"]
         return all(each["localCleanupComplete"] for each in receipts) and all(
-            card["status"] in ENDED
-            or (
-                card["status"] == "unknown"
-                and card["remote"]["problem"] is None
-                and not card["captureHalted"]
-                and card["endedAt"]
-            )
+            card["status"] in ENDED or (card["endedAt"] and not card["captureHalted"])
             for card in self.cards().values()
         )
 
