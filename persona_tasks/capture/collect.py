@@ -79,7 +79,8 @@ def _note_ending(task: TaskArchive, ending: Ending) -> None:
     pack, seq = task.pack, ending.ending_seq
     notes = Notes(
         ending=ending,
-        ended_at=pack.notes.ended_at or ids.now(),
+        started_at=ending.started_at,
+        ended_at=pack.notes.ended_at or ending.ended_at or ids.now(),
         ending_ordinal=pack.ordinal_of_event(seq) if seq and seq <= pack.totals.events else None,
     )
     if pack.notes.updated(notes) != pack.notes:

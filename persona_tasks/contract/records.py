@@ -47,9 +47,10 @@ class Event(Struct, gc=False):
     cursor: int  # where the spool continues after this event
 
 
-class TokenUsage(Shape, frozen=True):
-    input_tokens: int
+class TokenUsage(Shape, frozen=True, omit_defaults=True):
+    input_tokens: int  # the cached ones too
     output_tokens: int
+    cached_input_tokens: int = 0
 
 
 class Ending(Shape, frozen=True, omit_defaults=True):
@@ -64,6 +65,8 @@ class Ending(Shape, frozen=True, omit_defaults=True):
     event_count: int = 0  # how many events the runner spooled
     has_report: bool = False
     gap: Code | None = None  # why some output never reached the spool
+    started_at: int | None = None  # these two are a replayed session's own times
+    ended_at: int | None = None
 
 
 class Fingerprint(Shape, frozen=True):
