@@ -34,15 +34,22 @@ def log_to(path: Path, *, also_stderr: bool) -> None:
     logging.getLogger("persona_tasks").setLevel(logging.INFO)
 
 
-def _describe(error: BaseException) -> str:
-    """A traceback without the exception's message, which may quote a worker or name its file."""
+def cause_of(error: BaseException) -> str:
+    """An exception without its message, which may quote a worker or name its file."""
     detail = ""
+    if isinstance(error, BaseExceptionGroup):
+        return cause_of(error.exceptions[0])
     if isinstance(error, TaskError):
         detail = error.code
     elif isinstance(error, OSError):
         detail = error.strerror or ""
     elif isinstance(error, sqlite3.Error):
         detail = str(error)
-    inner = error.exceptions if isinstance(error, BaseExceptionGroup) else ()
+    return f"{type(error).__name__} {detail}".strip()
+
+
+def _describe(error: BaseException) -> str:
+    """The tracebacks of an exception and of those that led to it."""
+    inner = error.exceptions if isinstance(error, BaseExceptionGroup) else [error.__cause__]
     frames = "".join(traceback.format_tb(error.__traceback__))
-    return "\n".join([f"{frames}{type(error).__name__} {detail}", *map(_describe, inner)])
+    return "\n".join([frames + cause_of(error), *map(_describe, filter(None, inner))])

@@ -3,6 +3,7 @@
 from itertools import islice
 
 from anyio.to_thread import run_sync
+from msgspec import structs
 
 from persona_tasks.actions.cards import card, cards, owner_card
 from persona_tasks.actions.context import Context
@@ -78,12 +79,11 @@ def get(context: Context, request: requests.GetTask) -> replies.TaskDetail:
         for record, span in (task.pack.notes.retained or {}).items()
     ]
     return extend(
-        current,
+        structs.replace(current, workspace=workspace),
         replies.TaskDetail,
         **_documents(archive, task_id, request.document_offset, request.document_limit),
         retained=retained,
         stored_bytes=task.pack.end + host.stored_bytes(task_id),
-        workspace=workspace,
         source_refs=task.receipt.source_refs,
         source_record_ids=task.receipt.source_record_ids,
     )

@@ -45,6 +45,7 @@ def card(context: Context, task_id: str) -> Card:
         provenance=row.provenance,
         title=receipt.title if receipt else None,
         worker=row.worker,
+        workspace=(receipt and receipt.workspace) or UNSET,
         status=row.status,
         stop_reason=row.stop_reason,
         error_code=row.error_code,

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec import UNSET, structs
 
+from persona_tasks import jobs
 from persona_tasks.actions.context import Context
 from persona_tasks.archive import rows
 from persona_tasks.contract import replies, requests, upkeep
@@ -68,6 +69,10 @@ def info(context: Context, _: requests.Nothing) -> replies.DaemonInfo:
     return replies.DaemonInfo(
         True, os.getpid(), context.keyring.url, socket, version("persona-tasks")
     )
+
+
+def health(context: Context, _: requests.Nothing) -> replies.DaemonHealth:
+    return replies.DaemonHealth(jobs.failing())
 
 
 async def stop(context: Context, request: requests.StopDaemon) -> replies.DaemonInfo:

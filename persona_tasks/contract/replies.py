@@ -44,6 +44,7 @@ class Card(Shape, frozen=True, kw_only=True):
     provenance: Provenance
     title: str | None = None
     worker: str
+    workspace: str | UnsetType = UNSET  # absent for a scratch folder
     status: Status
     stop_reason: StopReason | None
     error_code: Code | None
@@ -221,6 +222,16 @@ class Waited(Shape, frozen=True):
 
 class ConfiguredLimits(Shape, frozen=True):
     limits: Limits
+
+
+class FailingJob(Shape, frozen=True):
+    job: str
+    failures: int  # in a row
+    cause: str
+
+
+class DaemonHealth(Shape, frozen=True):
+    failing_jobs: list[FailingJob]
 
 
 class DaemonInfo(Shape, frozen=True):

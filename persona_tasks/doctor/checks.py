@@ -85,9 +85,13 @@ def _daemon(home: Home, settings: Settings) -> Iterator[Result]:
     try:
         running = connection.running_daemon()
         seen = connection.call("tasks.inspect", {})["workers"] if running else []
+        failing = connection.call("daemon.health", {})["failingJobs"] if running else []
     except TaskError as error:
         yield Result("daemon", "problem", error.message)
         return
+    for each in failing:
+        trouble = f"{each['job']} has failed {each['failures']} times in a row ({each['cause']})"
+        yield Result("background", "problem", f"{trouble}. Read {home.log}.")
     unusable = [each["name"] for each in seen if not each["available"]]
     local = settings.local_workers
     if running and (
