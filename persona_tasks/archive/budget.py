@@ -7,7 +7,7 @@ from persona_tasks.archive.layout import Totals
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import MIB, Limits
 
-ENTRY_BYTES = 64
+ENTRY_BYTES = 8  # more than a document's entry takes in a sealed pack's compressed index
 
 _TASK_REPORT_ROOM = MIB
 _ARCHIVE_REPORT_ROOM = 8 * MIB
@@ -27,27 +27,19 @@ class Budget:
         with self._lock:
             self.used += change
 
-    def take(
-        self,
-        sizes: Sequence[int],
-        task_used: int,
-        *,
-        is_report: bool = False,
-        report_due: bool = True,
-    ) -> int:
+    def take(self, sizes: Sequence[int], task_used: int, *, report_due: bool = True) -> int:
         """Charge for as many of the documents as fit, in order, and return how many.
 
-        Raises if not even the first fits. Only a report may use the last eighth of a budget
-        (up to a fixed size), so a flood of events cannot crowd it out.
+        Raises if not even the first fits. The last eighth of a budget (up to a fixed size) is
+        left for reports, which are never refused, so that one of ordinary size stays within it.
         """
         with self._lock:
             limits = self.limits
             task_room = limits.max_task_bytes - task_used
             archive_room = limits.max_archive_bytes - self.used
-            if not is_report:
-                archive_room -= min(limits.max_archive_bytes // 8, _ARCHIVE_REPORT_ROOM)
-                if report_due:
-                    task_room -= min(limits.max_task_bytes // 8, _TASK_REPORT_ROOM)
+            archive_room -= min(limits.max_archive_bytes // 8, _ARCHIVE_REPORT_ROOM)
+            if report_due:
+                task_room -= min(limits.max_task_bytes // 8, _TASK_REPORT_ROOM)
             room, cost, count = min(task_room, archive_room), 0, 0
             for size in sizes:
                 if size > limits.max_document_bytes or cost + size + ENTRY_BYTES > room:

@@ -117,6 +117,7 @@ class TaskArchive:
             self._append(pack, lambda _: notes, 0)
 
     def add_report(self, report: bytes) -> None:
+        """Store the report, even if that takes the task or the archive past its budget."""
         opening = report[: 64 * SUMMARY_CHARS].decode(errors="ignore").strip()
         truncated = len(opening) > SUMMARY_CHARS or len(report) > 64 * SUMMARY_CHARS
         with self._writing() as pack:
@@ -213,10 +214,9 @@ class TaskArchive:
         with self._lock:
             yield self.pack
 
-    def _take(self, pack: Pack, sizes: Sequence[int], *, is_report: bool = False) -> int:
+    def _take(self, pack: Pack, sizes: Sequence[int]) -> int:
         report_due = pack.notes.ending is None
-        used = used_bytes(pack.totals)
-        return self._budget.take(sizes, used, is_report=is_report, report_due=report_due)
+        return self._budget.take(sizes, used_bytes(pack.totals), report_due=report_due)
 
     def _add(
         self,
@@ -232,7 +232,10 @@ class TaskArchive:
             write_document(writer, kind, self._guarded(pieces), path, source)
             return notes
 
-        self._take(pack, [size], is_report=kind is Kind.REPORT)
+        if kind is Kind.REPORT:  # refusing it would save no disk, since its run would keep it
+            self._budget.adjust(size + ENTRY_BYTES)
+        else:
+            self._take(pack, [size])
         self._append(pack, fill, size + ENTRY_BYTES)
 
     def _guarded(self, pieces: Iterable[bytes]) -> Iterator[bytes]:

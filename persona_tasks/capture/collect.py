@@ -42,14 +42,13 @@ async def collect_rest(
     Returns why something is missing for good, if it is. Raises if more is waiting in the spool.
     """
     if not (await run_sync(lambda: task.pack)).sealed:
-        # A full budget must not keep the report and the ending out, so the first try may fail.
-        with contextlib.suppress(TaskError):
+        # Events that find no room must not keep the report and the ending out. If the fault
+        # lasts, the second try raises it.
+        with contextlib.suppress(TaskError, OSError):
             await _collect_events(task, host)
-        with contextlib.suppress(TaskError):
-            await run_sync(_collect_report, task, host, ending)
+        await run_sync(_collect_report, task, host, ending)
         await run_sync(_note_ending, task, ending)
         await _collect_events(task, host)
-        await run_sync(_collect_report, task, host, ending)
         if task.pack.totals.events < ending.event_count and host.has_spool(task.task_id):
             raise TaskError(Code.SOURCE_CHANGED, "The spool is damaged.")
         await run_sync(_note_ending, task, ending)

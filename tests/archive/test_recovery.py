@@ -84,7 +84,7 @@ def test_counters_catch_up_with_the_pack(archive):
     append(task, b"12345")
     archive = reopened(archive)
     assert archive.task(task.task_id).pack.totals.events == 1
-    assert archive.budget.used == archive.row(task.task_id).used_bytes == 6 + 5 + 2 * 64
+    assert archive.budget.used == archive.row(task.task_id).used_bytes == 6 + 5 + 2 * 8
 
 
 def test_a_failed_snapshot_leaves_no_bytes_and_no_charge(archive):

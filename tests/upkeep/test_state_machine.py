@@ -137,7 +137,7 @@ class ArchiveMachine(RuleBasedStateMachine):
         for task_id, model in self.tasks.items():
             documents = [text.encode() for text in model.documents]
             assert archives.contents(self.archive.task(task_id)) == documents
-            used += sum(len(document) + 64 for document in documents)
+            used += sum(len(document) + 8 for document in documents)
         assert self.archive.budget.used == used
         feed = {record for record, task_id in read(excerpts.page, None, 1000)[0] if task_id}
         assert feed == {record for task in self.tasks.values() for record in task.records}
