@@ -14,6 +14,7 @@ from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.learning.terms import Author
 from persona_tasks.contract.wire import Shape
+from persona_tasks.learning import projects
 from persona_tasks.learning.tables import id_of, refuse_forgotten
 from persona_tasks.settings import Learning
 
@@ -28,13 +29,19 @@ class Actor:
     sources: frozenset[str] = frozenset()  # forgetting one erases what this actor wrote
     conversation: str | None = None  # a node, as are `sources` and `message`
     message: str | None = None  # the latest that a person wrote there
-    project: str | None = None
+    folder: str | None = None  # where it works
+    project: str | None = None  # that folder's
     reads_files: bool = False  # whether the daemon may check a file that it cites
     call_key: str | None = None  # the same for a repeat of the host's call
 
     @property
     def is_owner(self) -> bool:
         return self.author is Author.OWNER
+
+    def places(self, db: Db) -> list[str]:
+        """The scope ids whose lessons apply to it."""
+        conversations = [self.conversation] if self.conversation else []
+        return [*projects.scopes_at(db, self.folder or self.project), *conversations]
 
 
 @dataclass(frozen=True)
@@ -111,8 +118,10 @@ class Desk:
 
         return self.write(first_time)
 
-    def in_project(self, project: str | None) -> "Desk":
-        return replace(self, actor=replace(self.actor, project=project))
+    def in_project(self, folder: str | None) -> "Desk":
+        """The same actor, at work in this folder."""
+        project = folder and projects.project_of(folder)
+        return replace(self, actor=replace(self.actor, folder=folder, project=project))
 
     def tx(self, db: Db) -> Tx:
         return Tx(db, self.actor, self.settings, ids.now())

@@ -131,7 +131,7 @@ def _evidence(desk: Desk, cited: Citation) -> Evidence:
     if cited.kind is EvidenceKind.EXPERIMENT and ref.startswith("ring-"):
         return of_ring(desk.read(RINGS.get, ref).ring_id)
     if cited.kind is EvidenceKind.FILE and desk.actor.reads_files:
-        root = Path(desk.actor.project or "/")
+        root = Path(desk.actor.folder or "/")
         sha256, ref = _file_sha256(desk, root, ref), os.path.realpath(root / ref)
     is_statement = cited.kind is EvidenceKind.USER_STATEMENT
     return Evidence(

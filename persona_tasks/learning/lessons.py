@@ -20,7 +20,17 @@ from persona_tasks.contract.learning.terms import (
     Scope,
     Stance,
 )
-from persona_tasks.learning import audit, axes, evidence, links, rings, signals, similar, wording
+from persona_tasks.learning import (
+    audit,
+    axes,
+    evidence,
+    links,
+    projects,
+    rings,
+    signals,
+    similar,
+    wording,
+)
 from persona_tasks.learning.desk import Desk, Tx
 from persona_tasks.learning.tables import GOALS, LESSONS
 
@@ -137,12 +147,12 @@ def refuse_unsupported(lesson: Lesson, cited: list[Evidence]) -> None:
 
 
 def _is_accepted_in_advance(tx: Tx, lesson: Lesson, cited: Iterable[Evidence]) -> bool:
-    projects = {os.path.realpath(os.path.expanduser(each)) for each in tx.settings.auto_accept}
+    trusted = {os.path.realpath(os.path.expanduser(each)) for each in tx.settings.auto_accept}
     checked = (EvidenceKind.ARCHIVE, EvidenceKind.FILE)
     return (
         lesson.kind in _FINDINGS
         and lesson.load is not Load.ALWAYS
         and lesson.scope is Scope.PROJECT
-        and not projects.isdisjoint(wording.places(lesson.scope_id, None))
+        and not trusted.isdisjoint(projects.around(tx.actor.folder))
         and any(e.kind in checked and e.sha256 and e.relation is Relation.SUPPORTS for e in cited)
     )

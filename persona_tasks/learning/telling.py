@@ -17,6 +17,7 @@ from persona_tasks.contract.wire import Shape
 from persona_tasks.learning import conversations, recall, uses
 from persona_tasks.learning.desk import Desk, Tx
 from persona_tasks.learning.excerpts import ExcerptIndex
+from persona_tasks.learning.quoting import line_of
 from persona_tasks.text import BRIEFING_END, BRIEFING_START
 
 S = TypeVar("S", bound=Shape)
@@ -33,7 +34,6 @@ TO_PERSONA = (
 
 _EXCERPTS = 3
 _INDEX_LINES = 500
-_ESCAPES = {ord(char): f"\\u{ord(char):04x}" for char in "<\x85\u2028\u2029"}
 
 
 def size(reply: Shape) -> int:
@@ -142,5 +142,13 @@ def quoted(
     return "\n".join([tags[0], preface, *lines, tags[1]]) if lines else ""
 
 
-def line_of(part: object) -> str:
-    return msgspec.json.encode(part).decode().translate(_ESCAPES)
+def within(found: Recollection, max_chars: int) -> Recollection:
+    """The first parts whose quotation is this short. One that is too long for any goes alone."""
+    parts = [*found.lessons, *found.excerpts]
+
+    def length(count: int) -> int:  # as JavaScript counts it
+        return len(quoted(TO_PERSONA, parts[:count]).encode("utf-16-le")) // 2
+
+    count = max(1, bisect_right(range(1, len(parts) + 1), max_chars, key=length))
+    excerpts = found.excerpts[: max(0, count - len(found.lessons))]
+    return msgspec.structs.replace(found, lessons=found.lessons[:count], excerpts=excerpts)

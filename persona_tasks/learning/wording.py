@@ -1,19 +1,22 @@
 """What a lesson must say, where it applies, and how much room it takes."""
 
+import json
 import os
-from pathlib import PurePath
+from collections import Counter, defaultdict
 from typing import Any
 
 from msgspec import structs
 
 from persona_tasks.archive.catalogue import Db
 from persona_tasks.contract.errors import Code, TaskError
-from persona_tasks.contract.learning.records import Lesson
+from persona_tasks.contract.learning.records import Evidence, Lesson
+from persona_tasks.contract.learning.replies import Recalled
 from persona_tasks.contract.learning.requests import Wording
-from persona_tasks.contract.learning.terms import Author, LessonKind, Load, Scope
+from persona_tasks.contract.learning.terms import Author, Fit, Group, LessonKind, Load, Scope
+from persona_tasks.learning import projects, quoting
 from persona_tasks.learning.desk import Actor, Tx
 from persona_tasks.learning.evidence import masked
-from persona_tasks.learning.tables import LESSONS
+from persona_tasks.learning.tables import EVIDENCE, LESSONS
 
 MAX_ALWAYS = 1000
 INFERRING = (Author.AGENT, Author.DISTILLER)
@@ -38,7 +41,7 @@ def fields_of(wording: Wording, actor: Actor) -> dict[str, Any]:
 def placed(scope: Scope, actor: Actor, project: str | None = None) -> dict[str, Any]:
     if project and not os.path.isabs(project):
         raise TaskError(Code.INVALID, "Give the project's absolute path.")
-    folder = os.path.realpath(project) if project else actor.project
+    folder = projects.project_of(os.path.realpath(project)) if project else actor.project
     scope_id = {Scope.PROJECT: folder, Scope.CONVERSATION: actor.conversation}.get(scope)
     if scope_id is None and scope is not Scope.GLOBAL:
         raise TaskError(
@@ -48,14 +51,13 @@ def placed(scope: Scope, actor: Actor, project: str | None = None) -> dict[str, 
 
 
 def places(project: str | None, conversation: str | None) -> list[str]:
-    """The scope ids whose lessons apply there. A project includes the folders within it."""
-    folders = [project, *map(str, PurePath(project).parents)] if project else []
-    return [*folders, *filter(None, [conversation])]
+    return [*projects.around(project), *filter(None, [conversation])]
 
 
 def refuse_out_of_scope(lesson: Lesson, actor: Actor) -> None:
-    in_reach = (None, *places(actor.project, actor.conversation))
-    if actor.author is Author.AGENT and lesson.scope_id not in in_reach:
+    in_reach = {None, actor.conversation, *projects.around(actor.folder or actor.project)}
+    owning = {lesson.scope_id, _project(lesson) or lesson.scope_id}
+    if actor.author is Author.AGENT and in_reach.isdisjoint(owning):
         raise TaskError(
             Code.LEARN_SCOPE_MISMATCH,
             f"{lesson.lesson_id} belongs to another {lesson.scope}. Change it from there.",
@@ -82,11 +84,50 @@ def refuse_incomplete(lesson: Lesson) -> None:
 
 
 def tokens(lesson: Lesson) -> int:
-    """An estimate: four ASCII characters, or one other, make a token."""
+    """Of its own words."""
     conditions = (*lesson.match.items(), *lesson.revalidate_on.items())
     text = "".join([*(getattr(lesson, name) for name in _RECALLED_TEXT), *map("".join, conditions)])
-    plain = len(text.encode("ascii", "ignore"))
-    return len(text) - plain + (plain + 3) // 4
+    return quoting.tokens(text)
+
+
+def tokens_sent(db: Db, lessons: list[Lesson]) -> int:
+    """The most that one conversation gets of these lessons, ids, labels and citations included."""
+    clause = "WHERE lesson_id IN (SELECT value FROM json_each(?))"
+    cited = defaultdict(list)
+    for each in EVIDENCE.select(db, clause, json.dumps([each.lesson_id for each in lessons])):
+        cited[each.lesson_id].append(quoting.pointer(each.evidence))
+    costs: dict[Scope, Counter[str | None]] = defaultdict(Counter)
+    for lesson in lessons:
+        line = _longest_line(lesson, cited[lesson.lesson_id])
+        costs[lesson.scope][_project(lesson) or lesson.scope_id] += quoting.tokens(line)
+    own = costs[Scope.PROJECT]
+    in_projects = (sum(own[each] for each in projects.with_parents(project)) for project in own)
+    in_conversation = max(costs[Scope.CONVERSATION].values(), default=0)
+    return costs[Scope.GLOBAL].total() + max(in_projects, default=0) + in_conversation
+
+
+def _project(lesson: Lesson) -> str | None:
+    return projects.project_of(str(lesson.scope_id)) if lesson.scope is Scope.PROJECT else None
+
+
+def _may_meet(one: str | None, other: str | None) -> bool:
+    """Whether some folder gets the lessons of both projects. None stands for any."""
+    if one is None or other is None:
+        return True
+    return one in projects.with_parents(other) or other in projects.with_parents(one)
+
+
+def _longest_line(lesson: Lesson, citations: list[Evidence]) -> str:
+    """Its group, fit, citation and caveats depend on the request and on the day."""
+    recalled = Recalled(
+        **{name: getattr(lesson, name) for name in quoting.AS_STORED},
+        group=max(Group, key=len),
+        fit=max(Fit, key=len),
+        conditions=lesson.match | lesson.revalidate_on,
+        caveats=["unverifiable"],
+        citation=max(citations, key=lambda each: len(quoting.line_of(each)), default=None),
+    )
+    return f"{quoting.line_of(recalled)}\n"
 
 
 def always_loaded(db: Db) -> list[Lesson]:
@@ -97,7 +138,9 @@ def has_room(tx: Tx, lesson: Lesson) -> bool:
     if lesson.load is not Load.ALWAYS:
         return True
     others = [each for each in always_loaded(tx.db) if each.lesson_id != lesson.lesson_id]
-    used = sum(map(tokens, (lesson, *others)))
+    project = _project(lesson)
+    beside = [each for each in others if _may_meet(project, _project(each))]
+    used = tokens_sent(tx.db, [lesson, *beside])
     return len(others) < MAX_ALWAYS and used <= tx.settings.always_tokens
 
 

@@ -15,6 +15,7 @@ _LABELS = (
     "snippet",
     "name",
     "sourcePath",
+    "workspace",
     "errorMessage",
     "message",
     "description",

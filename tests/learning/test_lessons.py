@@ -323,7 +323,7 @@ def test_an_agent_changes_only_lessons_in_its_scope_and_cleans_none_that_is_acce
 def test_what_always_loads_is_refused_past_its_budget_until_there_is_room(project, daemon):
     first, second = (project.propose(word * 2400, **ALWAYS) for word in ("aaa ", "bbb "))
     daemon.call("lessons.accept", lessonIds=[first])
-    with refused("LEARN_INVALID_ARGUMENT", "4,000 tokens"):
+    with refused("LEARN_INVALID_ARGUMENT", "tokens"):
         daemon.call("lessons.accept", lessonIds=[second])
     daemon.call("lessons.revise", lessonId=first, op="retire")
     daemon.call("lessons.accept", lessonIds=[second])

@@ -34,11 +34,11 @@ def desk_for(context: Context, author: Author, caller: Caller) -> Desk:
         sources=frozenset(provenance.context_nodes(session_id, refs, record_ids)),
         conversation=provenance.conversation_node(session_id) if session_id else None,
         message=provenance.message_node(refs[-1]) if refs else None,
-        project=str(folder) if folder else None,
         reads_files=folder is not None and not context.is_remote,
         call_key=ids.digest(key) if key else None,
     )
-    return Desk(context.archive, context.settings.learning, actor)
+    desk = Desk(context.archive, context.settings.learning, actor)
+    return desk.in_project(str(folder)) if folder else desk
 
 
 def caller_with_recalled(context: Context) -> Caller:
