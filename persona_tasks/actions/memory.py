@@ -7,12 +7,12 @@ from persona_tasks.actions.context import Context
 from persona_tasks.actions.documents import read
 from persona_tasks.archive import excerpts, rows
 from persona_tasks.archive.layout import Span
-from persona_tasks.archive.learned import NeedsOwner
 from persona_tasks.archive.store import Archive
 from persona_tasks.contract import forgetting, ids, requests
 from persona_tasks.contract.errors import Code, TaskError, foreign_cursor
 from persona_tasks.contract.learning.records import ForgetRequest
 from persona_tasks.contract.replies import extend
+from persona_tasks.forget.consent import NeedsOwner
 from persona_tasks.forget.targets import take_aim
 from persona_tasks.learning.tables import FORGET_REQUESTS
 

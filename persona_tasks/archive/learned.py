@@ -35,8 +35,8 @@ WHERE events.id IN (SELECT value FROM json_each(?1))
 """
 
 
-class NeedsOwner(Exception):
-    """A forget would erase something that the owner accepted."""
+def is_record_id(node: str) -> bool:
+    return node.partition("-")[0] in _COUNTED
 
 
 def is_lesson_id(node: str) -> bool:
@@ -78,17 +78,13 @@ def reach_with_exposed(db: Db, seeds: Iterable[str]) -> set[str]:
     return reached
 
 
-def reach_sparing_accepted(db: Db, seeds: Iterable[str]) -> set[str]:
-    reached = provenance.reach(db, seeds)
+def has_accepted(db: Db, nodes: Iterable[str]) -> bool:
     query = (
         "SELECT 1 FROM lessons WHERE id IN (SELECT value FROM json_each(?)) "
         "AND lifecycle NOT IN ('proposed', 'rejected')"
     )
-    if db.execute(query, (json.dumps(list(filter(is_lesson_id, reached))),)).fetchone():
-        raise NeedsOwner
-    if published_paths(db, reached):
-        raise NeedsOwner
-    return reached
+    lesson_ids = json.dumps(list(filter(is_lesson_id, nodes)))
+    return db.execute(query, (lesson_ids,)).fetchone() is not None
 
 
 def published_paths(db: Db, nodes: Iterable[str]) -> list[str]:

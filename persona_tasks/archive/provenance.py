@@ -21,6 +21,15 @@ def record_node(record_id: str) -> str:
     return f"memory-{ids.digest(record_id)[:32]}"
 
 
+def is_conversation_node(node: str) -> bool:
+    return node.startswith("conversation-")
+
+
+def is_context_node(node: str) -> bool:
+    """A conversation, a message or a memory's record, as a caller has them in its context."""
+    return node.startswith(("conversation-", "message-", "memory-"))
+
+
 def sources_of(receipt: Receipt) -> set[str]:
     nodes = context_nodes(receipt.parent_session_id, receipt.source_refs, receipt.source_record_ids)
     return nodes | {*receipt.derived_from, *filter(None, [receipt.parent_task_id])}

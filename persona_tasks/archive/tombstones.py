@@ -149,6 +149,11 @@ def tombstoned_nodes(db: Db) -> set[str]:
     return {node for (node,) in db.execute("SELECT node FROM tombstones")}
 
 
+def not_yet_forgotten(db: Db, nodes: Iterable[str]) -> list[str]:
+    query = "SELECT 1 FROM tombstones WHERE node = ?"
+    return [node for node in nodes if not db.execute(query, (node,)).fetchone()]
+
+
 def _applied_ids(db: Db) -> set[str]:
     return {forget_id for (forget_id,) in db.execute("SELECT forget_id FROM forgets")}
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Collection, Iterable
+from functools import partial
 
 import anyio
 from anyio.to_thread import run_sync
@@ -14,6 +15,7 @@ from persona_tasks.contract import ids
 from persona_tasks.contract.forgetting import ForgetReceipt, Reach, TargetRef, Targets, Unfinished
 from persona_tasks.contract.replies import extend
 from persona_tasks.delegation.scheduler import Scheduler
+from persona_tasks.forget.consent import personas_reach
 from persona_tasks.forget.erasure import Eraser
 from persona_tasks.forget.targets import take_aim, untraceable_task_count
 from persona_tasks.search.index import Index
@@ -43,11 +45,12 @@ class Forgetter:
         return self._describe(nodes, record_ids, aim.unmatched, untraceable)
 
     async def commit(self, targets: Targets, *, is_owner: bool = True) -> ForgetReceipt:
-        """Anyone else's forget raises NeedsOwner if it would erase what the owner accepted."""
+        """Anyone else's forget raises NeedsOwner if that is for the owner to decide."""
         aim = await run_sync(take_aim, self._archive, targets)
         untraceable = await run_sync(untraceable_task_count, self._archive, aim)
         forget = self._archive.tombstones.forget
-        reach = _reach_of(targets) if is_owner else learned.reach_sparing_accepted
+        session_ids = [ref.source_session_id for ref in targets.source_refs]
+        reach = _reach_of(targets) if is_owner else partial(personas_reach, session_ids=session_ids)
         with anyio.CancelScope(shield=True):  # once revoked, a task must not be left running
             nodes, record = await run_sync(forget, aim.seeds, untraceable, reach)
             await self._clean_up(_task_ids(nodes))
