@@ -123,6 +123,10 @@ def is_intact_support(checked: Checked) -> bool:
 def _evidence(desk: Desk, cited: Citation) -> Evidence:
     if cited.kind is EvidenceKind.ARCHIVE:
         return _from_archive(desk, cited)
+    if cited.task_id or cited.document_id:
+        raise TaskError(
+            Code.INVALID, f"A citation of kind {cited.kind} names no task. Leave out its kind."
+        )
     ref, sha256 = cited.ref, None
     if cited.kind is EvidenceKind.USER_STATEMENT:
         ref = ref or desk.actor.message or ids.mint("statement")

@@ -18,9 +18,9 @@ LEARN_ACTIONS = (
 )
 
 CREATE_ARGUMENTS: dict[str, Json] = {
-    "doneWhen": text("What counts as done. Opens a ring, and briefs the worker with lessons."),
+    "doneWhen": text("What counts as done. Opens a ring."),
     "critical": FLAG | {"description": "Start only once the owner approves."},
-    "brief": FLAG,
+    "brief": FLAG | {"description": "Tell the worker lessons. Agents are told by default."},
     **each(TEXT, "goalId track"),
 }
 
