@@ -69,12 +69,17 @@ def inner_words(text: str) -> str:
 
 def parse_query(text: str) -> Query:
     phrases = [_WORD.findall("".join(found)) for found in _QUOTED.findall(text)]
-    rest = _COMPOUND.findall(_QUOTED.sub(" ", text))
-    optional = [term for compound in rest for term in _terms_of(compound)]
     required = [Term(tuple(words)) for words in phrases if words]
-    telling = [term for term in optional if not _STOP_WORDS.issuperset(term.words)]
-    chosen = telling if telling or required else optional
-    return Query(required[:_MAX_TERMS], list(dict.fromkeys(chosen))[:_MAX_TERMS])
+    optional = terms_in(_QUOTED.sub(" ", text), or_stop_words=not required)
+    return Query(required[:_MAX_TERMS], optional[:_MAX_TERMS])
+
+
+def terms_in(text: str, *, or_stop_words: bool = True) -> list[Term]:
+    """Every term of a text, once. Words such as "the" count only if it has no others."""
+    compounds = dict.fromkeys(_COMPOUND.findall(text))
+    terms = list(dict.fromkeys(term for compound in compounds for term in _terms_of(compound)))
+    telling = [term for term in terms if not _STOP_WORDS.issuperset(term.words)]
+    return telling if telling or not or_stop_words else terms
 
 
 def _terms_of(compound: str) -> list[Term]:
