@@ -7,7 +7,7 @@ from persona_tasks.archive.catalogue import Db
 from persona_tasks.contract.learning.records import Lesson, Ring, Signal
 from persona_tasks.contract.learning.terms import Job
 from persona_tasks.contract.wire import Json, Shape, to_json
-from persona_tasks.learning import evidence, signals, similar, telling, views
+from persona_tasks.learning import evidence, quoting, signals, similar, views
 from persona_tasks.learning.desk import Desk
 from persona_tasks.learning.tables import DISTILLATIONS, LESSONS, REFLECTIONS, RINGS, SIGNALS
 
@@ -38,7 +38,7 @@ def gather(desk: Desk, job: Job, max_chars: int) -> Batch:
     batch, taken = Batch(), set()
     for item, sources in _inputs(desk, job):
         if item["id"] not in taken:
-            max_chars -= len(telling.line_of(item)) + 1
+            max_chars -= len(quoting.line_of(item)) + 1
             if max_chars < 0 and batch.items:
                 break
             taken.add(item["id"])

@@ -67,7 +67,7 @@ def statistics(db: Db, now: int) -> Statistics:
         shown=shown,
         adopted=adopted,
         repeat_mistake_rate=round(repeats / mistakes, 2) if mistakes else None,
-        always_tokens=sum(map(wording.tokens, wording.always_loaded(db))),
+        always_tokens=wording.tokens_sent(db, wording.always_loaded(db)),
         weeks=weeks,
     )
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from msgspec import structs
 
 from persona_tasks.archive.catalogue import Db
-from persona_tasks.contract.learning.records import Evidence, Lesson
+from persona_tasks.contract.learning.records import Lesson
 from persona_tasks.contract.learning.replies import FilteredOut, IndexLine, Recalled
 from persona_tasks.contract.learning.requests import Recall
 from persona_tasks.contract.learning.terms import (
@@ -19,7 +19,7 @@ from persona_tasks.contract.learning.terms import (
     Load,
     Relation,
 )
-from persona_tasks.learning import axes, links, similar, views, wording
+from persona_tasks.learning import axes, links, quoting, similar, views, wording
 from persona_tasks.learning.desk import Desk
 from persona_tasks.learning.tables import EVENTS, LESSONS
 
@@ -27,7 +27,6 @@ RELEVANT_LESSONS, RELEVANT_TOKENS = 5, 700
 
 _CANDIDATES, _EXAMINED = 50, 15  # read from the index; and of those, with evidence rechecked
 _UNASKED = (Load.ALWAYS, Load.RELEVANT)
-_AS_STORED = [name for name in Recalled.__struct_fields__ if name in Lesson.__struct_fields__]
 _IN_SCOPE = "(scope_id IS NULL OR scope_id IN (SELECT value FROM json_each(?)))"
 
 
@@ -85,7 +84,7 @@ def hints_on(desk: Desk, request: Recall, record_ids: list[str]) -> list[Recalle
     """An excerpt is never recalled without the corrections that were published for it."""
     if not record_ids or desk.settings.memory != "enforce":
         return []
-    places = (None, *wording.places(desk.actor.project, desk.actor.conversation))
+    places = (None, *desk.read(desk.actor.places))
     clause = "WHERE json_extract(body, '$.corrects') = ? AND +lifecycle = 'current'"
     found = [hint for each in record_ids for hint in desk.read(LESSONS.select, clause, each)]
     fitting = [each for each in found if each.scope_id in places and _may_fit(each, request)]
@@ -99,7 +98,7 @@ def index_lines(db: Db, desk: Desk, request: Recall, start: int, limit: int) -> 
         f"WHERE {condition} AND {_IN_SCOPE} AND load IN ('relevant', 'on_demand') "
         "ORDER BY number LIMIT ? OFFSET ?",
         *values,
-        json.dumps(wording.places(desk.actor.project, desk.actor.conversation)),
+        json.dumps(desk.actor.places(db)),
         limit,
         start,
     )
@@ -110,7 +109,7 @@ def _candidates(
     db: Db, desk: Desk, request: Recall, is_explicit: bool
 ) -> tuple[list[Lesson], list[Lesson], int]:
     """What always loads here, the best matches here, and a count of either kind elsewhere."""
-    places = wording.places(desk.actor.project, desk.actor.conversation)
+    places = desk.actor.places(db)
     everywhere = [each for each in wording.always_loaded(db) if _passes_filters(each, request)]
     always = [each for each in everywhere if each.scope_id in (None, *places)]
     condition, values = _wanted(request)
@@ -163,14 +162,14 @@ def _recalled(desk: Desk, lesson: Lesson, request: Recall) -> Recalled:
     ]
     citation = min(cited, key=lambda each: each.integrity is not Integrity.INTACT, default=None)
     return Recalled(
-        **{name: getattr(lesson, name) for name in _AS_STORED},
+        **{name: getattr(lesson, name) for name in quoting.AS_STORED},
         group=_group(lesson, fit, is_opposed=bool(opponents)),
         fit=fit,
         conditions=lesson.match | lesson.revalidate_on,
         caveats=views.caveats(lesson, [each for _, each in checked]),
         refuted_because=desk.read(_refutation, lesson.lesson_id) if is_refuted else "",
         disputed_with=[each.lesson_id for each in opponents],
-        citation=citation and _pointer(citation),
+        citation=citation and quoting.pointer(citation),
     )
 
 
@@ -183,12 +182,6 @@ def _group(lesson: Lesson, fit: Fit, *, is_opposed: bool) -> Group:
         return Group.NEEDS_RECHECKING
     is_rule = lesson.kind in (LessonKind.CONSTRAINT, LessonKind.DECISION)
     return Group.CONSTRAINTS if is_rule and lesson.lifecycle is Lifecycle.CURRENT else Group.ADVICE
-
-
-def _pointer(evidence: Evidence) -> Evidence:
-    """Where it is, and none of its words: those belong to a source that may be forgotten."""
-    kept = ("kind", "task_id", "document_id", "start", "end", "ref", "locator", "relation")
-    return Evidence(**{name: getattr(evidence, name) for name in kept})
 
 
 def _refutation(db: Db, lesson_id: str) -> str:

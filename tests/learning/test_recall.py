@@ -99,7 +99,9 @@ def test_a_dispute_lifts_no_lesson_over_its_load_or_the_budget(project, daemon):
     assert rule in asked and long not in asked
 
 
-def test_what_exceeds_reply_bytes_goes_on_and_counts_as_shown_only_once_sent(project, daemon):
+def test_what_exceeds_reply_bytes_goes_on_and_counts_as_shown_only_once_sent(rig):
+    rig.configure(learning={"always_tokens": 10_000})
+    project = Project(rig, rig.run("echo A source."))
     made = [project.accepted(f"{n} " + "\x01" * 400, **ALWAYS) for n in range(6)]
     page = project.learn("recall")
     assert project.lesson(made[-1])["stats"]["shown"] == 0
@@ -110,7 +112,6 @@ def test_what_exceeds_reply_bytes_goes_on_and_counts_as_shown_only_once_sent(pro
     assert [each["lessonId"] for each in seen] == made
     for lesson_id in made:
         assert project.lesson(lesson_id)["stats"]["shown"] == 1
-        daemon.call("lessons.revise", lessonId=lesson_id, op="retire")
 
 
 def test_a_briefing_is_quoted_data_in_its_own_document_and_never_new_evidence(project, daemon):
