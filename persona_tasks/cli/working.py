@@ -114,9 +114,13 @@ def replay(home: Home, files: tuple[str, ...], as_json: bool) -> None:
             name = harmless(click.format_filename(file))
             click.echo(f"Warning: {name} has no report in a known JSONL format.", err=True)
     for card in cards:
-        if card["status"] != "completed" or not card["capture"]["complete"]:
-            cause = card["capture"]["errorCode"] or card["status"]
-            raise click.ClickException(f"{card['taskId']} is not whole: {cause}.")
+        # A session that failed or was interrupted is whole, and its card's message says how.
+        was_stopped = card["stopReason"] == "timeout" or (
+            card["status"] == "cancelled" and "errorMessage" not in card
+        )
+        if was_stopped or card["errorCode"] or not card["capture"]["complete"]:
+            cause = card["capture"]["errorCode"] or card.get("errorMessage") or card["status"]
+            raise click.ClickException(f"{card['taskId']} is not whole: {cause.rstrip('.')}.")
 
 
 @click.command()
