@@ -28,5 +28,6 @@ class Context:
     keyring: Keyring
     shut_down: Callable[[bool], None]  # its argument: leave the workers running
     caller: Caller = field(default_factory=Caller)
+    environment: dict[str, str] = field(default_factory=dict)  # a local caller's toolchains
     is_remote: bool = False  # over TCP, where a caller has no folder of its own
     is_persona: bool = False  # through a tool
