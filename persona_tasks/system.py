@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import errno
 import fcntl
 import os
 import secrets
@@ -17,11 +18,13 @@ NEEDS_BUBBLEWRAP = sys.platform == "linux"
 
 _PR_SET_CHILD_SUBREAPER = 36
 _SOL_LOCAL, _LOCAL_PEERPID = 0, 2
+_WRITE_FAILED = (errno.EIO, errno.ENOSPC, errno.EDQUOT)
+_UNSUPPORTED = (errno.EINVAL, errno.ENOTSUP, errno.EOPNOTSUPP)
 
 
 def sync_file(fd: int) -> None:
     if sys.platform == "darwin":
-        fcntl.fcntl(fd, fcntl.F_FULLFSYNC)  # fsync leaves the data in the drive's cache
+        _sync_fully(fd)
     else:
         os.fdatasync(fd)
 
@@ -30,9 +33,25 @@ def sync_folder(folder: Path) -> None:
     """Make the names that were added to, or removed from, a folder durable."""
     fd = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     try:
-        os.fsync(fd)
+        _sync_fully(fd)
+    except OSError as error:
+        if error.errno not in _UNSUPPORTED:  # some network file systems cannot sync a folder
+            raise
     finally:
         os.close(fd)
+
+
+def _sync_fully(fd: int) -> None:
+    """On macOS, fsync leaves the data in the drive's cache. Some file systems offer no more."""
+    if sys.platform == "darwin":
+        try:
+            fcntl.fcntl(fd, fcntl.F_FULLFSYNC)
+        except OSError as error:
+            if error.errno in _WRITE_FAILED:  # a second sync could pass with the data lost
+                raise
+        else:
+            return
+    os.fsync(fd)
 
 
 def write_at(fd: int, data: bytes, offset: int) -> None:
@@ -50,9 +69,12 @@ def write_new(path: Path, pieces: Iterable[bytes]) -> None:
 
 
 @contextlib.contextmanager
-def replacing(path: Path) -> Iterator[int]:
-    """Yield a new file that takes `path`'s place whole and durably, or not at all."""
-    temporary = path.with_name(path.name + TEMPORARY_SUFFIX)
+def replacing(path: Path, draft: Path | None = None) -> Iterator[int]:
+    """Yield a new file that takes `path`'s place whole and durably, or not at all.
+
+    In a folder that is not ours, give a `draft`: the default name could be a file of the user's.
+    """
+    temporary = draft or path.with_name(path.name + TEMPORARY_SUFFIX)
     fd = os.open(temporary, os.O_RDWR | os.O_CREAT | os.O_TRUNC, 0o600)
     try:
         yield fd
