@@ -1,5 +1,6 @@
 """The SQLite file: one connection that writes, one that reads, and numbered migrations."""
 
+import re
 import sqlite3
 import threading
 from collections.abc import Callable
@@ -15,8 +16,13 @@ Db = sqlite3.Connection
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_MIGRATIONS = sorted(files("persona_tasks.archive").joinpath("migrations").iterdir(), key=str)
-VERSION = len(_MIGRATIONS)
+# File managers, editors and archivers leave files of their own in the folder.
+_MIGRATIONS = {
+    int(match[1]): script
+    for script in files("persona_tasks.archive").joinpath("migrations").iterdir()
+    if (match := re.fullmatch(r"([0-9]{3})_[a-z0-9_]+\.sql", script.name))
+}
+VERSION = max(_MIGRATIONS)
 
 
 def needs_salvage(path: Path, cause: str) -> TaskError:
@@ -73,10 +79,9 @@ class Catalogue:
         if version > VERSION:
             raise newer_format(str(path), version, VERSION)
         self._writer.execute("PRAGMA journal_mode = WAL")
-        for number, script in enumerate(_MIGRATIONS[version:], start=version + 1):
-            self._writer.executescript(
-                f"BEGIN; {script.read_text('utf-8')}; PRAGMA user_version = {number}; COMMIT;"
-            )
+        for number in range(version + 1, VERSION + 1):
+            script = _MIGRATIONS[number].read_text("utf-8")
+            self._writer.executescript(f"BEGIN; {script}; PRAGMA user_version = {number}; COMMIT;")
         sync_folder(path.parent)
 
 
