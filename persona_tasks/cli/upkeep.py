@@ -105,17 +105,20 @@ def verify(home: Home, salvage: bool, as_json: bool) -> None:
 
 @click.command()
 @click.argument("file", type=click.Path(dir_okay=False))
+@click.option("--force", is_flag=True, help="Replace a file that is not this home's backup.")
 @as_json_option
 @click.pass_obj
-def backup(home: Home, file: str, as_json: bool) -> None:
+def backup(home: Home, file: str, force: bool, as_json: bool) -> None:
     """Write the whole archive to one file. The daemon can go on running."""
     with offline.calls(home) as call:
-        made = call("archive.backup", {"path": os.path.abspath(file)})
+        made = call("archive.backup", {"path": os.path.abspath(file), "force": force})
     if as_json:
         print_json(made)
     else:
         tasks = counted(made["tasks"], "task")
         click.echo(harmless(f"Wrote {tasks} ({size(made['bytes'])}) to {made['path']}."))
+    for each in made["halted"]:
+        click.echo(f"Warning: the backup lacks some output. {each['problem']}", err=True)
     _fail_on_damage(made["findings"], quietly=as_json)
 
 

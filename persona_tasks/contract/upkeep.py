@@ -10,6 +10,7 @@ class VerifyPage(Request, frozen=True):
 
 class MakeBackup(Request, frozen=True):
     path: PathText
+    force: bool = False
 
 
 class Finding(Shape, frozen=True):
@@ -31,3 +32,4 @@ class Backup(Shape, frozen=True):
     bytes: int
     tasks: int
     findings: list[Finding]
+    halted: list[Finding]  # tasks with output that is not in the archive yet

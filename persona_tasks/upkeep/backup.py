@@ -3,8 +3,8 @@
 import hashlib
 import io
 import os
+import sqlite3
 import tarfile
-import tempfile
 from importlib.metadata import version
 from pathlib import Path
 from typing import IO, cast
@@ -17,26 +17,22 @@ from persona_tasks.archive.store import Archive
 from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.upkeep import Backup, Finding
-from persona_tasks.contract.wire import Shape
+from persona_tasks.drafts import drafting
 from persona_tasks.forget.unpublishing import revert_forgotten
 from persona_tasks.system import replacing, sync_folder, write_at
+from persona_tasks.upkeep.backup_file import (
+    BLOCK_BYTES,
+    FORMAT,
+    LABEL_NAME,
+    TRAILER_MAGIC,
+    VERSION,
+    Label,
+)
+from persona_tasks.upkeep.halted import halted_captures
+from persona_tasks.upkeep.overwriting import home_digest, refuse_to_lose
 from persona_tasks.upkeep.verify import check_task
 
-VERSION = 1
-FORMAT = "persona-tasks backup"
-LABEL_NAME = "backup.json"
-TRAILER_MAGIC = b"PTASKSUM"
-
 _ATTEMPTS = 3
-_BLOCK_BYTES = 1024 * 1024
-
-
-class Label(Shape, frozen=True):
-    format: str
-    version: int
-    catalogue_version: int = 0
-    release: str = ""
-    created_at: int = 0
 
 
 class _ForgottenMeanwhile(Exception):
@@ -58,35 +54,52 @@ class _HashedFile:
         return self._size
 
 
-def write_backup(archive: Archive, path: Path) -> Backup:
+def write_backup(archive: Archive, path: Path, *, force: bool = False) -> Backup:
     target = Path(os.path.realpath(path))
-    if not path.is_absolute() or target.is_relative_to(archive.home.path):
+    if not path.is_absolute() or archive.home.holds(target):
         raise TaskError(Code.INVALID, "Give an absolute path outside the home folder.")
     if not target.parent.is_dir() or (target.exists() and not target.is_file()):
         raise TaskError(Code.INVALID, "Name a regular file in a folder that exists.")
-    draft = target.with_name(ids.mint("backup"))
     for _ in range(_ATTEMPTS):
         try:
-            with replacing(draft) as fd:
-                file = _HashedFile(fd)
-                count, findings = _write_tar(archive, cast(IO[bytes], file), target.parent)
-                file.write(TRAILER_MAGIC + file.sha256.digest())
-            if findings and target.exists():  # it may hold the only good copy
-                target = target.with_name(f"{target.name}.damaged")
-            draft.rename(target)
-            sync_folder(target.parent)
-            return Backup(str(target), file.tell(), count, findings)
+            with drafting(target.parent, archive.home) as workbench:
+                workbench.mkdir(mode=0o700)
+                return _write(archive, target, workbench, force=force)
         except _ForgottenMeanwhile:
             continue  # a new backup must not hold what is already forgotten
-        except OSError as error:
-            draft.unlink(missing_ok=True)
+        except (OSError, sqlite3.OperationalError) as error:
+            cause = error.strerror if isinstance(error, OSError) else error
             raise TaskError(
-                Code.STORAGE, f"Cannot write {target} ({error.strerror}). Choose another place."
+                Code.STORAGE, f"Cannot write {target} ({cause}). Choose another place."
             ) from None
     raise TaskError(Code.SOURCE_CHANGED, "Tasks kept being forgotten during the backup. Try again.")
 
 
-def _write_tar(archive: Archive, file: IO[bytes], beside: Path) -> tuple[int, list[Finding]]:
+def _write(archive: Archive, target: Path, workbench: Path, *, force: bool) -> Backup:
+    checked = _stamp(target)
+    if not force:
+        refuse_to_lose(archive, target, workbench)
+    draft, halted = workbench / "backup", archive.catalogue.read(halted_captures)
+    with replacing(draft) as fd:
+        file = _HashedFile(fd)
+        count, findings = _write_tar(archive, cast(IO[bytes], file), workbench)
+        file.write(TRAILER_MAGIC + file.sha256.digest())
+    if findings and target.exists():  # it may hold the only good copy
+        target = target.with_name(f"{target.name}.damaged")
+    if not force and _stamp(target) != checked:
+        refuse_to_lose(archive, target, workbench)
+    draft.rename(target)
+    sync_folder(target.parent)
+    return Backup(str(target), file.tell(), count, findings, halted)
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    """It differs once the name leads to another file, or the file is written to."""
+    found = path.stat() if path.exists() else None
+    return found and (found.st_ino, found.st_mtime_ns)
+
+
+def _write_tar(archive: Archive, file: IO[bytes], workbench: Path) -> tuple[int, list[Finding]]:
     """Catalogue, then packs, then ledger: each may be newer than those before, as after a crash."""
     home, findings, copied = archive.home, [], []
     forgets = archive.tombstones.ledger.records
@@ -94,14 +107,17 @@ def _write_tar(archive: Archive, file: IO[bytes], beside: Path) -> tuple[int, li
     archive.tombstones.catch_up()
     revert_forgotten(archive)
     archive.tombstones.compact_if_due()
-    label = Label(FORMAT, VERSION, catalogue.VERSION, version("persona-tasks"), ids.now())
-    with tarfile.TarFile(fileobj=file, mode="w", copybufsize=_BLOCK_BYTES) as tar:
+    release = version("persona-tasks")
+    label = Label(FORMAT, VERSION, catalogue.VERSION, release, ids.now(), home_digest(home))
+    with tarfile.TarFile(fileobj=file, mode="w", copybufsize=BLOCK_BYTES) as tar:
         _add_bytes(tar, LABEL_NAME, msgspec.json.encode(label))
         if home.config.is_file():
             _add_bytes(tar, home.config.name, home.config.read_bytes())
-        with tempfile.NamedTemporaryFile(dir=beside) as copy:  # it holds lessons
-            task_ids = archive.catalogue.copy_to(Path(copy.name))
-            _add(tar, home.catalogue.name, copy, os.path.getsize(copy.name))
+        copy = workbench / home.catalogue.name
+        task_ids = archive.catalogue.copy_to(copy)
+        with copy.open("rb") as snapshot:
+            _add(tar, copy.name, snapshot, copy.stat().st_size)
+        copy.unlink()
         for task_id in task_ids:
             pack, problems = check_task(archive, task_id)
             findings += problems

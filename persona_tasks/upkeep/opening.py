@@ -10,12 +10,14 @@ from persona_tasks.archive.catalogue import needs_salvage
 from persona_tasks.archive.reserve import is_disk_full
 from persona_tasks.archive.store import Archive
 from persona_tasks.contract.errors import Code, TaskError, storage_error
+from persona_tasks.drafts import remove_leftovers
 from persona_tasks.forget.erasure import Eraser
 from persona_tasks.home import Home
 from persona_tasks.hosts.local import LocalHost
 from persona_tasks.processes import refuse_inside_worker
 from persona_tasks.search.index import Index
-from persona_tasks.system import remove_tree, sync_folder
+from persona_tasks.system import TEMPORARY_SUFFIX, remove_tree, sync_folder
+from persona_tasks.upkeep.salvage import finish_salvage
 
 
 @contextlib.contextmanager
@@ -25,7 +27,7 @@ def writer_lock(home: Home) -> Iterator[None]:
     home.create()
     try:
         with FileLock(home.lock, mode=0o600, blocking=False):
-            finish_restore(home)
+            _clear_up_after_crash(home)
             yield
     except Timeout:
         raise TaskError(
@@ -38,6 +40,14 @@ def writer_lock(home: Home) -> Iterator[None]:
         raise needs_salvage(home.catalogue, str(error)) from error
     except OSError as error:
         raise storage_error(error) from error
+
+
+def _clear_up_after_crash(home: Home) -> None:
+    finish_salvage(home)
+    finish_restore(home)
+    for path in (home.ledger, home.access):
+        path.with_name(path.name + TEMPORARY_SUFFIX).unlink(missing_ok=True)
+    remove_leftovers(home)
 
 
 def erase_remains(archive: Archive) -> None:

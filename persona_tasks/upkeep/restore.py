@@ -10,9 +10,7 @@ import tarfile
 from pathlib import Path
 from typing import IO
 
-import msgspec
-
-from persona_tasks.archive import catalogue, claims, excerpts, learned, rows
+from persona_tasks.archive import catalogue, claims, excerpts, rows
 from persona_tasks.archive.catalogue import Catalogue, Db
 from persona_tasks.archive.ledger import Forgetting, read_ledger, write_ledger
 from persona_tasks.archive.store import Archive
@@ -24,11 +22,17 @@ from persona_tasks.delegation.states import TERMINAL, Move
 from persona_tasks.home import Home
 from persona_tasks.hosts.local import has_live_runner
 from persona_tasks.system import remove_tree, replacing, sync_folder
-from persona_tasks.upkeep.backup import FORMAT, LABEL_NAME, TRAILER_MAGIC, VERSION, Label
+from persona_tasks.upkeep.backup_file import (
+    BLOCK_BYTES,
+    LABEL_NAME,
+    TRAILER_MAGIC,
+    VERSION,
+    content,
+    open_labelled,
+)
 from persona_tasks.upkeep.opening import erase_remains, finish_restore, writer_lock
 from persona_tasks.upkeep.salvage import all_forgets, from_old
 
-_BLOCK_BYTES = 1024 * 1024
 _TRAILER_BYTES = len(TRAILER_MAGIC) + 32
 _LEDGER, _CATALOGUE = "forgotten.ledger", "catalogue.sqlite"
 _MEMBER = re.compile(
@@ -39,7 +43,7 @@ _MEMBER = re.compile(
 def restore(home: Home, path: Path, *, replace: bool, ledger: Path | None = None) -> dict[str, int]:
     """Returns how many tasks the home then holds, and how many of them are forgotten."""
     with path.open("rb") as file, _checked_tar(file) as tar:
-        records = _ledger_records(_content(tar, _LEDGER).read(), "The backup's ledger")
+        records = _ledger_records(content(tar, _LEDGER).read(), "The backup's ledger")
         if ledger:
             records += _ledger_records(ledger.read_bytes(), str(ledger))
         with writer_lock(home):
@@ -67,16 +71,9 @@ def _refusal(problem: str) -> TaskError:
 
 
 def _checked_tar(file: IO[bytes]) -> tarfile.TarFile:
-    try:
-        tar = tarfile.TarFile(fileobj=file)
-        first = tar.next()
-        if first is None or first.name != LABEL_NAME or not first.isreg():
-            raise tarfile.ReadError
-        label = msgspec.json.decode(_content(tar, first).read(_BLOCK_BYTES), type=Label)
-        if label.format != FORMAT:
-            raise tarfile.ReadError
-    except (tarfile.TarError, msgspec.MsgspecError, UnicodeError):
-        raise _refusal("That is not a persona-tasks backup, or its start is damaged.") from None
+    if (opened := open_labelled(file)) is None:
+        raise _refusal("That is not a persona-tasks backup, or its start is damaged.")
+    tar, label = opened
     if label.version > VERSION or label.catalogue_version > catalogue.VERSION:
         raise _refusal("The backup is from a newer release. Upgrade persona-tasks.")
     if not _is_whole(file):
@@ -95,16 +92,10 @@ def _checked_tar(file: IO[bytes]) -> tarfile.TarFile:
 def _is_whole(file: IO[bytes]) -> bool:
     remaining, sha256 = file.seek(0, os.SEEK_END) - _TRAILER_BYTES, hashlib.sha256()
     file.seek(0)
-    while remaining > 0 and (block := file.read(min(remaining, _BLOCK_BYTES))):
+    while remaining > 0 and (block := file.read(min(remaining, BLOCK_BYTES))):
         sha256.update(block)
         remaining -= len(block)
     return file.read() == TRAILER_MAGIC + sha256.digest()
-
-
-def _content(tar: tarfile.TarFile, member: tarfile.TarInfo | str) -> IO[bytes]:
-    content = tar.extractfile(member)
-    assert content is not None
-    return content
 
 
 def _ledger_records(data: bytes, name: str) -> list[Forgetting]:
@@ -117,10 +108,14 @@ def _ledger_records(data: bytes, name: str) -> list[Forgetting]:
 def _refuse_busy_home(home: Home, *, replace: bool) -> None:
     if has_live_runner(home):
         raise _refusal("Workers are still running. Run `persona-tasks stop` first.")
-    has_lessons = from_old(home, learned.has_lessons)
-    if (home.pack_ids() or has_lessons) and not replace:
-        held = "tasks" if home.pack_ids() else "lessons"
+    held = "tasks" if home.pack_ids() else from_old(home, _learning_held)
+    if held and not replace:
         raise _refusal(f"{home.path} holds {held}. Add --replace to put the backup in their place.")
+
+
+def _learning_held(db: Db) -> str | None:
+    kinds = ("lessons", "goals", "signals")
+    return next((kind for kind in kinds if db.execute(f"SELECT 1 FROM {kind}").fetchone()), None)
 
 
 def _unpack(tar: tarfile.TarFile, home: Home, forgotten: set[str]) -> None:
@@ -129,7 +124,7 @@ def _unpack(tar: tarfile.TarFile, home: Home, forgotten: set[str]) -> None:
     for member in tar:
         if member.name not in (LABEL_NAME, _LEDGER) and Path(member.name).stem not in forgotten:
             with replacing(draft.path / member.name) as fd, open(fd, "wb", closefd=False) as copy:
-                shutil.copyfileobj(_content(tar, member), copy, _BLOCK_BYTES)
+                shutil.copyfileobj(content(tar, member), copy, BLOCK_BYTES)
     try:
         with contextlib.closing(Catalogue(draft.catalogue)) as unpacked:
             unpacked.write(_never_start_again)

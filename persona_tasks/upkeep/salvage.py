@@ -36,17 +36,12 @@ def salvage(home: Home) -> list[str]:
     write_ledger(home.ledger, records)
     remove_tree(home.search)  # a pack may have been exchanged under it
 
-    draft = home.catalogue.with_suffix(".new")
-    for leftover in home.path.glob(f"{draft.name}*"):
-        leftover.unlink()
+    draft, ready = _stages(home)
     with contextlib.closing(Catalogue(draft)) as catalogue:
         losses = catalogue.write(_fill, home, task_ids, old_rows, limits)
-    # The main file goes first: without it no daemon starts, so a crash here needs only a repeat.
-    for path in home.catalogue_files:
-        path.unlink(missing_ok=True)
+    draft.rename(ready)  # from here on, a crash finishes the salvage
     sync_folder(home.path)
-    draft.rename(home.catalogue)
-    sync_folder(home.path)
+    finish_salvage(home)
     if limits is None:
         losses.append(
             "The budgets are back at their defaults. Set them with `persona-tasks limits`."
@@ -59,6 +54,26 @@ def salvage(home: Home) -> list[str]:
             "forgets that a remote machine has yet to carry out."
         )
     return losses
+
+
+def finish_salvage(home: Home) -> None:
+    """Drop a catalogue that was still being filled, and put one that was ready in its place.
+
+    Every step can be repeated after a crash.
+    """
+    draft, ready = _stages(home)
+    for leftover in home.path.glob(f"{draft.name}*"):  # it holds lessons, and no forget sees it
+        leftover.unlink()
+    if ready.exists():
+        for path in home.catalogue_files:
+            path.unlink(missing_ok=True)
+        sync_folder(home.path)
+        ready.rename(home.catalogue)
+        sync_folder(home.path)
+
+
+def _stages(home: Home) -> tuple[Path, Path]:
+    return home.catalogue.with_suffix(".new"), home.catalogue.with_suffix(".ready")
 
 
 def all_forgets(home: Home, others: Iterable[Forgetting]) -> list[Forgetting]:
