@@ -5,6 +5,7 @@ capture, approvals and cleanup need not know the difference.
 """
 
 import contextlib
+import logging
 import math
 import time
 from collections.abc import AsyncIterator, Callable
@@ -17,13 +18,17 @@ import anyio
 from anyio.abc import TaskGroup
 from anyio.to_thread import run_sync
 
+from persona_tasks import jobs
 from persona_tasks.archive import claims
 from persona_tasks.archive.layout import Claimed
+from persona_tasks.archive.rows import TaskRow
 from persona_tasks.archive.store import Archive
 from persona_tasks.contract import ids
-from persona_tasks.contract.records import Receipt
+from persona_tasks.contract.errors import Code
+from persona_tasks.contract.records import Ending, Receipt
 from persona_tasks.contract.remote import MachineInfo, Part, Sync, Whereabouts
-from persona_tasks.contract.terms import Status
+from persona_tasks.contract.terms import Status, StopReason
+from persona_tasks.delegation.states import not_started
 from persona_tasks.hosts.folder import RunFolder
 from persona_tasks.hosts.local import Evidence, LocalHost
 from persona_tasks.settings import Settings
@@ -31,10 +36,19 @@ from persona_tasks.settings import Settings
 if TYPE_CHECKING:
     from persona_tasks.hosts.temporal import Dispatcher
 
+log = logging.getLogger(__name__)
+
 _PRESENT_SECONDS = 5
 _CHECK_SECONDS = 3
 _ERASE_SECONDS = 8  # longer than a machine takes to end a runner by force
 _AGAIN_SECONDS = (0.5, 1, 2, 5, 10)
+_DEFAULT_TIMEOUT_SECONDS = 3600
+
+STRANDED = not_started(
+    Code.NOT_STARTED,
+    "The machine that has the earlier task's session did not return in time, so no worker was "
+    "started. It is safe to delegate again.",
+)
 
 
 def own_queue(queue: str, machine_id: str) -> str:
@@ -42,10 +56,31 @@ def own_queue(queue: str, machine_id: str) -> str:
     return f"{queue}@{machine_id}"
 
 
+def allowed_seconds(receipt: Receipt, settings: Settings) -> float:
+    entry = settings.workers.get(receipt.worker)
+    limits = (receipt.timeout_seconds, entry.timeout_seconds if entry else None)
+    return min(filter(None, limits), default=_DEFAULT_TIMEOUT_SECONDS)
+
+
+def is_given_up(ending: Ending | TaskRow) -> bool:
+    """Whether the task ended without word from its machine, which may still bring the truth."""
+    return ending.status is Status.UNKNOWN and ending.error_code is Code.HOST_UNAVAILABLE
+
+
+def _giving_up(reason: StopReason) -> Ending:
+    when = "at its deadline" if reason is StopReason.TIMEOUT else "when it was cancelled"
+    message = (
+        f"Its machine was away {when}, so some or all of the work may have been done. "
+        "Check before you delegate again."
+    )
+    return Ending(Status.UNKNOWN, reason, Code.HOST_UNAVAILABLE, message)
+
+
 @dataclass
 class Watched:
     """A remote task that has a supervisor."""
 
+    receipt: Receipt
     wake: Callable[[], None]
     since: float = field(default_factory=time.monotonic)
     heard_at: float | None = None
@@ -63,6 +98,7 @@ class RemoteHost:
     def __init__(self, settings: Settings, archive: Archive, tasks: TaskGroup) -> None:
         self.watched: dict[str, Watched] = {}
         self.turned_away: str | None = None  # why the last machine that was refused was
+        self.stranded: set[str] = set()  # follow-ups that may no longer be claimed
         self.claiming = anyio.Lock()
         self.is_closed = False
         self._settings = settings
@@ -80,8 +116,9 @@ class RemoteHost:
         # After a restore there may be no claim, or a machine that has delivered and says no more.
         if ending or claim is None or self._calls_without(claim, watched):
             return Evidence(is_intact=False, alive=False, claimed=bool(ending), ending=ending)
-        is_silent = watched.silent_seconds > self._settings.temporal.lost_seconds
-        is_away = is_silent and not watched.has_heartbeat
+        is_away = self._is_silent(watched) and not watched.has_heartbeat
+        if is_away and not watched.uploading.locked() and (reason := self._why_give_up(watched)):
+            return Evidence(is_intact=False, alive=False, claimed=True, ending=_giving_up(reason))
         return Evidence(True, True, watched.heard_at is not None and not is_away, None, is_away)
 
     def stop(self, task_id: str) -> None:
@@ -97,7 +134,7 @@ class RemoteHost:
     @contextlib.asynccontextmanager
     async def attending(self, receipt: Receipt, wake: Callable[[], None]) -> AsyncIterator[None]:
         """Offer the task until a machine claims it, and keep track of what is heard of it."""
-        watched = self.watched[receipt.task_id] = Watched(wake)
+        watched = self.watched[receipt.task_id] = Watched(receipt, wake)
         self._tasks.start_soon(self._keep_offering, receipt, watched)
         try:
             yield
@@ -179,15 +216,45 @@ class RemoteHost:
             self._outage = None
 
     async def keep_checking(self) -> None:
-        """A machine that the daemon cannot hear is lost only once Temporal cannot either."""
         while True:
-            if self.watched or self._outage:
-                await self.check_temporal()
-            for task_id, watched in list(self.watched.items()):
-                is_silent = watched.silent_seconds > self._settings.temporal.lost_seconds
-                if is_silent and watched.has_heartbeat and watched.offering.cancel_called:
-                    watched.has_heartbeat = await self._has_heartbeat(task_id)
+            with jobs.attempt("watching machines"):
+                await self._check()
             await anyio.sleep(_CHECK_SECONDS)
+
+    async def _check(self) -> None:
+        """A machine that the daemon cannot hear is lost only once Temporal cannot either."""
+        if self.watched or self._outage:
+            await self.check_temporal()
+        for task_id, watched in list(self.watched.items()):
+            if not watched.offering.cancel_called:
+                await self._strand_if_overdue(watched)
+            elif watched.has_heartbeat and self._is_silent(watched):
+                watched.has_heartbeat = await self._has_heartbeat(task_id)
+
+    def _is_silent(self, watched: Watched) -> bool:
+        return watched.silent_seconds > self._settings.temporal.lost_seconds
+
+    def _why_give_up(self, watched: Watched) -> StopReason | None:
+        receipt = watched.receipt
+        if self._archive.row(receipt.task_id).cancel_requested_at:
+            return StopReason.CANCELLED
+        started_at = self._archive.task(receipt.task_id).pack.notes.started_at or receipt.created_at
+        deadline = started_at + 1000 * allowed_seconds(receipt, self._settings)
+        return StopReason.TIMEOUT if ids.now() > deadline else None
+
+    async def _strand_if_overdue(self, watched: Watched) -> None:
+        """Only one machine can run a follow-up. It may be away for as long as the task may run."""
+        receipt = watched.receipt
+        needed = self._archive.catalogue.read(claims.find, receipt.parent_task_id or "")
+        if needed is None:
+            return
+        heard = self._machines.get(needed.machine_id)
+        away_seconds = time.monotonic() - max(watched.since, heard[1] if heard else -math.inf)
+        patience = allowed_seconds(receipt, self._settings)
+        if away_seconds > max(patience, self._settings.temporal.lost_seconds):
+            async with self.claiming:
+                self.stranded.add(receipt.task_id)
+            watched.wake()
 
     def _is_held_by_one_present(self, task_id: str) -> bool:
         claim = self._archive.catalogue.read(claims.find, task_id)
@@ -202,31 +269,44 @@ class RemoteHost:
         return is_later and claim.task_id not in sync.runs
 
     async def _has_heartbeat(self, task_id: str) -> bool:
-        with contextlib.suppress(ConnectionError):
+        try:
             return self._outage is None and await (await self._temporal()).has_heartbeat(task_id)
-        return False
+        except ConnectionError as error:
+            log.warning("Temporal cannot say whether %s is alive (%s)", task_id, error)
+            return False
 
     async def _keep_offering(self, receipt: Receipt, watched: Watched) -> None:
         """A workflow that closed without a claim started nothing, so another is safe."""
-        task_id, queue = receipt.task_id, str(receipt.queue)
-        if earlier := self._archive.catalogue.read(claims.find, receipt.parent_task_id or ""):
-            queue = own_queue(queue, earlier.machine_id)
-        pauses = chain(_AGAIN_SECONDS, repeat(_AGAIN_SECONDS[-1]))
+        task_id, pauses = receipt.task_id, chain(_AGAIN_SECONDS, repeat(_AGAIN_SECONDS[-1]))
         with watched.offering:
-            while self._archive.row(task_id).status is Status.QUEUED:
-                try:
-                    temporal = await self._temporal()
-                    await temporal.offer(task_id, queue)
-                    self._outage = None
-                    await temporal.until_closed(task_id)
-                except ConnectionError as error:
-                    self._outage = str(error)
+            while True:
+                with jobs.attempt(f"offering {task_id}"):
+                    if self._archive.row(task_id).status is not Status.QUEUED:
+                        break
+                    await self._offer(receipt)
                 await anyio.sleep(next(pauses))
+        jobs.end(f"offering {task_id}")
         watched.offering.cancel()
 
+    async def _offer(self, receipt: Receipt) -> None:
+        queue = str(receipt.queue)
+        if earlier := self._archive.catalogue.read(claims.find, receipt.parent_task_id or ""):
+            queue = own_queue(queue, earlier.machine_id)
+        try:
+            temporal = await self._temporal()
+            await temporal.offer(receipt.task_id, queue)
+            self._outage = None
+            await temporal.until_closed(receipt.task_id)
+        except ConnectionError as error:
+            self._outage = str(error)
+
     async def _cancel(self, task_id: str) -> None:
-        with contextlib.suppress(ConnectionError):
+        try:
             await (await self._temporal()).cancel(task_id)
+        except ConnectionError as error:
+            log.warning("Temporal did not take the cancel of %s (%s)", task_id, error)
+        except Exception:
+            log.exception("cannot cancel %s through Temporal", task_id)
 
     async def _temporal(self) -> "Dispatcher":
         if self._dispatcher is None:

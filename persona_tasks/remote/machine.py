@@ -1,6 +1,5 @@
 """A remote machine's work: claim what Temporal hands it, relay each run, and do errands."""
 
-import contextlib
 import hashlib
 import logging
 import os
@@ -10,6 +9,7 @@ import anyio
 from anyio.abc import TaskGroup
 from anyio.to_thread import run_sync
 
+from persona_tasks import jobs
 from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import MIB
@@ -80,15 +80,15 @@ class Machine:
     async def keep_syncing(self) -> None:
         while True:
             await anyio.sleep(_SYNC_SECONDS if self.is_in_touch else _AGAIN_SECONDS)
-            try:
-                await self.sync()
-            except (TaskError, OSError) as error:
-                if self.is_in_touch:
-                    cause = error if isinstance(error, TaskError) else error.strerror
-                    log.warning("cannot sync: %s", cause)
-                self.is_in_touch = False
-            else:
-                self.is_in_touch = True
+            has_synced = False
+            with jobs.attempt("syncing"):
+                try:
+                    await self.sync()
+                    has_synced = True
+                except TaskError as error:
+                    if self.is_in_touch:
+                        log.warning("cannot sync: %s", error)
+            self.is_in_touch = has_synced
 
     async def sync(self) -> None:
         host, erased = self._runs.host, list(self._erased)
@@ -148,14 +148,14 @@ class Machine:
                 relay.scope.cancel()
                 await relay.done.wait()
             self._erased += await run_sync(self._runs.erase, task_ids)
-        except OSError:
+        except Exception:
             log.exception("cannot erase yet")
             await anyio.sleep(10 * _AGAIN_SECONDS)
         finally:
             self._erasing -= set(task_ids)
 
     async def _send_file(self, errand: FileErrand) -> None:
-        with contextlib.suppress(TaskError, OSError):  # the daemon tells its caller of a silence
+        with jobs.attempt("sending a file"):  # the daemon tells its caller of a silence
             try:
                 fd, path = await run_sync(self._runs.open_file, errand.place, errand.path)
             except TaskError as error:
@@ -179,6 +179,6 @@ class Machine:
 
     async def _keep_sweeping(self) -> None:
         while True:
-            with contextlib.suppress(OSError):
+            with jobs.attempt("expiring sessions"):
                 await run_sync(self._runs.expire_sessions)
             await anyio.sleep(_SWEEP_SECONDS)

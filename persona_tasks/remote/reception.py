@@ -26,9 +26,9 @@ from persona_tasks.contract.remote import (
     Sync,
     Upload,
 )
-from persona_tasks.contract.terms import Status
+from persona_tasks.contract.terms import CaptureState, Status
 from persona_tasks.delegation.board import change
-from persona_tasks.delegation.remote import Watched
+from persona_tasks.delegation.remote import Watched, allowed_seconds, is_given_up
 from persona_tasks.delegation.scheduler import Scheduler
 from persona_tasks.delegation.states import ENDING_MOVES, TERMINAL, Move
 from persona_tasks.events.account import MAX_REPORT_BYTES
@@ -66,6 +66,7 @@ class Reception:
                 raise TaskError(Code.HOST_UNAVAILABLE, "The daemon is stopping.")
             row, earlier = rows.get(db, task_id), claims.find(db, receipt.parent_task_id or "")
             is_open = row.status is Status.QUEUED and not (row.held or row.cancel_requested_at)
+            is_open = is_open and task_id not in self._remote.stranded
             if not (receipt.queue and is_open) or (earlier and earlier.machine_id != machine_id):
                 raise TaskError(Code.FORBIDDEN, f"{task_id} is not open to this machine's claim.")
             claims.add(db, [wanted])
@@ -82,15 +83,13 @@ class Reception:
             watched.offering.cancel()
         self._note_news(task_id)
         self._board.announce()
-        entry = self._settings.workers.get(receipt.worker)
-        limits = (receipt.timeout_seconds, entry.timeout_seconds if entry else None)
         return Assignment(
             task_id,
             receipt.worker,
             prompt,
             await run_sync(place_of, archive, receipt),
             receipt.parent_task_id,
-            min(filter(None, limits), default=3600),
+            allowed_seconds(receipt, self._settings),
             self._settings.spool_bytes,
         )
 
@@ -170,8 +169,9 @@ class Reception:
         if row.status in TERMINAL or self._remote.folder(task_id).end.exists():
             return None
         if watched := self._remote.watched.get(task_id):
+            self._remote.hear(task_id)  # so that it is not given up in the middle of this call
             return watched
-        if row.sealed:
+        if row.sealed and row.capture is CaptureState.INCOMPLETE and not is_given_up(row):
             return None
         raise TaskError(Code.HOST_UNAVAILABLE, "The daemon is not ready for it. Try again.")
 

@@ -53,7 +53,7 @@ class Relay:
                 if code in (Code.FORBIDDEN, Code.NOT_FOUND) and self.ending:
                     return await run_sync(self._give_up)
                 if not has_failed:
-                    log.warning("cannot deliver %s yet (%s)", self._task_id, code)
+                    log.exception("cannot deliver %s yet (%s)", self._task_id, code)
                 has_failed = True
                 await anyio.sleep(_AGAIN_SECONDS)
 

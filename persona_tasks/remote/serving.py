@@ -7,7 +7,6 @@ import re
 import secrets
 import signal
 from dataclasses import dataclass
-from datetime import timedelta
 
 import anyio
 from anyio.abc import TaskGroup
@@ -31,7 +30,7 @@ from persona_tasks.system import replacing, write_at
 
 log = logging.getLogger("persona_tasks.worker")
 
-_HEARTBEAT_SECONDS = 0.5
+_HEARTBEAT_SECONDS = 0.5  # the SDK passes on only one in each 80% of lost_seconds
 _AGAIN_SECONDS = 2
 _CHECK_SECONDS = 10
 
@@ -182,13 +181,12 @@ async def _poll(client: Client, queue: str, machine: Machine, slots: int, tasks:
             activities=[run_task],
             max_concurrent_activities=slots,
             max_cached_workflows=0,  # so that no workflow waits for a machine that has gone
-            max_heartbeat_throttle_interval=timedelta(seconds=1),
         )
         running = asyncio.ensure_future(worker.run())
         try:
             await asyncio.shield(running)
         except RuntimeError as error:
-            log.warning("polling %s failed: %s", queue, error)
+            log.exception("polling %s failed: %s", queue, str(error))
             await anyio.sleep(_AGAIN_SECONDS)
         finally:
             with (
