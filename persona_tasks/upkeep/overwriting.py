@@ -21,7 +21,7 @@ from persona_tasks.upkeep.backup_file import BLOCK_BYTES, content, open_labelled
 
 _RECORDS = """
 SELECT task_id FROM tasks UNION SELECT id FROM lessons UNION SELECT id FROM goals
-UNION SELECT node FROM tombstones
+UNION SELECT id FROM rings UNION SELECT node FROM tombstones
 """
 
 

@@ -114,7 +114,7 @@ def _refuse_busy_home(home: Home, *, replace: bool) -> None:
 
 
 def _learning_held(db: Db) -> str | None:
-    kinds = ("lessons", "goals", "signals")
+    kinds = ("lessons", "goals", "rings", "signals")
     return next((kind for kind in kinds if db.execute(f"SELECT 1 FROM {kind}").fetchone()), None)
 
 
