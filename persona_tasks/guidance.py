@@ -5,15 +5,17 @@ import hashlib
 import os
 import stat
 from collections import Counter
-from difflib import get_close_matches
+from collections.abc import Iterator
+from difflib import SequenceMatcher, get_close_matches
+from itertools import pairwise
 from pathlib import Path
-
-from merge3 import Merge3
 
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.proving import MAX_GUIDANCE_BYTES, Candidate
 from persona_tasks.system import sync_file, sync_folder, write_at
 from persona_tasks.text import common_lines
+
+Lines = list[str]
 
 _TELLING_CHARS = 12  # a shorter line, such as a code fence, may well be the owner's own
 
@@ -72,11 +74,8 @@ def without(candidate: Candidate, current: str | None) -> str | None:
         return None if current is None else candidate.base_text
     published, edited, before = map(_lines, (candidate.text, current, candidate.base_text or ""))
     merged: list[str] = []
-    for group in Merge3(published, edited, before).merge_groups():
-        if group[0] != "conflict":
-            merged += group[1]
-            continue
-        if (resolved := _beside(*map(list, group[1:]))) is None:
+    for stretch in _stretches(published, edited, before):
+        if (resolved := _undone(*stretch)) is None:
             raise TaskError(
                 Code.LEARN_VERSION_CONFLICT,
                 f"The published lines of {candidate.path} were edited near line {len(merged) + 1}. "
@@ -102,8 +101,30 @@ def holds(candidate: Candidate, current: str | None) -> bool:
     return False
 
 
-def _beside(published: list[str], edited: list[str], before: list[str]) -> list[str] | None:
-    """A merge calls it a conflict when edits only touch. None if ours were really changed."""
+def _stretches(published: Lines, edited: Lines, before: Lines) -> Iterator[list[Lines]]:
+    """The three texts side by side, cut before and after each line that all of them share."""
+    in_edited, in_before = _positions(published, edited), _positions(published, before)
+    cuts = [(0, 0, 0)]
+    for line in sorted(in_edited.keys() & in_before.keys()):
+        cuts += [(line + past, in_edited[line] + past, in_before[line] + past) for past in (0, 1)]
+    cuts.append((len(published), len(edited), len(before)))
+    for starts, ends in pairwise(cuts):
+        bounds = zip((published, edited, before), starts, ends, strict=True)
+        yield [lines[start:end] for lines, start, end in bounds]
+
+
+def _positions(lines: Lines, other: Lines) -> dict[int, int]:
+    """Where `other` has each of these lines, if it has kept it."""
+    blocks = SequenceMatcher(a=lines, b=other).get_matching_blocks()
+    return {each.a + n: each.b + n for each in blocks for n in range(each.size)}
+
+
+def _undone(published: Lines, edited: Lines, before: Lines) -> Lines | None:
+    """One stretch without our change, also where an edit touches that. None if it was edited."""
+    if before in (published, edited):
+        return edited
+    if edited == published:
+        return before
     start = common_lines(published, before)
     end = common_lines(published[start:][::-1], before[start:][::-1])
     added, removed = published[start : len(published) - end], before[start : len(before) - end]

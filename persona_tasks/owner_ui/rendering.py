@@ -1,13 +1,12 @@
 """One template environment for each language, and the filters that templates use."""
 
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from functools import cache, partial
 from importlib.resources import files
 
 import jinja2
-from babel.dates import format_timedelta
-from babel.messages.pofile import read_po
+import polib
 from markupsafe import Markup
 
 from persona_tasks.contract import ids
@@ -17,7 +16,6 @@ from persona_tasks.text import COLOUR_CODES, harmless, size
 
 @cache
 def environment(language: str) -> jinja2.Environment:
-    locale = language.replace("-", "_")
     made = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
@@ -28,7 +26,7 @@ def environment(language: str) -> jinja2.Environment:
         auto_reload=False,
         extensions=["jinja2.ext.i18n"],
     )
-    words = translations(locale)
+    words = translations(language.replace("-", "_"))
 
     def plural(one: str, many: str, count: int) -> str:
         return words.get(one) or (one if count == 1 else many)  # Chinese has one form
@@ -36,7 +34,7 @@ def environment(language: str) -> jinja2.Environment:
     install = made.install_gettext_callables  # type: ignore[attr-defined]
     install(lambda text: words.get(text, text), plural, newstyle=True)
     made.filters |= {
-        "ago": partial(_ago, locale),
+        "ago": partial(_ago, made),
         "clock": _clock,
         "day": _day,
         "duration": _duration,
@@ -55,13 +53,8 @@ def translations(locale: str) -> dict[str, str]:
     path = files(__package__) / "locales" / f"{locale}.po"
     if not path.is_file():
         return {}
-    with path.open("rb") as file:
-        pairs = [(message.id, message.string) for message in read_po(file) if message.id]
-    return {_first(source): _first(target) for source, target in pairs}
-
-
-def _first(forms: object) -> str:
-    return str(forms[0] if isinstance(forms, tuple | list) else forms)
+    entries = polib.pofile(path.read_text("utf-8")).translated_entries()
+    return {each.msgid: each.msgstr or each.msgstr_plural[0] for each in entries}
 
 
 def _finalize(value: object) -> object:
@@ -73,12 +66,9 @@ def _gist(summary: str) -> str:
     return re.sub(r"(?m)^#+ |^\|.*|\*\*|`+", "", summary)
 
 
-def _ago(locale: str, at: int) -> Markup:
-    seconds = max(1, (ids.now() - at) // 1000)
-    words = format_timedelta(
-        timedelta(seconds=-seconds), threshold=1, add_direction=True, format="short", locale=locale
-    )
-    return _time(at, words)
+def _ago(templates: jinja2.Environment, at: int) -> Markup:
+    words = vars(templates.get_template("age.html").module)["words"]
+    return _time(at, words(max(1, (ids.now() - at) // 1000)))
 
 
 def _clock(at: int) -> Markup:
