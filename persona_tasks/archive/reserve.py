@@ -1,6 +1,5 @@
 """A little disk space held back, so that cancel and forget work when the disk is full."""
 
-import contextlib
 import errno
 import os
 import shutil
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from persona_tasks.contract.limits import KIB, MIB
+from persona_tasks.jobs import attempt
 
 T = TypeVar("T")
 
@@ -22,7 +22,7 @@ class Reserve:
         self._path = path
 
     def refill(self) -> None:
-        with contextlib.suppress(OSError):
+        with attempt("refilling the disk reserve"):
             missing = _RESERVE_BYTES - self._size()
             if missing > 0 and shutil.disk_usage(self._path.parent).free > 2 * missing:
                 self._path.touch(0o600)

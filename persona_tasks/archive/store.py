@@ -1,6 +1,5 @@
 """The archive as a whole: opening it, adding tasks, and setting its limits."""
 
-import contextlib
 import logging
 import sqlite3
 import threading
@@ -179,8 +178,10 @@ class Archive:
         self.tombstones.catch_up()
         for task_id in differing:
             if task_id in listed:
-                with contextlib.suppress(TaskError, OSError):  # its card will name the damage
+                try:
                     self.task(task_id).reader()
+                except (TaskError, OSError):  # its card will name the damage
+                    log.exception("cannot open the pack of %s", task_id)
         self._adopt(unlisted)
         self.tombstones.catch_up()
 

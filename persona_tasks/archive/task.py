@@ -1,6 +1,7 @@
 """One task's part of the archive: its pack, kept in step with budget and catalogue."""
 
 import contextlib
+import logging
 import sqlite3
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -24,6 +25,8 @@ from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.records import Event, Fingerprint, Receipt
 from persona_tasks.contract.terms import Kind
 from persona_tasks.system import sync_folder
+
+log = logging.getLogger(__name__)
 
 SUMMARY_CHARS = 120
 MAX_EXCERPTS = 1000
@@ -205,8 +208,10 @@ class TaskArchive:
             self.unrecorded_bytes = used_bytes(pack.totals) - row.used_bytes
             self._budget.adjust(self.unrecorded_bytes)
             self._pack, self.ahead_of_catalogue = pack, True
-            with contextlib.suppress(sqlite3.OperationalError):  # a full disk must not stop a read
+            try:
                 self.record()
+            except sqlite3.OperationalError:  # a full disk must not stop a read
+                log.exception("the catalogue cannot follow the pack of %s yet", self.task_id)
         return pack
 
     @contextlib.contextmanager

@@ -1,5 +1,6 @@
 """Revoking: the ledger decides, and the catalogue follows it."""
 
+import logging
 import sqlite3
 import threading
 from collections.abc import Callable, Iterable, Sequence
@@ -25,6 +26,8 @@ from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.terms import CaptureState, Status
 from persona_tasks.home import Home
+
+log = logging.getLogger(__name__)
 
 
 class Tombstones:
@@ -83,7 +86,9 @@ class Tombstones:
             self._write(turn)
         except sqlite3.OperationalError:
             if not (reached and reached <= self.ledger.nodes):
-                raise  # else it is in the ledger, which is what counts; `catch_up` does the rest
+                raise
+            # It is in the ledger, which is what counts. `catch_up` does the rest.
+            log.exception("the catalogue cannot follow the ledger yet")
         return reached, next(iter(written), None)
 
     def forget_unlisted(self, pack: Pack) -> None:

@@ -1,25 +1,27 @@
 """Removes a revoked task's files. The disk says what is left to do, so a crash loses nothing."""
 
-import logging
 import os
-import sqlite3
 import threading
 from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
 
+from persona_tasks.archive.pack import load_pack
 from persona_tasks.archive.store import Archive
+from persona_tasks.contract.errors import TaskError
 from persona_tasks.contract.forgetting import Unfinished
 from persona_tasks.forget.unpublishing import revert_forgotten
+from persona_tasks.hosts import scratch
 from persona_tasks.hosts.local import LocalHost
+from persona_tasks.jobs import attempt
 from persona_tasks.search.index import Index
-from persona_tasks.system import remove_tree, sync_folder
-
-log = logging.getLogger(__name__)
+from persona_tasks.system import sync_folder
 
 
 def tasks_with_remains(archive: Archive) -> set[str]:
     home = archive.home
     packs = (name.removesuffix(".pack") for name in os.listdir(home.packs))
-    present = {*packs, *os.listdir(home.runs), *os.listdir(home.scratch)}
+    present = {*packs, *os.listdir(home.runs), *scratch.task_ids(home)}
     return {name for name in present if name in archive.tombstones}
 
 
@@ -68,42 +70,46 @@ class Eraser:
 
     def _catch_up(self) -> None:
         if self._archive.tombstones.catalogue_is_behind:
-            try:
+            with attempt("applying the ledger to the catalogue"):
                 self._archive.tombstones.catch_up()
-            except (OSError, sqlite3.Error):
-                log.exception("the catalogue cannot follow the ledger yet")
             self.expect(tasks_with_remains(self._archive))
 
     def _compact(self) -> None:
-        try:
+        with attempt("compacting the catalogue"):
             revert_forgotten(self._archive)
             self._archive.tombstones.compact_if_due()
-        except (OSError, sqlite3.Error):
-            log.exception("cannot compact the catalogue yet")
 
     def _remove_words(self, task_ids: list[str]) -> bool:
-        try:
+        with attempt("removing forgotten words from the search index"):
             self._index.erase(task_ids)
-        except OSError:
-            log.exception("cannot remove a shard of the search index")
-            return False
-        return True
+            return True
+        return False
 
     def _remove_pack(self, task_id: str) -> bool:
-        try:
+        with attempt(f"removing the pack of {task_id}"):
+            self._note_workspace(task_id)
             self._archive.task(task_id).erase()
-        except OSError:
-            log.exception("cannot remove the pack of %s", task_id)
-            return False
-        return True
+            return True
+        return False
+
+    def _note_workspace(self, task_id: str) -> None:
+        """Only the pack says where and when the task worked, and its files may outlast the pack."""
+        home = self._archive.home
+        try:
+            notes = load_pack(home.pack(task_id), task_id, repair=False).notes
+        except (TaskError, OSError):  # a pack that is gone, or beyond reading, must still go
+            return
+        if notes.receipt and notes.receipt.workspace and notes.started_at:
+            where, when = Path(notes.receipt.workspace), (notes.started_at, notes.ended_at)
+            note = partial(scratch.note_times, home, task_id, where, *when)
+            self._archive.reserve.backing(note, to_forget=True)
 
     def _remove_folders(self, task_id: str) -> bool:
-        scratch = self._archive.home.scratch
-        try:
+        with attempt(f"removing the folders of {task_id}"):
+            home = self._archive.home
+            for folder in (home.runs, home.scratch):  # someone may have tidied one away
+                folder.mkdir(mode=0o700, exist_ok=True)
             self._host.discard(task_id)
-            remove_tree(scratch / task_id)
-            sync_folder(scratch)
-        except OSError:
-            log.exception("cannot remove the folders of %s", task_id)
-            return False
-        return True
+            scratch.erase(home, task_id)
+            return True
+        return False

@@ -1,6 +1,5 @@
 """A forget in the running daemon: commit, stop the work, erase, and say honestly how far it got."""
 
-import logging
 from collections.abc import Callable, Collection, Iterable
 from functools import partial
 
@@ -18,10 +17,9 @@ from persona_tasks.delegation.scheduler import Scheduler
 from persona_tasks.forget.consent import personas_reach
 from persona_tasks.forget.erasure import Eraser
 from persona_tasks.forget.targets import take_aim, untraceable_task_count
+from persona_tasks.jobs import attempt
 from persona_tasks.search.index import Index
 from persona_tasks.settings import Settings
-
-log = logging.getLogger(__name__)
 
 OUT_OF_REACH = ("parent_history", "model_provider", "workspace", "backups", "downloads")
 
@@ -67,10 +65,8 @@ class Forgetter:
     async def keep_cleaning(self) -> None:
         """Finish what the last daemon left, and go on retrying whatever is unfinished."""
         while True:
-            try:
+            with attempt("cleaning up after a forget"):
                 await self._clean_up(self.eraser.unfinished_task_ids)
-            except Exception:
-                log.exception("cleanup failed; trying again")
             await anyio.sleep(_RETRY_SECONDS)
 
     async def _clean_up(self, task_ids: list[str]) -> None:

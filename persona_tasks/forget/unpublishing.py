@@ -39,7 +39,7 @@ def _revert(candidate: Candidate) -> bool:
         if (wanted := guidance.without(candidate, current)) != current:
             guidance.replace(candidate, current, wanted)
     except (TaskError, OSError):
-        log.warning("the text of %s stays in its file", candidate.candidate_id)
+        log.exception("the text of %s stays in its file", candidate.candidate_id)
         return False
     return True
 
