@@ -4,12 +4,13 @@ import logging
 import sqlite3
 import threading
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 from weakref import WeakValueDictionary
 
 import msgspec
 
-from persona_tasks.archive import excerpts, provenance, rows
+from persona_tasks.archive import excerpts, provenance, rows, whole
 from persona_tasks.archive.budget import ENTRY_BYTES, Budget, used_bytes
 from persona_tasks.archive.catalogue import Catalogue, Db, get_property, needs_salvage, set_property
 from persona_tasks.archive.commit import CommitWriter
@@ -29,6 +30,8 @@ from persona_tasks.home import Home
 from persona_tasks.system import TEMPORARY_SUFFIX, file_sizes, sync_folder
 
 log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 LIMITS = "limits"
 _OPEN_PACKS = 64
@@ -104,13 +107,7 @@ class Archive:
             along(db)
 
         with self._admission:
-            max_tasks = self.budget.limits.max_tasks
-            if self.catalogue.read(rows.sums).tasks >= max_tasks:
-                raise TaskError(
-                    Code.RECEIPT_CAPACITY,
-                    f"The archive holds its limit of {max_tasks:,} tasks (maxTasks). "
-                    "The owner can raise it with `persona-tasks limits`.",
-                )
+            self._refuse_another_task()
             self.budget.take([cost - ENTRY_BYTES], 0)
             try:
                 create_pack(path, receipt.task_id, fill)
@@ -121,6 +118,35 @@ class Archive:
                 sync_folder(path.parent)
                 if isinstance(error, sqlite3.IntegrityError):
                     raise source_forgotten() from None
+                raise
+
+    def create_whole(
+        self,
+        receipt: Receipt,
+        prompt: str,
+        files: Sequence[whole.HeldFile],
+        along: Callable[[Db], T],
+    ) -> T:
+        """Store a sealed task with its files and whatever `along` writes, or nothing at all."""
+        task_id, charged = receipt.task_id, 0
+
+        def enter(db: Db, pack: Pack) -> T:
+            list_pack(db, pack)
+            whole.unmark(db, task_id)
+            return along(db)
+
+        with self._admission:
+            self._refuse_another_task()
+            try:
+                for content in (prompt.encode(), *(each.content for each in files)):
+                    self.budget.take([len(content)], charged, report_due=False)
+                    charged += len(content) + ENTRY_BYTES
+                self.catalogue.write(whole.mark, task_id)
+                pack = whole.write_pack(self.home.pack(task_id), receipt, prompt.encode(), files)
+                return self.catalogue.write(enter, pack)
+            except BaseException:
+                self.budget.adjust(-charged)
+                whole.remove_unfinished(self.home, self.catalogue)
                 raise
 
     def configure_limits(self, **changes: int) -> Limits:
@@ -141,6 +167,15 @@ class Archive:
     def close(self) -> None:
         self.catalogue.close()
         self.tombstones.ledger.close()
+
+    def _refuse_another_task(self) -> None:
+        max_tasks = self.budget.limits.max_tasks
+        if self.catalogue.read(rows.sums).tasks >= max_tasks:
+            raise TaskError(
+                Code.RECEIPT_CAPACITY,
+                f"The archive holds its limit of {max_tasks:,} tasks (maxTasks). "
+                "The owner can raise it with `persona-tasks limits`.",
+            )
 
     def _refuse_below_usage(self, limits: Limits) -> None:
         with self._cache_lock:
@@ -166,6 +201,9 @@ class Archive:
         """Bring a catalogue that a crash left behind, or an older one, up to ledger and packs."""
         for leftover in self.home.packs.glob(f"task-*.pack{TEMPORARY_SUFFIX}"):
             leftover.unlink()
+        self.reserve.backing(
+            lambda: whole.remove_unfinished(self.home, self.catalogue), to_forget=True
+        )
         sync_folder(self.home.packs)  # a killed daemon may not have synced its last rename
         listed = self.catalogue.read(rows.pack_sizes)
         # Nearly every pack is as its row says, and costs no more than this comparison.
