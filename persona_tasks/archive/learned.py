@@ -48,10 +48,6 @@ def is_or_was_lesson(db: Db, node: str) -> bool:
     return is_lesson_id(node) and db.execute(query, (node,)).fetchone() is not None
 
 
-def has_lessons(db: Db) -> bool:
-    return db.execute("SELECT 1 FROM lessons").fetchone() is not None
-
-
 def counts(nodes: Iterable[str]) -> dict[str, int]:
     kinds = Counter(node.partition("-")[0] for node in nodes)
     return {kind: kinds[kind] for kind in _COUNTED if kind in kinds}

@@ -41,7 +41,9 @@ async def collect_rest(
 
     Returns why something is missing for good, if it is. Raises if more is waiting in the spool.
     """
-    if not (await run_sync(lambda: task.pack)).sealed:
+    pack = await run_sync(lambda: task.pack)
+    # A sealed task gains more when its machine returns after it was given up.
+    if not pack.sealed or pack.notes.ending != ending or host.has_spool(task.task_id):
         # Events that find no room must not keep the report and the ending out. If the fault
         # lasts, the second try raises it.
         with contextlib.suppress(TaskError, OSError):
@@ -76,10 +78,11 @@ def _collect_report(task: TaskArchive, host: LocalHost, ending: Ending) -> None:
 
 def _note_ending(task: TaskArchive, ending: Ending) -> None:
     pack, seq = task.pack, ending.ending_seq
+    noted_at = pack.notes.ended_at if pack.notes.ending == ending else None
     notes = Notes(
         ending=ending,
         started_at=ending.started_at,
-        ended_at=pack.notes.ended_at or ending.ended_at or ids.now(),
+        ended_at=noted_at or ending.ended_at or ids.now(),
         ending_ordinal=pack.ordinal_of_event(seq) if seq and seq <= pack.totals.events else None,
     )
     if pack.notes.updated(notes) != pack.notes:
@@ -87,7 +90,9 @@ def _note_ending(task: TaskArchive, ending: Ending) -> None:
 
 
 def _add_transcript(task: TaskArchive, temp: Path) -> None:
-    if task.pack.notes.transcript_ordinal is not None:
+    pack = task.pack
+    ordinal, events = pack.notes.transcript_ordinal, pack.totals.events
+    if ordinal is not None and not (events and pack.ordinal_of_event(events) > ordinal):
         return
     with tempfile.SpooledTemporaryFile(4 * MIB, dir=str(temp)) as draft:
         for block in transcript.render(_steps(task.reader())):
