@@ -2,19 +2,18 @@
 
 import base64
 import hmac
-import logging
+from datetime import UTC, datetime
 
 import anyio
 import httpx2
 import msgspec
 from anyio.to_thread import run_sync
 
+from persona_tasks import jobs
 from persona_tasks.archive import notices
 from persona_tasks.archive.notices import Notice
 from persona_tasks.archive.store import Archive
 from persona_tasks.contract import ids
-
-log = logging.getLogger(__name__)
 
 _RETRY_SECONDS = (1, 5, 30, 300, 1800, 7200, 18_000, 36_000, 36_000)
 _ANSWER_SECONDS = 15
@@ -29,13 +28,12 @@ class Webhook:
         self._archive = archive
 
     async def keep_sending(self) -> None:
-        async with httpx2.AsyncClient(timeout=None) as client:
-            while True:
-                try:
-                    await self._send_due(client)
-                except Exception:
-                    log.exception("the webhook's outbox failed; trying again")
-                    await anyio.sleep(_ANSWER_SECONDS)
+        while True:
+            with jobs.attempt("sending notices to the webhook"):
+                async with httpx2.AsyncClient(timeout=_ANSWER_SECONDS) as client:
+                    while True:
+                        await self._send_due(client)
+            await anyio.sleep(_ANSWER_SECONDS)
 
     async def _send_due(self, client: httpx2.AsyncClient) -> None:
         waiting = self._archive.catalogue.read(notices.earliest, _AT_ONCE)
@@ -49,8 +47,6 @@ class Webhook:
     async def _attempt(self, client: httpx2.AsyncClient, notice: Notice) -> None:
         write = self._archive.catalogue.write
         is_done = notice.task_id in self._archive.tombstones or await self._post(client, notice)
-        if not is_done:
-            log.warning("webhook attempt %d for %s failed", notice.attempts + 1, notice.task_id)
         if is_done or notice.attempts >= len(_RETRY_SECONDS):
             await run_sync(write, notices.remove, notice.notice_id)
         else:
@@ -60,7 +56,9 @@ class Webhook:
     async def _post(self, client: httpx2.AsyncClient, notice: Notice) -> bool:
         data = {"taskId": notice.task_id, "status": notice.status}
         news = "lessons.proposed" if notice.status == notices.DISTILLED else "task.ready"
-        body, now = msgspec.json.encode({"type": news, "data": data}), ids.now() // 1000
+        occurred = datetime.fromtimestamp(notice.occurred_at / 1000, UTC)
+        body = msgspec.json.encode({"type": news, "timestamp": occurred, "data": data})
+        now = ids.now() // 1000
         signature = hmac.digest(
             self._secret, f"{notice.notice_id}.{now}.".encode() + body, "sha256"
         )
@@ -70,9 +68,9 @@ class Webhook:
             "webhook-timestamp": str(now),
             "webhook-signature": f"v1,{base64.b64encode(signature).decode()}",
         }
-        try:
-            with anyio.fail_after(_ANSWER_SECONDS):
-                async with client.stream("POST", self._url, content=body, headers=headers) as reply:
-                    return reply.is_success or reply.status_code == httpx2.codes.GONE
-        except (httpx2.HTTPError, httpx2.InvalidURL, TimeoutError):
-            return False
+        with jobs.attempt("calling the webhook"), anyio.fail_after(_ANSWER_SECONDS):
+            async with client.stream("POST", self._url, content=body, headers=headers) as reply:
+                if reply.status_code != httpx2.codes.GONE:
+                    reply.raise_for_status()
+            return True
+        return False

@@ -14,13 +14,15 @@ class Notice(Struct, frozen=True):
     status: str
     attempts: int
     due_at: int
+    occurred_at: int
 
 
 def add(db: Db, task_id: str, status: str, occasion: str = "") -> None:
     """The same news has the same id, so that a receiver can tell a repeat."""
     notice_id = f"msg_{ids.digest(task_id, status, occasion)[:32]}"
-    values = (notice_id, task_id, status, ids.now())
-    db.execute("INSERT OR IGNORE INTO notices VALUES (?, ?, ?, 0, ?)", values)
+    now = ids.now()
+    values = (notice_id, task_id, status, now, now)
+    db.execute("INSERT OR IGNORE INTO notices VALUES (?, ?, ?, 0, ?, ?)", values)
 
 
 def earliest(db: Db, limit: int) -> list[Notice]:

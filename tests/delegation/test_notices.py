@@ -2,12 +2,15 @@ import base64
 import queue
 import socket
 import threading
+import time
+from datetime import datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from unittest.mock import ANY
 
 import pytest
 from standardwebhooks import Webhook
 
-from tests.support.rig import refused
+from tests.support.rig import eventually, refused
 
 SECRET = "whsec_" + base64.b64encode(bytes(range(32))).decode()
 
@@ -38,18 +41,32 @@ def receiver(rig):
 
 
 def news(task_id, status):
-    return {"type": "task.ready", "data": {"taskId": task_id, "status": status}}
+    return {"type": "task.ready", "timestamp": ANY, "data": {"taskId": task_id, "status": status}}
 
 
 def test_a_signed_notice_is_retried_across_a_restart_with_the_same_id(rig, receiver):
     receiver.status = 500
-    task_id = rig.run("echo secret")["taskId"]
+    card = rig.run("echo secret")
     first = receiver.calls.get(timeout=60)
-    assert first[1] == news(task_id, "completed")
+    assert first[1] == news(card["taskId"], "completed")
+    occurred_at = datetime.fromisoformat(first[1]["timestamp"]).timestamp() * 1000
+    assert card["createdAt"] < occurred_at < time.time() * 1000
     rig.kill_daemon()
     receiver.status, receiver.calls = 204, queue.Queue()
     rig.statuses()
     assert receiver.calls.get(timeout=60) == first
+
+
+def test_a_webhook_that_keeps_failing_shows_in_doctor_until_it_answers(rig, receiver):
+    receiver.status = 500
+    rig.run("true")
+    eventually(lambda: rig.call("daemon.health")["failingJobs"])
+    checked = rig.cli("doctor", check=False)
+    assert checked.returncode == 1 and "calling the webhook has failed" in checked.stdout
+    assert "in raise_for_status" in rig.home.log.read_text()
+    receiver.status = 204
+    rig.run("true")
+    eventually(lambda: not rig.call("daemon.health")["failingJobs"])
 
 
 def test_a_request_for_permission_is_a_notice_too(rig, receiver):
@@ -66,7 +83,7 @@ def test_work_goes_on_while_a_webhook_never_answers(rig):
         with silent.accept()[0]:
             assert rig.run("true")["status"] == "completed"
             rig.stop()
-    assert "webhook attempt" not in rig.home.log.read_text()  # the first was still waiting
+    assert "calling the webhook failed" not in rig.home.log.read_text()  # it was still waiting
 
 
 def test_a_webhook_without_its_secret_is_refused(rig):
