@@ -11,6 +11,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
+from persona_tasks import toolchains
 from persona_tasks.actions.action import Access, Action
 from persona_tasks.actions.context import Context
 from persona_tasks.actions.table import ACTIONS
@@ -53,9 +54,22 @@ def socket_app(context: Context) -> Starlette:
         assert isinstance(error, HTTPException)
         return json_response(no_such_action().failure(), error.status_code)
 
+    def at_home(endpoint: _Endpoint) -> _Endpoint:
+        """The socket moves with a renamed home, but this daemon cannot follow it."""
+
+        async def guarded(request: Request) -> Response:
+            if not context.archive.home.has_moved():
+                return await endpoint(request)
+            moved = TaskError(Code.HOST_UNAVAILABLE, "The home has moved. Try again.")
+            response = failure_response(moved)
+            response.headers["retry-after"] = "1"
+            return response
+
+        return guarded
+
     endpoints = {f"/api/v1/{each.name}": _action(context, each) for each in _owner_actions()}
     endpoints[_TOOL_PATH] = _tool(context)
-    routes = [Route(path, endpoint, methods=["POST"]) for path, endpoint in endpoints.items()]
+    routes = [Route(path, at_home(each), methods=["POST"]) for path, each in endpoints.items()]
     return Starlette(routes=routes, exception_handlers={HTTPException: no_route})
 
 
@@ -79,7 +93,8 @@ def _owner_actions() -> list[Action]:
 def _action(context: Context, action: Action) -> _Endpoint:
     async def endpoint(request: Request) -> Response:
         try:
-            return json_response(await action.perform(context, action.parse(await _body(request))))
+            arguments = action.parse(await _body(request))
+            return json_response(await action.perform(_of_caller(context, request), arguments))
         except Exception as error:
             return failure_response(explained(error))
 
@@ -93,7 +108,9 @@ def _tool(context: Context) -> _Endpoint:
         try:
             body = convert(await _body(request), ToolCall, "Wrong tool call")
             call["arguments"] = arguments = body.arguments or {}
-            own_context = dataclasses.replace(context, caller=body.caller or context.caller)
+            own_context = dataclasses.replace(
+                _of_caller(context, request), caller=body.caller or context.caller
+            )
             result = await call_tool(own_context, call["name"], arguments)
         except Exception as error:
             failure = explained(error)
@@ -103,6 +120,13 @@ def _tool(context: Context) -> _Endpoint:
         return json_response(reply if status == 200 else result | reply, status)
 
     return endpoint
+
+
+def _of_caller(context: Context, request: Request) -> Context:
+    if context.is_remote:
+        return context
+    environment = toolchains.from_header(request.headers.get(toolchains.HEADER))
+    return dataclasses.replace(context, environment=environment)
 
 
 async def _body(request: Request) -> Json:

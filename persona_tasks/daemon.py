@@ -7,6 +7,7 @@ import resource
 import signal
 import sys
 from collections.abc import AsyncIterator, Callable, Iterator
+from enum import Enum, auto
 
 import anyio
 import msgspec
@@ -38,7 +39,15 @@ _THREADS = 512
 _OPEN_FILES = 8192
 
 
-def serve(home: Home, *, detached: bool = False) -> None:
+class Exit(Enum):
+    STOP = auto()  # cancel the workers first
+    LEAVE = auto()  # leave them running
+    RESTART = auto()  # as LEAVE, and `serve` begins again
+
+
+def serve(
+    home: Home, on_ready: Callable[[], None] | None = None, *, detached: bool = False
+) -> Exit:
     """Run the daemon until it is told to stop."""
     with writer_lock(home):
         log_to(home.log, also_stderr=not detached)
@@ -46,10 +55,11 @@ def serve(home: Home, *, detached: bool = False) -> None:
         _allow_open_files()
         with contextlib.closing(Archive(home)) as archive:
             try:
-                anyio.run(_run, settings, archive, _close_stdout if detached else lambda: None)
+                how = anyio.run(_run, settings, archive, on_ready or _close_stdout)
             except ExceptionGroup as group:
                 raise _first_cause(group) from None
         log.info("stopped")
+    return how
 
 
 @contextlib.asynccontextmanager
@@ -135,18 +145,21 @@ def _allow_open_files() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (_OPEN_FILES, hard))
 
 
-async def _run(settings: Settings, archive: Archive, on_ready: Callable[[], None]) -> None:
+async def _run(settings: Settings, archive: Archive, on_ready: Callable[[], None]) -> Exit:
     anyio.to_thread.current_default_thread_limiter().total_tokens = _THREADS
-    leaving, keep_workers = anyio.Event(), False
+    leaving, how = anyio.Event(), Exit.STOP
 
-    def shut_down(keep: bool) -> None:
-        nonlocal keep_workers
+    def leave(asked: Exit) -> None:
+        nonlocal how
         if not leaving.is_set():
-            keep_workers = keep
+            how = asked
             leaving.set()
 
+    def shut_down(keep_workers: bool) -> None:
+        leave(Exit.LEAVE if keep_workers else Exit.STOP)
+
     async with anyio.create_task_group() as signals:
-        signals.start_soon(_take_signals, shut_down)
+        signals.start_soon(_take_signals, leave)
         async with (
             working(settings, archive, shut_down) as context,
             anyio.create_task_group() as serving,
@@ -155,16 +168,30 @@ async def _run(settings: Settings, archive: Archive, on_ready: Callable[[], None
             log.info("serving %s as process %d", archive.home.path, os.getpid())
             on_ready()
             await leaving.wait()
-            await (scheduler.leave_workers() if keep_workers else scheduler.cancel_workers())
-            listeners.close(for_good=not keep_workers)
-            scheduler.board.close(for_good=not keep_workers)
+            for_good = how is Exit.STOP
+            await (scheduler.cancel_workers() if for_good else scheduler.leave_workers())
+            listeners.close(for_good=for_good)
+            scheduler.board.close(for_good=for_good)
         signals.cancel_scope.cancel()
+    return how
 
 
-async def _take_signals(shut_down: Callable[[bool], None]) -> None:
-    with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals:
+async def _take_signals(leave: Callable[[Exit], None]) -> None:
+    meanings = {
+        signal.SIGINT: Exit.STOP,
+        signal.SIGTERM: Exit.LEAVE if _is_launchd_job() else Exit.STOP,
+        signal.SIGHUP: Exit.LEAVE,
+        signal.SIGUSR1: Exit.RESTART,
+    }
+    with anyio.open_signal_receiver(*meanings) as signals:
         async for number in signals:
-            shut_down(number == signal.SIGHUP)
+            leave(meanings[number])
+
+
+def _is_launchd_job() -> bool:
+    """launchd restarts a job with SIGTERM, and cannot be told to send another signal."""
+    label = os.environ.get("XPC_SERVICE_NAME", "0")  # a terminal's shell has 0, or the app's name
+    return label != "0" and not label.startswith("application.")
 
 
 def _close_stdout() -> None:

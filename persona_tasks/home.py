@@ -38,6 +38,8 @@ class Home:
         self.lock = self.path / "daemon.lock"
         self.start_lock = self.path / "start.lock"
         self.log = self.path / "daemon.log"
+        self.service = self.path / "service"  # exists once `serve` has run here
+        self._created: os.stat_result | None = None
 
     def holds(self, path: Path) -> bool:
         """By identity, because a filesystem that ignores case has many names for the home."""
@@ -64,12 +66,20 @@ class Home:
             if missing:
                 sync_folder(self.path)
                 sync_folder(self.path.parent)
+            self._created = self.path.stat()
         except OSError as error:
             raise TaskError(
                 Code.STORAGE,
                 f"Cannot use {self.path} as the home folder ({error.strerror}). "
                 "Choose another with --home.",
             ) from None
+
+    def has_moved(self) -> bool:
+        """Whether the folder that `create` found is no longer at its path."""
+        try:
+            return bool(self._created and not os.path.samestat(self._created, self.path.stat()))
+        except (FileNotFoundError, NotADirectoryError):
+            return True
 
     def socket(self) -> Path:
         """The daemon's socket: in the home, unless that path is too long for a socket."""
@@ -90,6 +100,9 @@ def short_folder() -> Path:
     folder = Path(f"/tmp/persona-tasks-{os.getuid()}")
     folder.mkdir(mode=0o700, exist_ok=True)
     found = folder.lstat()
-    if found.st_uid != os.getuid() or found.st_mode != stat.S_IFDIR | 0o700:
+    is_open = found.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
+    if found.st_uid != os.getuid() or not stat.S_ISDIR(found.st_mode) or is_open:
         raise TaskError(Code.FORBIDDEN, f"{folder} is not your private folder. Remove it.")
+    if stat.S_IMODE(found.st_mode) != 0o700:  # a worker's `mkdir -p $TMPDIR` made it anew
+        folder.chmod(0o700)
     return folder

@@ -12,6 +12,7 @@ from anyio.abc import TaskGroup
 from starlette.applications import Starlette
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
+from persona_tasks import jobs
 from persona_tasks.actions.context import Context
 from persona_tasks.api import SocketProtocol, socket_app
 from persona_tasks.contract.errors import Code, TaskError
@@ -75,7 +76,7 @@ class Listeners:
             return
         address, port = listener.getsockname()[:2]
         if settings.port is None and port != keyring.port:
-            with contextlib.suppress(OSError):  # a full disk must not keep the pages away
+            with jobs.attempt("remembering the port"):  # a full disk must not keep the pages away
                 keyring.remember_port(port)
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
         authority = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
@@ -105,6 +106,10 @@ class Listeners:
         with self._watching:
             while True:
                 await anyio.sleep(_CHECK_SECONDS)
+                if self._context.archive.home.has_moved():
+                    log.warning("the home has moved, so the next daemon there takes over")
+                    self._context.shut_down(True)
+                    return
                 try:
                     # A cancel that comes just as the sleep ends does not interrupt it.
                     if not (self._watching.cancel_called or self._path.exists()):

@@ -1,7 +1,7 @@
 """One action: who may use it, and how its handler is called."""
 
-import contextlib
 import inspect
+import logging
 import sqlite3
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,11 +12,14 @@ import anyio
 from anyio.to_thread import run_sync
 from msgspec import Struct
 
+from persona_tasks import jobs
 from persona_tasks.actions.context import Context
 from persona_tasks.archive.catalogue import needs_salvage
 from persona_tasks.contract.errors import in_learning_codes, storage_error
 from persona_tasks.contract.requests import OneTask
 from persona_tasks.contract.wire import Json, convert, refuse_unknown
+
+log = logging.getLogger(__name__)
 
 _CATCH_UP_SECONDS = 3
 
@@ -61,8 +64,10 @@ class Action:
             else:
                 reply = await run_sync(self.handler, context, request)
         except (OSError, sqlite3.OperationalError) as error:
+            log.exception("%s failed", self.name)
             raise storage_error(error) from error
         except sqlite3.DatabaseError as error:
+            log.exception("%s failed", self.name)
             raise needs_salvage(context.archive.home.catalogue, str(error)) from error
         finally:
             context.archive.tombstones.refuse(task_id)
@@ -77,7 +82,7 @@ class LearningAction(Action):
             return super().parse(arguments)
 
     async def perform(self, context: Context, request: Struct) -> Struct:
-        with contextlib.suppress(sqlite3.Error), anyio.move_on_after(_CATCH_UP_SECONDS):
+        with jobs.attempt("reading the ended tasks"), anyio.move_on_after(_CATCH_UP_SECONDS):
             await context.learner.catch_up()
         with in_learning_codes():
             return await super().perform(context, request)

@@ -15,6 +15,7 @@ from persona_tasks.contract.errors import Code, TaskError, storage_error
 from persona_tasks.contract.replies import Capture, Card, OwnerCard, Summary, extend
 from persona_tasks.contract.terms import CaptureState, Status
 from persona_tasks.delegation.states import has_ended
+from persona_tasks.hosts import upgrades
 
 
 def card(context: Context, task_id: str) -> Card:
@@ -33,6 +34,9 @@ def card(context: Context, task_id: str) -> Card:
     receipt, summary = notes.receipt, None
     remote = context.scheduler.remote
     is_briefed = receipt and receipt.lesson_ids
+    message = fault.message if fault else ending and ending.message
+    if row.status is Status.QUEUED and receipt and not receipt.queue:
+        message = message or upgrades.queue_problem()
     if report:
         summary = Summary(
             report.summary, report.truncated, ids.document_id(task_id, report.ordinal)
@@ -49,7 +53,7 @@ def card(context: Context, task_id: str) -> Card:
         status=row.status,
         stop_reason=row.stop_reason,
         error_code=row.error_code,
-        error_message=(fault.message if fault else ending and ending.message) or UNSET,
+        error_message=message or UNSET,
         created_at=row.created_at,
         updated_at=row.updated_at,
         document_count=max(totals.documents, row.document_count),

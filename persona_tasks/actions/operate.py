@@ -12,7 +12,7 @@ from persona_tasks.actions.context import Context
 from persona_tasks.archive import rows
 from persona_tasks.contract import replies, requests, upkeep
 from persona_tasks.contract.errors import TaskError
-from persona_tasks.hosts import workers
+from persona_tasks.hosts import upgrades, workers
 from persona_tasks.settings import AcpWorker, CommandWorker, DshWorker, FixtureWorker, RemoteWorker
 from persona_tasks.system import tree_bytes
 from persona_tasks.upkeep.backup import write_backup
@@ -72,7 +72,7 @@ def info(context: Context, _: requests.Nothing) -> replies.DaemonInfo:
 
 
 def health(context: Context, _: requests.Nothing) -> replies.DaemonHealth:
-    return replies.DaemonHealth(jobs.failing())
+    return replies.DaemonHealth(jobs.failing(), upgrades.queue_problem())
 
 
 async def stop(context: Context, request: requests.StopDaemon) -> replies.DaemonInfo:

@@ -64,7 +64,7 @@ ACTIONS = {
         Action("tokens.list", _SOCKET, tokens.listing, "Tokens and logins, without secrets."),
         Action("tokens.revoke", _SOCKET, tokens.revoke, "End a token or a login."),
         Action("daemon.info", _SOCKET, operate.info, "The daemon's pid, socket and version."),
-        Action("daemon.health", _SOCKET, operate.health, "The background jobs that keep failing."),
+        Action("daemon.health", _SOCKET, operate.health, "Failing jobs, and what holds the queue."),
         Action("daemon.stop", _SOCKET, operate.stop, "Begin to shut down."),
         *LEARNING_ACTIONS,
     )

@@ -1,5 +1,6 @@
 """Actions that start, await and stop work."""
 
+import dataclasses
 import os
 from collections.abc import Callable
 
@@ -92,6 +93,7 @@ def _briefer(context: Context, request: requests.Create) -> Callable[[Receipt], 
 
 
 async def _place(context: Context, order: Order) -> replies.Created:
+    order = dataclasses.replace(order, environment=context.environment)
     task_id, duplicate = await context.scheduler.create(order)
     await context.scheduler.board.wait_until_ready(task_id, order.request.wait_seconds)
     current = await run_sync(card, context, task_id)

@@ -16,6 +16,7 @@ from persona_tasks.cli import (
     reading,
     remote,
     searching,
+    service,
     upkeep,
     working,
 )
@@ -65,6 +66,7 @@ for module in (
     reading,
     remote,
     searching,
+    service,
     upkeep,
     working,
 ):

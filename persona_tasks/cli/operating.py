@@ -1,37 +1,22 @@
 """Commands for the daemon and its budgets."""
 
-import contextlib
 import os
 import sys
-import time
 from importlib.metadata import version
 
 import click
-import psutil
 
 from persona_tasks.cli.output import as_json_option, print_fields, print_json, print_table
+from persona_tasks.cli.service import restart_daemon, stop_daemon
 from persona_tasks.client import CommandClient
 from persona_tasks.connection import Connection
-from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.errors import TaskError
 from persona_tasks.contract.replies import DaemonInfo
 from persona_tasks.contract.wire import Json, decode_body, to_json
 from persona_tasks.home import Home
 from persona_tasks.loading import defer_models, lasting_imports
-from persona_tasks.processes import is_alive
 from persona_tasks.settings import load_settings, webhook_secret
 from persona_tasks.text import parse_size, size
-
-_STOP_SECONDS = 120
-
-
-@click.command()
-@click.pass_obj
-def serve(home: Home) -> None:
-    """Run the daemon in the foreground."""
-    with lasting_imports():
-        from persona_tasks import daemon
-
-    daemon.serve(home)
 
 
 @click.command()
@@ -62,8 +47,8 @@ def restart(home: Home) -> None:
     if load_settings(home.config).webhook_url:  # a mistake should not cost the running daemon
         webhook_secret(home.keys)
     connection = Connection(home)
-    if connection.running_daemon():
-        stop_daemon(connection, keep_workers=True)
+    if running := connection.running_daemon():
+        restart_daemon(connection, running)
     click.echo(f"Running as process {connection.call('daemon.info', {})['pid']}.")
 
 
@@ -141,17 +126,3 @@ def _print_limits(found: Json) -> None:
     click.echo()
     workers = [(worker["name"], worker.get("reason", "yes")) for worker in found["workers"]]
     print_table(("Worker", "Available"), workers)
-
-
-def stop_daemon(connection: Connection, *, keep_workers: bool) -> None:
-    pid = connection.call("daemon.stop", {"keepWorkers": keep_workers})["pid"]
-    give_up_at = time.monotonic() + _STOP_SECONDS
-    with contextlib.suppress(psutil.NoSuchProcess):
-        daemon = psutil.Process(pid)
-        while is_alive(daemon):
-            if time.monotonic() > give_up_at:
-                raise TaskError(
-                    Code.WRITER_LOCKED,
-                    f"Process {pid} is still stopping. Read {connection.home.log}.",
-                )
-            time.sleep(0.02)

@@ -15,6 +15,7 @@ class Receipt(Shape, frozen=True, kw_only=True, omit_defaults=True):
     session_id: str
     request_key: str
     request_digest: str
+    options_digest: str | None = None  # of the other arguments; the first release stored none
     created_at: int
     origin: Origin
     provenance: Provenance
@@ -22,6 +23,7 @@ class Receipt(Shape, frozen=True, kw_only=True, omit_defaults=True):
     worker: str
     workspace: str | None = None  # None: the task's scratch folder
     timeout_seconds: float | None = None
+    environment: dict[str, str] = {}  # a local caller's PATH and active toolchains
     recording: str | None = None  # the file that a replay plays
     parent_session_id: str | None = None
     parent_task_id: str | None = None

@@ -232,6 +232,7 @@ class FailingJob(Shape, frozen=True):
 
 class DaemonHealth(Shape, frozen=True):
     failing_jobs: list[FailingJob]
+    queue_problem: str | None
 
 
 class DaemonInfo(Shape, frozen=True):

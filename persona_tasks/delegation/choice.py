@@ -4,6 +4,7 @@ import os
 from importlib.util import find_spec
 from pathlib import Path
 
+from persona_tasks import toolchains
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.records import Receipt
 from persona_tasks.home import Home
@@ -28,14 +29,16 @@ def choose_worker(wanted: str | None, settings: Settings) -> str:
 def worker_for(receipt: Receipt, settings: Settings, home: Home) -> Worker:
     """The task's worker, ready to run. Raises if it cannot."""
     if receipt.is_check:
-        return workers.resolve(_CHECK, home)
-    if receipt.recording:
-        return workers.resolve(FixtureWorker(path=receipt.recording), home)
-    if receipt.worker not in settings.local_workers:
+        worker: Worker = _CHECK
+    elif receipt.recording:
+        worker = FixtureWorker(path=receipt.recording)
+    elif receipt.worker in settings.local_workers:
+        worker = settings.local_workers[receipt.worker]
+    else:
         raise TaskError(
             Code.HOST_UNAVAILABLE, "The task's worker is no longer in config.toml. Choose another."
         )
-    return workers.resolve(settings.local_workers[receipt.worker], home)
+    return toolchains.give(workers.resolve(worker, home), receipt.environment, fixed=worker.env)
 
 
 def choose_workspace(

@@ -1,8 +1,10 @@
 """Turns a request into a receipt, or into the task that it already made."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import structs
 
 from persona_tasks.archive import rows
 from persona_tasks.archive.catalogue import Db
@@ -26,6 +28,7 @@ from persona_tasks.settings import Settings
 
 REPLAY_WORKER, CHECK_WORKER = "replay", "check"
 _DEFAULT_TITLE_CHARS = 60
+_MAIN_ARGUMENTS = ("prompt", "title", "workspace", "worker", "timeout_seconds", "after_task_id")
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,7 @@ class Order:
     is_remote: bool = False
     complete: Callable[[Receipt], Draft] = Draft  # learning's chance to add to a new task
     checked_task_id: str | None = None  # for a trial's check, the task whose folder it runs in
+    environment: dict[str, str] = field(default_factory=dict)  # a local caller's toolchains
 
     @property
     def request_key(self) -> str | None:
@@ -55,15 +59,25 @@ class Order:
 
     @property
     def request_digest(self) -> str:
-        asked = self.request
-        return ids.digest(
-            asked.prompt,
-            asked.title,
-            asked.workspace,
-            asked.worker,
-            asked.timeout_seconds,
-            asked.after_task_id,
-        )
+        return ids.digest(*(getattr(self.request, name) for name in _MAIN_ARGUMENTS))
+
+    @property
+    def options_digest(self) -> str:
+        """Of every other argument that was given and changes the task, whatever is added later."""
+        options = {
+            argument.name: value
+            for argument in structs.fields(self.request)
+            if argument.name not in (*_MAIN_ARGUMENTS, "wait_seconds")
+            and (value := getattr(self.request, argument.name)) != argument.default
+        }
+        return ids.digest(sorted(options.items()))
+
+    def repeats(self, earlier: Receipt) -> bool:
+        if earlier.options_digest is None:  # of its options, such a receipt shows only this one
+            same_options = earlier.critical == getattr(self.request, "critical", False)
+        else:
+            same_options = earlier.options_digest == self.options_digest
+        return same_options and earlier.request_digest == self.request_digest
 
     @property
     def is_anonymous(self) -> bool:
@@ -78,11 +92,11 @@ def earlier_task(order: Order, archive: Archive) -> str | None:
     if row is None:
         return None
     try:
-        # The digest stays in the pack: kept elsewhere, it could confirm a forgotten prompt.
-        digest = archive.task(row.task_id).receipt.request_digest
+        # The digests stay in the pack: kept elsewhere, they could confirm a forgotten prompt.
+        earlier = archive.task(row.task_id).receipt
     except TaskError:
         return row.task_id
-    if digest != order.request_digest:
+    if not order.repeats(earlier):
         raise TaskError(
             Code.REQUEST_CONFLICT,
             f"This call id already created {row.task_id} with other arguments. Make a new call.",
@@ -101,11 +115,13 @@ def draft_receipt(order: Order, settings: Settings, archive: Archive) -> Receipt
     kept_refs, kept_record_ids = unforgotten(caller, archive.tombstones)
     worker, workspace = _worker_and_workspace(order, settings, archive)
     task_id, given = ids.mint("task"), (caller.refs, caller.source_record_ids or ())
+    queue = None if order.recording or order.checked_task_id else settings.queue_of(worker)
     return Receipt(
         task_id=task_id,
         session_id=ids.mint("session"),
         request_key=order.request_key or task_id,
         request_digest=order.request_digest,
+        options_digest=order.options_digest,
         created_at=ids.now(),
         origin=order.origin,
         provenance=provenance,
@@ -114,7 +130,8 @@ def draft_receipt(order: Order, settings: Settings, archive: Archive) -> Receipt
         workspace=workspace,
         timeout_seconds=request.timeout_seconds,
         recording=order.recording,
-        queue=None if order.recording or order.checked_task_id else settings.queue_of(worker),
+        queue=queue,
+        environment={} if queue or order.recording else order.environment,
         is_check=order.checked_task_id is not None,
         parent_session_id=caller.session_id,
         parent_task_id=request.after_task_id,

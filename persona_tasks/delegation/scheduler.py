@@ -8,6 +8,7 @@ import anyio
 from anyio.abc import TaskGroup
 from anyio.to_thread import run_sync
 
+from persona_tasks import jobs
 from persona_tasks.archive import rows
 from persona_tasks.archive.catalogue import Db
 from persona_tasks.archive.store import Archive
@@ -55,7 +56,7 @@ class Scheduler:
             settings, archive, self.host, self.remote, self._slots, self.board, furnish
         )
         self._supervisors: dict[str, Supervisor] = {}
-        self._fingerprints: dict[str, tuple[str, str | None]] = {}
+        self._fingerprints: dict[str, str] = {}
         self._admitting = anyio.Lock()
 
     @property
@@ -206,7 +207,7 @@ class Scheduler:
 
     def _remember(self, receipt: Receipt) -> None:
         if receipt.origin is Origin.ASSISTANT:
-            self._fingerprints[receipt.task_id] = (receipt.request_digest, receipt.workspace)
+            self._fingerprints[receipt.task_id] = _fingerprint(receipt)
 
     def _remember_stored(self, task_id: str) -> None:
         try:
@@ -215,8 +216,9 @@ class Scheduler:
             log.exception("cannot read the receipt of %s", task_id)
 
     def _identical_in_flight(self, receipt: Receipt) -> str | None:
+        wanted = _fingerprint(receipt)
         for task_id, fingerprint in self._fingerprints.items():
-            if fingerprint == (receipt.request_digest, receipt.workspace):
+            if fingerprint == wanted:
                 row = self._archive.row(task_id)
                 if row.status not in states.TERMINAL and row.cancel_requested_at is None:
                     return task_id
@@ -242,16 +244,23 @@ class Scheduler:
         return supervisor
 
     async def _expire_sessions(self) -> None:
-        catalogue = self._archive.catalogue
         while True:
-            cutoff = ids.now() - int(self._settings.resume_days * _DAY_MS)
-            for row in catalogue.read(rows.with_run_folder, cutoff):
-                try:
-                    await run_sync(self.host.discard, row.task_id)
-                    await run_sync(partial(catalogue.write, rows.update, row.task_id, run_bytes=0))
-                except Exception:
-                    log.exception("cannot remove the run folder of %s", row.task_id)
+            with jobs.attempt("finding expired sessions"):
+                cutoff = ids.now() - int(self._settings.resume_days * _DAY_MS)
+                for row in self._archive.catalogue.read(rows.with_run_folder, cutoff):
+                    with jobs.attempt(f"removing the run folder of {row.task_id}"):
+                        await run_sync(self._discard, row.task_id)
             await anyio.sleep(_SWEEP_SECONDS)
+
+    def _discard(self, task_id: str) -> None:
+        self.host.discard(task_id)
+        self._archive.catalogue.write(rows.update, task_id, run_bytes=0)
+
+
+def _fingerprint(receipt: Receipt) -> str:
+    """The same request from another source is another task, which a forget of that source takes."""
+    asked = (receipt.request_digest, receipt.options_digest, receipt.workspace)
+    return ids.digest(*asked, receipt.parent_session_id, receipt.source_refs)
 
 
 def _mark_in_flight_unknown(db: Db) -> None:

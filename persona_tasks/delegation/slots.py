@@ -47,6 +47,12 @@ class Slots:
         self._aside.discard(task_id)
         self._grant()
 
+    def hand_back(self, task_id: str, granted: Callable[[], None]) -> None:
+        """Put a task that this daemon cannot start first in the queue again, and pause."""
+        self.pause()
+        self._holders.discard(task_id)
+        self._waiting = {task_id: granted} | self._waiting
+
     def pause(self) -> None:
         self._is_paused = True
 

@@ -64,10 +64,12 @@ def ending_from(evidence: Evidence) -> Ending:
     """What a run without a live runner came to."""
     if evidence.ending:
         return evidence.ending
+    cause = f" The runner failed with: {evidence.cause}" if evidence.cause else ""
     if evidence.is_intact and not evidence.claimed:
-        return not_started(Code.NOT_STARTED, "No worker was started. It is safe to delegate again.")
+        advice = "No worker was started. It is safe to delegate again."
+        return not_started(Code.NOT_STARTED, advice + cause)
     return Ending(
         Status.UNKNOWN,
         message="The runner left no ending, so some or all of the work may have been done. "
-        "Check before you delegate again.",
+        f"Check before you delegate again.{cause}",
     )

@@ -4,18 +4,20 @@ It always starts from what is on disk, so a restart, a retry and a collect are t
 first run.
 """
 
-import contextlib
 import logging
 import math
 import sqlite3
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import chain, repeat
 
 import anyio
 import msgspec
 from anyio.to_thread import run_sync
 
+from persona_tasks import jobs
 from persona_tasks.archive.layout import Notes
+from persona_tasks.archive.reserve import is_disk_full
 from persona_tasks.archive.store import Archive
 from persona_tasks.archive.task import TaskArchive
 from persona_tasks.capture.collect import collect_page, collect_rest
@@ -30,7 +32,9 @@ from persona_tasks.delegation.consent import consent_request
 from persona_tasks.delegation.remote import RemoteHost
 from persona_tasks.delegation.slots import Slots
 from persona_tasks.delegation.states import Move
+from persona_tasks.hosts import upgrades
 from persona_tasks.hosts.local import Host, LocalHost
+from persona_tasks.logs import cause_of
 from persona_tasks.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -61,6 +65,7 @@ class Supervisor:
         self.done = anyio.Event()
         self.scope = anyio.CancelScope()
         self._around = around
+        self._job = f"supervising {task_id}"
         self._halted = False
         self._wake = anyio.Event()
         self._next_pass = anyio.Event()
@@ -82,6 +87,7 @@ class Supervisor:
             with self.scope:
                 await self._keep_trying()
         finally:
+            jobs.end(self._job)
             self._around.slots.release(self.task_id)
             self._around.board.show_approvals(self.task_id, [])
             self.is_behind = False
@@ -93,15 +99,11 @@ class Supervisor:
         return self._around.archive.task(self.task_id)
 
     async def _keep_trying(self) -> None:
-        failures = 0
+        pauses = chain(_RETRY_SECONDS, repeat(_RETRY_SECONDS[-1]))
         while self.task_id not in self._around.archive.tombstones:
-            try:
+            with jobs.attempt(self._job):
                 return await self._supervise()
-            except Exception:
-                if failures < len(_RETRY_SECONDS):  # a full disk must not get a flood of logs
-                    log.exception("supervising %s failed; trying again", self.task_id)
-                await self._rest(_RETRY_SECONDS[min(failures, len(_RETRY_SECONDS) - 1)])
-                failures += 1
+            await self._rest(next(pauses))
         return None
 
     async def _supervise(self) -> None:
@@ -131,28 +133,44 @@ class Supervisor:
 
     async def _dispatch(self) -> Ending | None:
         """Wait for a slot and spawn the runner. Returns an ending if it never comes to that."""
-        around = self._around
-        if around.slots.is_aside(self.task_id) and not self.cancel_requested:
-            around.slots.request(self.task_id, self.wake)
-        while not (around.slots.holds(self.task_id) or self.cancel_requested):
-            self._end_pass()
-            await self._rest(None)
+        await self._await_slot()
         if self.cancel_requested:
             return states.CANCELLED_IN_QUEUE
-        task = self._task
         try:
-            receipt, prompt = await run_sync(lambda: (task.receipt, task.prompt()))
-            worker = await run_sync(worker_for, receipt, around.settings, around.archive.home)
-            session_id = await run_sync(around.host.prepare, receipt, worker)
-            await run_sync(around.furnish, receipt)
-            await around.board.commit(self.task_id, Move.PREPARE)
-            await run_sync(task.note, Notes(started_at=ids.now()))
+            await self._start()
         except TaskError as error:
             return states.not_started(error.code, error.message)
+        except Exception as error:
+            if is_disk_full(error):  # every task would fail alike, so the queue waits for room
+                raise
+            log.exception("cannot start %s", self.task_id)
+            advice = f"No worker was started ({cause_of(error)}). It is safe to delegate again."
+            return states.not_started(Code.NOT_STARTED, advice)
+        return None
+
+    async def _await_slot(self) -> None:
+        slots = self._around.slots
+        if slots.is_aside(self.task_id) and not self.cancel_requested:
+            slots.request(self.task_id, self.wake)
+        while not self.cancel_requested:
+            if slots.holds(self.task_id):
+                if not await run_sync(upgrades.queue_problem):
+                    return
+                slots.hand_back(self.task_id, self.wake)
+            self._end_pass()
+            await self._rest(None)
+
+    async def _start(self) -> None:
+        around, task = self._around, self._task
+        receipt, prompt = await run_sync(lambda: (task.receipt, task.prompt()))
+        worker = await run_sync(worker_for, receipt, around.settings, around.archive.home)
+        session_id = await run_sync(around.host.prepare, receipt, worker)
+        await run_sync(around.furnish, receipt)
+        await around.board.commit(self.task_id, Move.PREPARE)
+        await run_sync(task.note, Notes(started_at=ids.now()))
         await around.board.commit(self.task_id, Move.START)
         spool_bytes = around.settings.spool_bytes
         await run_sync(around.host.start, receipt, prompt, worker, spool_bytes, session_id)
-        return None
 
     async def _await_consent(self) -> None:
         """A critical task asks as a worker would. No answer in time is a refusal."""
@@ -236,6 +254,7 @@ class Supervisor:
             else:  # the longer a worker has been quiet, the less often it is looked at
                 pause = _SHORTEST_POLL_SECONDS + (now - busy_at) / 20
                 await self._rest(min(pause, _LONGEST_POLL_SECONDS))
+        await self._stand_still_if_moved()
         around.board.show_approvals(self.task_id, [])
         if evidence.ending is None:
             await run_sync(host.kill_leftovers, self.task_id)
@@ -256,6 +275,8 @@ class Supervisor:
         try:
             return await collect_page(task, self._around.host)
         except (TaskError, OSError) as error:
+            await self._stand_still_if_moved()
+            log.exception("the capture of %s is halted", self.task_id)
             await self._around.board.commit(
                 self.task_id, capture=CaptureState.HALTED, capture_error=_code(error)
             )
@@ -263,17 +284,20 @@ class Supervisor:
             return False
 
     async def _conclude(self, ending: Ending) -> None:
+        await self._stand_still_if_moved()
         around, task = self._around, self._task
         self.is_capturing = True
         try:
             missing = await collect_rest(task, around.host, ending, around.archive.home.path)
         except (TaskError, OSError, sqlite3.OperationalError) as error:
+            await self._stand_still_if_moved()
+            log.exception("the capture of %s is halted", self.task_id)
             capture, missing = CaptureState.HALTED, _code(error)
         else:
             capture = CaptureState.INCOMPLETE if missing else CaptureState.COMPLETE
             keeps_session = around.settings.resume_days > 0
             # What cannot be removed now stays counted, and is tried again when it expires.
-            with contextlib.suppress(OSError):
+            with jobs.attempt(f"removing the run folder of {self.task_id}"):
                 await run_sync(
                     around.host.release if keeps_session else around.host.discard, self.task_id
                 )
@@ -287,6 +311,13 @@ class Supervisor:
             capture_error=missing,
             run_bytes=await run_sync(around.host.stored_bytes, self.task_id),
         )
+
+    async def _stand_still_if_moved(self) -> None:
+        """Files missing from a renamed home prove nothing. The daemon there takes the task on."""
+        if self._around.archive.home.has_moved():
+            self._around.slots.pause()
+            self._around.slots.release(self.task_id)
+            await anyio.sleep_forever()
 
     def _end_pass(self) -> None:
         self._next_pass.set()

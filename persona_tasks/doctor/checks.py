@@ -9,9 +9,9 @@ from typing import Literal
 
 from persona_tasks.connect.checks import check_hosts
 from persona_tasks.connection import Connection
-from persona_tasks.contract.errors import TaskError
+from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import GIB, MIB
-from persona_tasks.contract.wire import Shape
+from persona_tasks.contract.wire import Json, Shape
 from persona_tasks.doctor.handshake import handshake_problem
 from persona_tasks.home import Home
 from persona_tasks.hosts import workers
@@ -85,13 +85,13 @@ def _daemon(home: Home, settings: Settings) -> Iterator[Result]:
     try:
         running = connection.running_daemon()
         seen = connection.call("tasks.inspect", {})["workers"] if running else []
-        failing = connection.call("daemon.health", {})["failingJobs"] if running else []
+        trouble = list(_trouble(connection.call("daemon.health", {}), home)) if running else []
     except TaskError as error:
-        yield Result("daemon", "problem", error.message)
+        is_older = error.code is Code.ACTION_INVALID
+        advice = "It runs an earlier release. Run: persona-tasks restart"
+        yield Result("daemon", "problem", advice if is_older else error.message)
         return
-    for each in failing:
-        trouble = f"{each['job']} has failed {each['failures']} times in a row ({each['cause']})"
-        yield Result("background", "problem", f"{trouble}. Read {home.log}.")
+    yield from trouble
     unusable = [each["name"] for each in seen if not each["available"]]
     local = settings.local_workers
     if running and (
@@ -102,6 +102,14 @@ def _daemon(home: Home, settings: Settings) -> Iterator[Result]:
         yield Result("daemon", "problem", advice)
     else:
         yield Result("daemon", "ok", "Running." if running else "It starts when it is needed.")
+
+
+def _trouble(health: Json, home: Home) -> Iterator[Result]:
+    if health["queueProblem"]:
+        yield Result("queue", "problem", health["queueProblem"])
+    for each in health["failingJobs"]:
+        trouble = f"{each['job']} has failed {each['failures']} times in a row ({each['cause']})"
+        yield Result("background", "problem", f"{trouble}. Read {home.log}.")
 
 
 def _queues(home: Home, settings: Settings) -> Iterator[Result]:

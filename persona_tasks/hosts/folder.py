@@ -20,6 +20,7 @@ class Spec(Struct, frozen=True, kw_only=True):
     timeout_seconds: float
     spool_bytes: int
     resumed_session_id: str | None = None
+    is_replay: bool = False  # its ending and times are those of the recorded session
 
 
 class Session(Struct, frozen=True):

@@ -18,13 +18,12 @@ import psutil
 from msgspec import Struct
 
 from persona_tasks import system
-from persona_tasks.contract import ids
 from persona_tasks.contract.approvals import Approval
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import MIB
 from persona_tasks.contract.records import Ending, Event, Receipt
-from persona_tasks.home import Home, short_folder
-from persona_tasks.hosts import approvals, presets, sessions, spool
+from persona_tasks.home import Home
+from persona_tasks.hosts import approvals, presets, sessions, spool, temp_link
 from persona_tasks.hosts.folder import RunFolder, Spec, content
 from persona_tasks.processes import PYTHON_VARIABLES, RUNNER_MODULE, end_all, own_variables
 from persona_tasks.settings import AcpWorker, Worker
@@ -32,6 +31,7 @@ from persona_tasks.settings import AcpWorker, Worker
 _PAGE_BYTES = MIB
 _PAGE_EVENTS = 1024  # sealing copies a commit of up to this many without compressing it again
 _STOP_SECONDS = 6
+_CAUSE_CHARS = 300
 
 
 class Evidence(Struct, frozen=True):
@@ -42,6 +42,7 @@ class Evidence(Struct, frozen=True):
     claimed: bool
     ending: Ending | None
     is_away: bool = False  # it is on a machine that has gone silent, and may yet return
+    cause: str = ""  # why its runner left no ending, if it said
 
 
 class Host(Protocol):
@@ -69,13 +70,14 @@ class LocalHost:
     def prepare(self, receipt: Receipt, worker: Worker) -> str | None:
         """Make the run's folders. For a follow-up, returns the session that it continues."""
         folder = self._folder(receipt.task_id)
-        for path in (folder.path, folder.worker, folder.home, folder.temp):
+        for path in (self._home.runs, folder.path, folder.worker, folder.home, folder.temp):
             path.mkdir(mode=0o700, exist_ok=True)
         for path in (folder.lock, folder.log):
             path.touch(0o600)
         system.sync_folder(folder.path)
         system.sync_folder(self._home.runs)
         if receipt.workspace is None:
+            self._home.scratch.mkdir(mode=0o700, exist_ok=True)
             self.workspace(receipt).mkdir(mode=0o700, exist_ok=True)
         session_id = None
         if receipt.parent_task_id:
@@ -99,10 +101,11 @@ class LocalHost:
             worker=worker,
             prompt=prompt,
             workspace=str(self.workspace(receipt)),
-            environment={"HOME": str(folder.home), "TMPDIR": _link_temp(folder)} | worker.env,
+            environment={"HOME": str(folder.home)} | temp_link.variables(folder) | worker.env,
             timeout_seconds=min(receipt.timeout_seconds or limit, limit),
             spool_bytes=spool_bytes,
             resumed_session_id=session_id,
+            is_replay=receipt.recording is not None,
         )
         message = msgspec.json.encode(spec)
         with folder.lock.open("rb") as lock, folder.log.open("ab") as log:
@@ -128,8 +131,9 @@ class LocalHost:
         if not alive:
             with contextlib.suppress(msgspec.DecodeError):
                 ending = msgspec.json.decode(content(folder.end), type=Ending)
+        cause = "" if alive or ending else _last_words(folder)
         # Without its lock the folder is not as we left it, and a missing claim proves nothing.
-        return Evidence(folder.lock.is_file(), alive, folder.claim.exists(), ending)
+        return Evidence(folder.lock.is_file(), alive, folder.claim.exists(), ending, cause=cause)
 
     def time_limit(self, task_id: str) -> float:
         """The seconds that the runner allows its worker; infinite if it has not said."""
@@ -195,16 +199,17 @@ class LocalHost:
             pids = msgspec.json.decode(content(folder.pids), type=list[tuple[int, float]])
         except msgspec.DecodeError:
             pids = []
+        own_temp_name = temp_link.name(folder) if folder.path.exists() else None
 
         def belongs(process: psutil.Process) -> bool:
             if (process.pid, process.create_time()) in pids:
                 return True
-            if process.cmdline()[-2:] == [RUNNER_MODULE, str(folder.path)]:
-                return True
+            if RUNNER_MODULE in process.cmdline()[-2:-1]:
+                return str(folder.path) in (process.cmdline()[-1], process.cwd())
             # Its private folders mark one that began after the last record.
             found = process.environ()
             temp_name = os.path.basename(found.get("TMPDIR", ""))
-            return found.get("HOME") == str(folder.home) or temp_name == _temp_name(folder)
+            return found.get("HOME") == str(folder.home) or temp_name == own_temp_name
 
         def find() -> list[psutil.Process]:
             found = []
@@ -222,14 +227,14 @@ class LocalHost:
         if not folder.session.exists():
             self.discard(task_id)
             return
-        _unlink_temp(folder)
+        temp_link.remove(folder)
         for path in (folder.spool, folder.report, folder.cache, folder.temp, folder.approvals):
             system.remove_tree(path)
         system.sync_folder(folder.path)
 
     def discard(self, task_id: str) -> None:
         folder = self._folder(task_id)
-        _unlink_temp(folder)
+        temp_link.remove(folder)
         system.remove_tree(folder.path)
         system.sync_folder(self._home.runs)
 
@@ -250,23 +255,10 @@ def has_remote_run(home: Home) -> bool:
     return any(not (folder.lock.exists() or folder.end.exists()) for folder in folders)
 
 
-def _temp_name(folder: RunFolder) -> str:
-    return ids.digest(os.fsencode(folder.path))[:16]
-
-
-def _link_temp(folder: RunFolder) -> str:
-    """A short name for the worker's temp folder, so that it can put Unix sockets there."""
-    try:
-        link = short_folder() / _temp_name(folder)
-        link.symlink_to(folder.temp)
-    except (OSError, TaskError):
-        return str(folder.temp)  # the long name serves for all else
-    return str(link)
-
-
-def _unlink_temp(folder: RunFolder) -> None:
-    with contextlib.suppress(OSError, TaskError):
-        (short_folder() / _temp_name(folder)).unlink()
+def _last_words(folder: RunFolder) -> str:
+    """What a runner said as it failed. Once a worker runs, an error's text could quote it."""
+    last = content(folder.log).decode(errors="replace").strip().rpartition("\n")[2]
+    return (last.partition(":")[0] if folder.claim.exists() else last)[:_CAUSE_CHARS]
 
 
 def _is_locked(path: Path) -> bool:
