@@ -23,7 +23,7 @@ from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import MIB
 from persona_tasks.contract.records import Ending, Event, Receipt
 from persona_tasks.home import Home
-from persona_tasks.hosts import approvals, presets, sessions, spool, temp_link
+from persona_tasks.hosts import approvals, presets, scratch, sessions, spool, temp_link
 from persona_tasks.hosts.folder import RunFolder, Spec, content
 from persona_tasks.processes import PYTHON_VARIABLES, RUNNER_MODULE, end_all, own_variables
 from persona_tasks.settings import AcpWorker, Worker
@@ -82,6 +82,9 @@ class LocalHost:
         session_id = None
         if receipt.parent_task_id:
             session_id = sessions.copy_session(self._folder(receipt.parent_task_id), folder)
+            scratch.keep_copy(
+                self._home, receipt.task_id, self.workspace(receipt), self._is_at_work
+            )
         if isinstance(worker, AcpWorker):
             presets.furnish(worker, folder.home)
         return session_id
@@ -240,6 +243,11 @@ class LocalHost:
 
     def stored_bytes(self, task_id: str) -> int:
         return system.tree_bytes(self._folder(task_id).path)
+
+    def _is_at_work(self, task_id: str) -> bool:
+        """Whether its runner lives, or is about to start."""
+        found = self.probe(task_id)
+        return found.alive or (found.is_intact and not found.claimed)
 
     def _folder(self, task_id: str) -> RunFolder:
         return RunFolder(self._home.runs / task_id)

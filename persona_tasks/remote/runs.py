@@ -11,12 +11,12 @@ from persona_tasks.contract.terms import Origin, Provenance
 from persona_tasks.delegation.choice import choose_workspace
 from persona_tasks.delegation.states import not_started
 from persona_tasks.home import Home
-from persona_tasks.hosts import workers
+from persona_tasks.hosts import scratch, workers
 from persona_tasks.hosts.files import open_in_workspace
 from persona_tasks.hosts.folder import RunFolder
 from persona_tasks.hosts.local import LocalHost
 from persona_tasks.settings import RemoteWorker, Settings
-from persona_tasks.system import remove_tree, sync_folder
+from persona_tasks.system import sync_folder
 
 _MARK = "undelivered"
 
@@ -97,8 +97,7 @@ class Runs:
         ended = [task_id for task_id in task_ids if task_id not in alive]
         for task_id in ended:
             self.host.discard(task_id)
-            remove_tree(self.own.scratch / task_id)
-        sync_folder(self.own.scratch)
+            scratch.erase(self.own, task_id)
         return ended
 
     def expire_sessions(self) -> None:

@@ -13,6 +13,7 @@ from persona_tasks.contract.errors import Code, TaskError, storage_error
 from persona_tasks.drafts import remove_leftovers
 from persona_tasks.forget.erasure import Eraser
 from persona_tasks.home import Home
+from persona_tasks.hosts import scratch
 from persona_tasks.hosts.local import LocalHost
 from persona_tasks.processes import refuse_inside_worker
 from persona_tasks.search.index import Index
@@ -67,9 +68,9 @@ def finish_restore(home: Home) -> None:
         return
     ready = Home(home.restored)
     if ready.packs.exists():
-        kept = set(ready.pack_ids())
-        stale = [path for path in home.scratch.iterdir() if path.name not in kept]
-        for path in (*stale, *home.runs.iterdir(), *home.catalogue_files, home.search, home.packs):
+        for task_id in scratch.task_ids(home) - set(ready.pack_ids()):
+            scratch.erase(home, task_id)
+        for path in (*home.runs.iterdir(), *home.catalogue_files, home.search, home.packs):
             remove_tree(path)
         for folder in (home.scratch, home.runs, home.path):
             sync_folder(folder)
