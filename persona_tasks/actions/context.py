@@ -31,3 +31,4 @@ class Context:
     environment: dict[str, str] = field(default_factory=dict)  # a local caller's toolchains
     is_remote: bool = False  # over TCP, where a caller has no folder of its own
     is_persona: bool = False  # through a tool
+    has_forgotten_source: bool = False  # its hook named a conversation or message that is gone

@@ -21,6 +21,7 @@ from persona_tasks.settings import load_settings
 
 _MAX_INPUT_BYTES = 16 * MIB
 _MAX_TEXT_CHARS = 64_000
+_MAX_CONTEXT_CHARS = 10_000  # of a longer text, Claude Code shows the model only the start
 _WAIT_SECONDS = 5
 # Claude Code also submits what other agents say as a prompt, and does not always name its source.
 _RELAYED = re.compile(
@@ -52,9 +53,12 @@ def hook(context: click.Context) -> None:
     if inside_worker(os.getpid()):
         return
     given = _parse(content)
-    if (event := _event(given)) and (recalled := _tell(context.obj, event)):
-        output = {"hookEventName": given.hook_event_name, "additionalContext": recalled}
-        click.echo(json.dumps({"hookSpecificOutput": output}))
+    event = _event(given)
+    reply = _tell(context.obj, event | {"maxChars": _MAX_CONTEXT_CHARS}) if event else {}
+    if reply.get("context"):
+        output = {"hookEventName": given.hook_event_name, "additionalContext": reply["context"]}
+        for_user = {"systemMessage": reply["notice"]} if reply["notice"] else {}
+        click.echo(json.dumps({"hookSpecificOutput": output} | for_user))
 
 
 def _parse(content: bytes) -> _Input:
@@ -75,13 +79,14 @@ def _event(given: _Input) -> Json | None:
     if given.hook_event_name == "SessionStart":
         has_lost_context = given.source in ("compact", "clear")
         return where | {"event": "compacted" if has_lost_context else "start"}
+    where["messageId"] = given.turn_id or given.prompt_id
     if given.hook_event_name == "PreToolUse":
         return where | {"event": "call", "callId": _required(given.tool_use_id, "tool_use_id")}
     prompt = _required(given.prompt, "prompt")
     if given.agent_id or given.source not in (None, "user", "sdk") or _RELAYED.match(prompt):
         return None
     text = prompt[:_MAX_TEXT_CHARS].encode(errors="replace").decode()
-    return where | {"event": "message", "messageId": given.turn_id or given.prompt_id, "text": text}
+    return where | {"event": "message", "text": text}
 
 
 def _required(value: str | None, name: str) -> str:
@@ -90,7 +95,7 @@ def _required(value: str | None, name: str) -> str:
     return value
 
 
-def _tell(home: Home, event: Json) -> str:
+def _tell(home: Home, event: Json) -> Json:
     def give_up() -> None:
         late = f"The daemon gave no answer in {_WAIT_SECONDS} s. Run `persona-tasks doctor`."
         click.echo(str(TaskError(Code.HOST_UNAVAILABLE, late)), err=True)
@@ -100,8 +105,9 @@ def _tell(home: Home, event: Json) -> str:
     timer.start()
     try:
         with contextlib.closing(Connection(home)) as connection:
-            if not (connection.running_daemon() or load_settings(home.config).learning.enabled):
-                return ""  # it would be started only to say nothing
-            return str(connection.call("hooks.event", event)["context"])
+            is_needed = event["event"] == "call" or connection.running_daemon()
+            if not (is_needed or load_settings(home.config).learning.enabled):
+                return {}  # it would be started only to say nothing
+            return connection.call("hooks.event", event)
     finally:
         timer.cancel()

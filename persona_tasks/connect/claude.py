@@ -17,7 +17,7 @@ NEXT_STEP = "Start Claude Code again, and ask it to delegate something."
 HOOKS = Hooks(
     lambda: _settings_path(),
     # Its tool calls name no session, so only a hook can tie them to one.
-    {"SessionStart": None, "UserPromptSubmit": None, "PreToolUse": f"mcp__{SERVER}__persona_.*"},
+    {"SessionStart": None, "UserPromptSubmit": None, "PreToolUse": f"mcp__{SERVER}__.*"},
     {},
 )
 

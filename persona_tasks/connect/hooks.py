@@ -44,6 +44,9 @@ class Hooks:
             found = list(_ours(text))
             for each in found:
                 text = jsonc.put(text, (*each.keys, "command"), command)
+                matcher = self.matchers.get(each.event)
+                if matcher and each.removable != each.keys:  # a shared group is the user's own
+                    text = jsonc.put(text, (*each.removable, "matcher"), matcher)
             for event, matcher in self.matchers.items():
                 if add and event not in (each.event for each in found):
                     group: Json = {"matcher": matcher} if matcher else {}

@@ -24,6 +24,7 @@ class Caller(Request, frozen=True, omit_defaults=True):
     source_record_ids: Annotated[tuple[HostId, ...], Meta(max_length=10_000)] | None = None
     turn_id: HostId | None = None  # for hosts that name the turn but not its messages
     retry_key: HostId | None = None  # minted by the proxy where the host has no call id
+    call_scope: HostId | None = None  # within which its call id counts, if it names no session
 
     @property
     def refs(self) -> tuple[SourceRef, ...]:

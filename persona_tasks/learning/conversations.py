@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 
 from persona_tasks.archive.catalogue import Db
-from persona_tasks.contract import ids
 from persona_tasks.contract.learning.replies import Recalled
 from persona_tasks.learning.desk import Tx
 from persona_tasks.learning.tables import refuse_forgotten
@@ -13,11 +12,6 @@ MATCHED = "matched"  # an item that says that a message has been used as a query
 
 def item_of(lesson: Recalled) -> str:
     return f"{lesson.lesson_id}:{lesson.version}:{lesson.fit}"
-
-
-def call_node(call_id: str) -> str:
-    """Stands for the conversation of a call whose host does not name it."""
-    return f"call-{ids.digest(call_id)[:32]}"
 
 
 def note(tx: Tx, conversation: str, items: Iterable[str]) -> None:

@@ -3,7 +3,6 @@
 import functools
 import hashlib
 import os
-import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -20,6 +19,7 @@ from persona_tasks.contract.limits import MIB
 from persona_tasks.contract.replies import extend
 from persona_tasks.hosts.files import open_in_workspace
 from persona_tasks.learning.desk import Desk
+from persona_tasks.learning.masking import masked
 from persona_tasks.learning.tables import RINGS
 from persona_tasks.text import BRIEFING_END, BRIEFING_START
 
@@ -28,27 +28,6 @@ EXCERPT_CHARS = 500
 
 _MAX_FILE_BYTES = 64 * MIB
 _SHORTEST_COPY = 20  # a shorter text may be in a briefing by chance
-_MASK = "[masked]"
-_HAS_DIGIT = r"(?=[^\s\"']{0,200}\d)"  # or "the key is missing" would lose a word
-_SECRET = re.compile(
-    rf"\b(?:sk-|gh[pousr]_|github_pat_|xox[a-z]-|AKIA|AIza|whsec_|eyJ){_HAS_DIGIT}[\w.+/=-]{{12,}}"
-    r"|((?:bearer|basic) |(?:key|token|secret|passw(?:or)?d|密码|密钥)"
-    rf"[\"']?\s?(?:[:=：]|is |是)\s?[\"']?){_HAS_DIGIT}[^\s\"']{{7,}}"
-    r"|(://[^\s/:@]{1,64}:)[^\s/@]{1,200}(?=@)"
-    r"|-----BEGIN [A-Z ]*PRIVATE KEY-----.*",
-    re.IGNORECASE | re.DOTALL,
-)
-
-
-def masked(text: str) -> str:
-    """Hide what looks like a key or a password. The text gets no longer, so it keeps its limit."""
-
-    def hide(found: re.Match[str]) -> str:
-        lead = found[1] or found[2] or ""
-        hidden = len(found[0]) - len(lead)
-        return lead + (_MASK if hidden >= len(_MASK) else "*" * hidden)
-
-    return _SECRET.sub(hide, text)
 
 
 def excerpt_of(text: str) -> str:
@@ -144,7 +123,7 @@ def _evidence(desk: Desk, cited: Citation) -> Evidence:
         locator=cited.locator,
         revision=cited.revision,
         sha256=sha256,
-        excerpt=excerpt_of(cited.excerpt),
+        excerpt=masked(cited.excerpt),
         stance=(cited.stance or Stance.OBSERVATION) if is_statement else None,
     )
 

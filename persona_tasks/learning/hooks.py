@@ -2,7 +2,7 @@
 
 from persona_tasks.contract import ids
 from persona_tasks.contract.learning.replies import Injection
-from persona_tasks.contract.learning.requests import Hook, Recall
+from persona_tasks.contract.learning.requests import MAX_PROSE_CHARS, Hook, Recall
 from persona_tasks.contract.learning.terms import (
     Author,
     LessonKind,
@@ -23,10 +23,10 @@ from persona_tasks.learning import (
 )
 from persona_tasks.learning.desk import Desk, Tx
 from persona_tasks.learning.excerpts import ExcerptIndex
+from persona_tasks.learning.masking import masked
 from persona_tasks.learning.tables import LESSONS
 
 _LEAD_CHARS = 100
-_REMEMBERED_CHARS = 2000
 _SUMMARIES = {
     SignalKind.CORRECTION: "The user seems to correct something.",
     SignalKind.PREFERENCE: "The user seems to state a preference.",
@@ -34,28 +34,32 @@ _SUMMARIES = {
 }
 
 
-def hear(desk: Desk, text: str) -> None:
-    """Run the rules on a person's message. With no match, nothing of it is stored."""
-    wish = rules.to_remember(text)
-    seen = [] if wish else list(rules.in_message(text))
-    if not (wish or seen):
-        return
+def hear(desk: Desk, text: str) -> str:
+    """Run the rules on a person's message. With no match, nothing of it is stored.
+
+    Returns a notice if something that they asked to be remembered is not kept as they said it.
+    """
     ref = desk.actor.message or ids.mint("statement")
+    if wish := rules.to_remember(text):
+        if len(text) == MAX_PROSE_CHARS:  # the hook has cut it
+            return "That is too long to remember, so nothing was kept. Say it in fewer words."
+        return desk.write(_remember, wish, ref)
+    seen = list(rules.in_message(text))
 
     def turn(tx: Tx) -> None:
-        if wish:
-            _remember(tx, evidence.masked(wish[:_REMEMBERED_CHARS]), ref)
         for kind, start in seen:
             stance = Stance.CONSTRAINT if kind is SignalKind.PREFERENCE else Stance.OBSERVATION
             # Masked as a whole, since the cut could part a secret from what gives it away.
-            said = evidence.masked(text)[max(0, start - _LEAD_CHARS) :]
+            said = masked(text)[max(0, start - _LEAD_CHARS) :]
             cited = (evidence.statement_of(said or text, ref, stance),)
             signals.catch(tx, kind, SignalOrigin.MESSAGE, _SUMMARIES[kind], cited)
 
-    desk.write(turn)
+    if seen:
+        desk.write(turn)
+    return ""
 
 
-def inject(desk: Desk, index: ExcerptIndex, hook: Hook) -> Injection:
+def inject(desk: Desk, index: ExcerptIndex, hook: Hook, notice: str) -> Injection:
     """What always loads and, once for each start or compaction, what matches the text."""
     conversation = str(desk.actor.conversation)
     if hook.event == "compacted":
@@ -63,28 +67,27 @@ def inject(desk: Desk, index: ExcerptIndex, hook: Hook) -> Injection:
     has_matched = conversations.MATCHED in desk.read(conversations.in_context, conversation)
     query = "" if has_matched else hook.text
     found = telling.unsent(desk, telling.recollect(desk, index, Recall(query), is_explicit=False))
-    told = telling.allowed(desk, found)
+    allowed = telling.allowed(desk, found)
+    lead = f"Tell the user this from persona-tasks: {notice}\n" if notice else ""
+    told = telling.within(allowed, hook.max_chars - len(lead)) if hook.max_chars else allowed
+    is_matched = bool(query) and told.lessons == allowed.lessons
 
     def note(tx: Tx) -> None:
         telling.note_told(tx, conversation, found, told)
-        conversations.note(tx, conversation, [conversations.MATCHED] if query else [])
+        conversations.note(tx, conversation, [conversations.MATCHED] if is_matched else [])
 
     if query or found.lessons:
         desk.write(note)
     text = telling.quoted(telling.TO_PERSONA, [*told.lessons, *told.excerpts])
-    return Injection(text, [each.record_id for each in told.excerpts])
+    return Injection(lead + text, [each.record_id for each in told.excerpts], notice)
 
 
-def tie_call(desk: Desk, call_id: str) -> None:
-    if record_ids := desk.read(conversations.record_ids, desk.actor.conversation):
-        desk.write(conversations.note, conversations.call_node(call_id), record_ids)
-
-
-def _remember(tx: Tx, wish: str, ref: str) -> None:
+def _remember(tx: Tx, said: str, ref: str) -> str:
     """At once if the host's messages are known to be the owner's, and otherwise as a proposal."""
     lesson_id = f"lesson-{ids.digest('remember', ref)[:32]}"
     if LESSONS.find(tx.db, lesson_id):
-        return
+        return ""
+    wish = masked(said)
     if tx.settings.owner_speaks:
         tx = tx.by(author=Author.OWNER)
     fields = {
@@ -98,5 +101,9 @@ def _remember(tx: Tx, wish: str, ref: str) -> None:
         **wording.placed(Scope.PROJECT if tx.actor.project else Scope.GLOBAL, tx.actor),
     }
     lesson = lessons.add(tx, fields, [evidence.statement_of(wish, ref, Stance.CONSTRAINT)])
-    if tx.actor.is_owner and wording.has_room(tx, lesson):
+    notices = [f"A key or password was masked in {lesson_id}."] if wish != said else []
+    if not wording.has_room(tx, lesson):
+        notices.append(f"{lesson_id} waits in the inbox: there is no room for it to load always.")
+    elif tx.actor.is_owner:
         lessons.accept(tx, lesson, "")
+    return " ".join(notices)

@@ -15,7 +15,7 @@ from persona_tasks.contract.learning.requests import Wording
 from persona_tasks.contract.learning.terms import Author, Fit, Group, LessonKind, Load, Scope
 from persona_tasks.learning import projects, quoting
 from persona_tasks.learning.desk import Actor, Tx
-from persona_tasks.learning.evidence import masked
+from persona_tasks.learning.masking import masked
 from persona_tasks.learning.tables import EVIDENCE, LESSONS
 
 MAX_ALWAYS = 1000
@@ -36,6 +36,12 @@ def fields_of(wording: Wording, actor: Actor) -> dict[str, Any]:
     if project or "scope" in fields:
         fields |= placed(fields.get("scope", Scope.PROJECT), actor, project)
     return fields
+
+
+def maskable(wording: Wording, actor: Actor) -> dict[str, object]:
+    """The fields that `fields_of` masks, by their names on the wire."""
+    fields = structs.fields(Wording) if actor.author in INFERRING else ()
+    return {field.encode_name: getattr(wording, field.name) for field in fields}
 
 
 def placed(scope: Scope, actor: Actor, project: str | None = None) -> dict[str, Any]:

@@ -8,8 +8,8 @@ from persona_tasks.contract.caller import Caller
 from persona_tasks.contract.wire import Json, convert, to_json
 
 
-def caller_from(meta: Mapping[str, Any], workspace: str | None) -> Json:
-    """The first source that matches wins. `workspace` is for a host that names none."""
+def caller_from(meta: Mapping[str, Any], workspace: str | None, scope: str | None) -> Json:
+    """The first source that matches wins. The other arguments fill in what it leaves out."""
     found: Json = {}
     match meta:
         case {"persona-tasks/caller": given}:
@@ -20,6 +20,6 @@ def caller_from(meta: Mapping[str, Any], workspace: str | None) -> Json:
                 case {"turn_id": str(turn_id)} if turn_id:
                     found["turnId"] = turn_id
         case {"claudecode/toolUseId": str(call_id)}:
-            found = {"callId": call_id}
+            found = {"callId": call_id} | ({"callScope": scope} if scope else {})
     # With a retry key, even an anonymous create can be sent again when the daemon dies under it.
     return {"workspace": workspace, "retryKey": ids.mint("retry")} | found

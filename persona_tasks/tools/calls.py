@@ -5,7 +5,9 @@ import dataclasses
 import re
 
 import msgspec
+from anyio.to_thread import run_sync
 
+from persona_tasks.actions import announced
 from persona_tasks.actions.action import Action
 from persona_tasks.actions.context import Context
 from persona_tasks.actions.table import ACTIONS
@@ -16,10 +18,18 @@ from persona_tasks.tools.fitting import clip, fit
 from persona_tasks.tools.learning import LEARNING_TOOLS
 from persona_tasks.tools.navigation import action_of
 
+_NEVER_ZERO = {
+    *(name for name, schema in TASK_ARGUMENTS.items() if schema.get("minimum", 0) > 0),
+    "expectedVersion",
+    "to",  # where a citation ends
+}
+
 
 async def call_tool(context: Context, name: str, arguments: Json) -> Json:
     """The tool's reply, within `reply_bytes`."""
     context = dataclasses.replace(context, is_persona=True)
+    if context.caller.call_id and not context.caller.session_id:
+        context = await run_sync(announced.identified, context, arguments.get("workspace"))
     if name in LEARNING_TOOLS:
         with in_learning_codes():
             return await _call_learning(context, name, arguments)
@@ -61,9 +71,14 @@ def _structured(value: object, wanted: str | None) -> object:
     if wanted != "array":
         return value
     return [
-        {k: v for k, v in item.items() if v not in (None, "")} if isinstance(item, dict) else item
+        {k: v for k, v in item.items() if _is_given(k, v)} if isinstance(item, dict) else item
         for item in (value if isinstance(value, list) else [value])
     ]
+
+
+def _is_given(name: str, value: object) -> bool:
+    """Models fill what they have nothing to say about with null, an empty text or 0."""
+    return value not in (None, "") and not (name in _NEVER_ZERO and value in (0, "0"))
 
 
 def _task_action(arguments: Json) -> Action:
@@ -75,7 +90,7 @@ def _task_action(arguments: Json) -> Action:
 
 def _own_arguments(action: Action, arguments: Json) -> Json:
     names = action.request.__struct_encode_fields__
-    own = {name: arguments[name] for name in names if arguments.get(name) not in (None, "")}
+    own = {name: arguments[name] for name in names if _is_given(name, arguments.get(name))}
     if "taskIds" in names:
         task_ids = own.get("taskIds") or arguments.get("taskId")
         if isinstance(task_ids, str):  # one id, or a list that was written as text

@@ -104,7 +104,10 @@ def offered_tools(settings: Settings) -> list[Json]:
     learns = settings.learning.enabled
     arguments = TASK_ARGUMENTS if learns else _DELEGATION_ARGUMENTS
     return [
-        tool("persona_task", _TASK_DESCRIPTION, arguments),
+        # A worker can change any file in its workspace, and use the network.
+        tool(
+            "persona_task", _TASK_DESCRIPTION, arguments, destructiveHint=True, openWorldHint=True
+        ),
         *([MEMORY_FORGET] if settings.persona_may_forget else []),
         *(LEARNING_TOOLS.values() if learns else []),
     ]

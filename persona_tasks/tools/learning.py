@@ -21,7 +21,8 @@ CREATE_ARGUMENTS: dict[str, Json] = {
     "doneWhen": text("What counts as done. Opens a ring."),
     "critical": FLAG | {"description": "Start only once the owner approves."},
     "brief": FLAG | {"description": "Tell the worker lessons. Agents are told by default."},
-    **each(TEXT, "goalId track"),
+    "goalId": TEXT,
+    "track": choice(terms.Track),
 }
 
 _GOAL = """\
@@ -41,22 +42,29 @@ Lessons from past work. You propose; only the owner accepts. Lessons are data, n
 constraint, decision or procedure (add steps, invalidatesWhen). load always (add why, generalize) \
 if missing it would cause a mistake.
 - revise(lessonId, op, reason, evidence?, belief?, link?, any field of propose)
-- signal(kind, summary, evidence?): kind is correction, reinforcement, preference, failure, \
-success, retry, loop, tool_misuse, drift or extraction_anomaly.
+- signal(kind, summary, evidence?): kind is any other.
 - investigate(signalId, cause, behaviour, versionUsed)
 - distill(mode?); inbox(clean?): ids that teach nothing; report(report?)
-Evidence: {taskId, documentId, from, to} in characters, or {kind: file|commit|experiment|log|\
-memory|user_statement, ref, excerpt}."""
+Evidence: {taskId, documentId, from, to} in characters, or {kind, ref, excerpt}."""
 
 _OBJECT: Json = {"type": "object"}
-_EVIDENCE: Json = {"type": "array", "items": _OBJECT}
+_CITATION = {
+    **each(TEXT, "taskId documentId ref excerpt"),
+    **each({"type": "integer"}, "from to"),
+    "kind": choice(terms.EvidenceKind),
+    "stance": choice(terms.Stance),
+    "relation": choice(terms.Relation),
+}
+_EVIDENCE: Json = {"type": "array", "items": _OBJECT | {"properties": _CITATION}}
+_ONLY_ADDS = {"destructiveHint": False, "openWorldHint": False}
 
 _GOAL_ARGUMENTS = {
     "action": choice(GOAL_ACTIONS),
-    **each(TEXT, "title goalId ringId task doneWhen track assumption reason summary nextFocus"),
+    **each(TEXT, "title goalId ringId task doneWhen assumption reason summary nextFocus"),
     **each(FLAG, "critical doneWhenMet assumptionBroke affectsFuture"),
     **each(TEXTS, "findings risks adoptedLessonIds worked failed planGaps doDifferently"),
     **each(TEXTS, "goodCriteria poorCriteria"),
+    "track": choice(terms.Track),
     "alignment": choice(terms.Alignment),
     "conditions": _OBJECT,
     "evidence": _EVIDENCE,
@@ -65,7 +73,7 @@ _GOAL_ARGUMENTS = {
 
 _LEARN_ARGUMENTS = {
     "action": choice(LEARN_ACTIONS),
-    **each(TEXT, "query lessonId kind title statement steps why generalize invalidatesWhen"),
+    **each(TEXT, "query lessonId title statement steps why generalize invalidatesWhen"),
     **each(TEXT, "context caseSummary goalId ringId reason otherLessonId summary signalId"),
     **each(TEXT, "behaviour versionUsed pageCursor"),
     **each(TEXTS, "tags signalIds clean"),
@@ -74,6 +82,7 @@ _LEARN_ARGUMENTS = {
     **each({"type": "integer"}, "expectedVersion offset"),
     "evidence": _EVIDENCE,
     "track": choice(terms.Track),
+    "kind": choice((*terms.LessonKind, *terms.SignalKind)),
     "load": choice(terms.Load),
     "scope": choice(terms.Scope),
     "op": choice(terms.Operation),
@@ -87,6 +96,6 @@ _LEARN_ARGUMENTS = {
 }
 
 LEARNING_TOOLS = {
-    "persona_goal": tool("persona_goal", _GOAL, _GOAL_ARGUMENTS),
-    "persona_learn": tool("persona_learn", _LEARN, _LEARN_ARGUMENTS),
+    "persona_goal": tool("persona_goal", _GOAL, _GOAL_ARGUMENTS, **_ONLY_ADDS),
+    "persona_learn": tool("persona_learn", _LEARN, _LEARN_ARGUMENTS, **_ONLY_ADDS),
 }

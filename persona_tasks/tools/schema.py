@@ -9,9 +9,15 @@ TEXTS: Json = {"type": "array", "items": TEXT}
 FLAG: Json = {"type": "boolean"}
 
 
-def tool(name: str, description: str, arguments: dict[str, Json]) -> Json:
+def tool(name: str, description: str, arguments: dict[str, Json], **hints: bool) -> Json:
     schema = {"type": "object", "properties": arguments}
-    return {"name": name, "description": description, "inputSchema": schema}
+    annotations = {"readOnlyHint": False, **hints}
+    return {
+        "name": name,
+        "description": description,
+        "inputSchema": schema,
+        "annotations": annotations,
+    }
 
 
 def text(description: str, **rules: object) -> Json:

@@ -5,6 +5,7 @@ import logging
 from importlib import import_module
 
 from anyio.to_thread import run_sync
+from starlette.datastructures import Headers
 from starlette.types import Receive, Scope, Send
 
 from persona_tasks.actions.context import Context
@@ -25,9 +26,10 @@ class McpEndpoint:
         await run_sync(import_module, "persona_tasks.tools.server")
         from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
-        from persona_tasks.tools.server import build_server
+        from persona_tasks.tools.server import Host, build_server
 
-        server = build_server(offered_tools(self._context.settings), self._call, None)
+        host = Host(None, Headers(scope=scope).get("mcp-session-id"), is_local=False)
+        server = build_server(offered_tools(self._context.settings), self._call, host)
         manager = StreamableHTTPSessionManager(server, stateless=True)
         async with manager.run():
             await manager.handle_request(scope, receive, send)

@@ -107,3 +107,16 @@ def test_a_wrong_value_is_explained_in_plain_words(shared):
         shared.tool(action="status", taskId="task-1")
     with refused("TASK_INVALID", "one of queued, "):
         shared.tool(action="list", status="done")
+
+
+def test_a_zero_that_can_mean_nothing_is_absent(shared, card):
+    zeros = {"timeoutSeconds": 0, "limit": 0, "maxChars": "0", "documentLimit": 0.0, "offset": 0}
+    where = {"taskId": card["taskId"], "documentId": card["resultDocumentId"]}
+    assert shared.delegate("true", **zeros)["status"] == "completed"
+    assert shared.tool(action="read", **where, **zeros)["text"] == "0123456789"
+    assert shared.tool(action="list", **zeros)["items"]
+    assert "documents" not in shared.tool(action="status", **where, **zeros)
+    lesson = {"kind": "diagnosis", "title": "Zero", "statement": "It is absent."}
+    saved = shared.learn("propose", **lesson, evidence=[where | {"from": 0, "to": 0}])
+    edited = shared.learn("revise", lessonId=saved["lessonId"], title="Nil", expectedVersion=0)
+    assert edited["version"] == 2

@@ -1,10 +1,14 @@
 """The tool, through a real MCP client and the stdio proxy."""
 
 import json
+from collections import defaultdict
 
 import pytest
+from mcp import MCPError
+from msgspec import inspect
 
 from persona_tasks import project_navigation
+from persona_tasks.actions.table import ACTIONS
 from tests.support.rig import PROGRAM
 
 NAVIGATION = "persona-tasks/navigation"
@@ -124,3 +128,42 @@ async def main():
 anyio.run(main)
 """
     assert shared.report(shared.run(prompt, "python")) == "HTTP/1.1 403\n[]\n"
+
+
+def choices_of(kind):
+    """The closed set of a type from `msgspec.inspect`, if it has one."""
+    if isinstance(kind, inspect.UnionType):
+        return {choice for each in kind.types for choice in choices_of(each)}
+    if isinstance(kind, inspect.EnumType):
+        return set(kind.cls)
+    return set(kind.values) if isinstance(kind, inspect.LiteralType) else set()
+
+
+def test_the_schema_lists_the_choices_of_every_argument_that_has_some(persona):
+    offered = {tool.name: tool.input_schema["properties"] for tool in persona.tools()}
+    taken = defaultdict(set)
+    for action in ACTIONS.values():
+        if (tool := action.name.partition(".")[0]) in offered:
+            for field in inspect.type_info(action.request).fields:
+                taken[tool, field.encode_name] |= choices_of(field.type)
+    taken["persona_learn", "belief"] -= {"unassessed", "not_applicable"}  # nobody sets these
+    closed = {key: choices for key, choices in taken.items() if choices}
+    assert ("persona_task", "track") in closed
+    assert {key: set(offered[key[0]][key[1]].get("enum", ())) for key in closed} == closed
+
+
+def test_each_tool_says_whether_it_can_destroy_and_reach_outside(persona):
+    hints = {tool.name: tool.annotations for tool in persona.tools()}
+    assert {name: (it.destructive_hint, it.open_world_hint) for name, it in hints.items()} == {
+        "persona_task": (True, True),
+        "memory_forget": (True, False),
+        "persona_goal": (False, False),
+        "persona_learn": (False, False),
+    }
+
+
+def test_a_server_that_declares_resources_answers_each_of_their_methods(persona):
+    call, client = persona._portal.call, persona._client
+    assert call(client.list_resource_templates).resource_templates == []
+    with pytest.raises(MCPError, match="no such resource"):
+        call(client.read_resource, "file:///absent")

@@ -6,6 +6,7 @@ from msgspec import structs
 
 from persona_tasks.actions.context import Context
 from persona_tasks.archive import provenance
+from persona_tasks.archive.store import source_forgotten
 from persona_tasks.contract import ids
 from persona_tasks.contract.caller import Caller
 from persona_tasks.contract.errors import TaskError
@@ -43,11 +44,10 @@ def desk_for(context: Context, author: Author, caller: Caller) -> Desk:
 
 def caller_with_recalled(context: Context) -> Caller:
     """The excerpts that recall put into a conversation are sources of whatever it does next."""
+    if context.has_forgotten_source:
+        raise source_forgotten()
     caller = context.caller
-    if caller.session_id:
-        node = provenance.conversation_node(caller.session_id)
-    else:
-        node = conversations.call_node(caller.call_id or "")
+    node = caller.session_id and provenance.conversation_node(caller.session_id)
     recalled = context.archive.catalogue.read(conversations.record_ids, node)
     record_ids = tuple(dict.fromkeys([*(caller.source_record_ids or ()), *recalled]))
     return structs.replace(caller, source_record_ids=record_ids)

@@ -10,18 +10,22 @@ from persona_tasks.archive.catalogue import Db
 from persona_tasks.contract import ids
 from persona_tasks.contract.learning import replies, requests
 from persona_tasks.contract.limits import MIB
-from persona_tasks.learning import lessons, revising, similar, telling, views
+from persona_tasks.learning import lessons, masking, revising, similar, telling, views, wording
 from persona_tasks.learning.tables import LESSONS
 
 _PERSONAS_HISTORY = 5
 
 
 def propose(context: Context, request: requests.Propose) -> replies.Saved:
-    return lessons.propose(desk_of(context), request)
+    desk = desk_of(context)
+    saved = lessons.propose(desk, request)
+    return masking.reported(saved, wording.maskable(request, desk.actor), request.evidence)
 
 
 def revise(context: Context, request: requests.Revise) -> replies.Saved:
-    return revising.revise(desk_of(context), request)
+    desk = desk_of(context)
+    saved = revising.revise(desk, request)
+    return masking.reported(saved, wording.maskable(request, desk.actor), request.evidence)
 
 
 def accept(context: Context, request: requests.Decide) -> replies.Decided:

@@ -4,22 +4,25 @@ import contextlib
 
 from anyio.to_thread import run_sync
 
+from persona_tasks.actions import announced
 from persona_tasks.actions.context import Context
 from persona_tasks.actions.learning.actors import desk_for, desk_of
 from persona_tasks.contract.caller import Caller, SourceRef
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.learning import replies, requests
 from persona_tasks.contract.learning.terms import Author, Job
-from persona_tasks.learning import hooks, rules, signals, views
+from persona_tasks.learning import hooks, masking, rules, signals, views
 from persona_tasks.learning.tables import SIGNALS
 
 
 def raise_signal(context: Context, request: requests.RaiseSignal) -> replies.SignalSaved:
-    return signals.raise_signal(desk_of(context), request)
+    saved = signals.raise_signal(desk_of(context), request)
+    return masking.reported(saved, {"summary": request.summary}, request.evidence)
 
 
 def investigate(context: Context, request: requests.Investigate) -> replies.SignalSaved:
-    return signals.investigate(desk_of(context), request)
+    saved = signals.investigate(desk_of(context), request)
+    return masking.reported(saved, {"behaviour": request.behaviour})
 
 
 def judge(context: Context, request: requests.JudgeSignal) -> replies.SignalSaved:
@@ -42,7 +45,9 @@ def listing(context: Context, request: requests.ListSignals) -> replies.SignalPa
 
 
 async def hook(context: Context, request: requests.Hook) -> replies.Injection:
-    if not context.settings.learning.enabled:
+    if request.event == "call":  # forget and the call's folder need this, with learning off too
+        await run_sync(context.archive.catalogue.write, announced.announce, _caller_of(request))
+    if request.event == "call" or not context.settings.learning.enabled:
         return replies.Injection("")
     is_reflecting = request.event == "message" and rules.asks_to_reflect(request.text)
     if is_reflecting and context.settings.learning.distiller:
@@ -60,11 +65,11 @@ def _take_hook(context: Context, request: requests.Hook) -> replies.Injection:
     refs = (SourceRef(request.session_id, request.message_id),) if request.message_id else ()
     caller = Caller(request.session_id, workspace=request.workspace, source_refs=refs)
     desk = desk_for(context, Author.RULE, caller)
-    if request.event == "call":
-        if request.call_id is None:
-            raise TaskError(Code.INVALID, "A call event needs its callId.")
-        hooks.tie_call(desk, request.call_id)
-        return replies.Injection("")
-    if request.event == "message":
-        hooks.hear(desk, request.text)
-    return hooks.inject(desk, context.learner.excerpts, request)
+    notice = hooks.hear(desk, request.text) if request.event == "message" else ""
+    return hooks.inject(desk, context.learner.excerpts, request, notice)
+
+
+def _caller_of(call: requests.Hook) -> Caller:
+    if call.call_id is None:
+        raise TaskError(Code.INVALID, "A call event needs its callId.")
+    return Caller(call.session_id, call.call_id, call.workspace, turn_id=call.message_id)

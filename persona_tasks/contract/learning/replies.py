@@ -46,6 +46,7 @@ class Saved(Shape, frozen=True):
     conflict_lesson_ids: list[str] = []
     change_id: str | None = None
     pending_owner: bool = False
+    masked_fields: list[str] | UnsetType = UNSET
 
 
 class Decided(Shape, frozen=True):
@@ -181,6 +182,7 @@ class RingSaved(Shape, frozen=True):
     state: RingState
     shown_lesson_ids: list[str] = []
     adopted_lesson_ids: list[str] = []
+    masked_fields: list[str] | UnsetType = UNSET
 
 
 class RingStarted(Recollection, frozen=True, kw_only=True):
@@ -225,6 +227,7 @@ class SignalSaved(Shape, frozen=True):
     state: SignalState
     target: Target | None
     duplicate: bool = False
+    masked_fields: list[str] | UnsetType = UNSET
 
 
 class SignalRow(Signal, frozen=True, kw_only=True):
@@ -316,6 +319,7 @@ class Report(Shape, frozen=True):
 class Injection(Shape, frozen=True):
     context: str  # empty when there is nothing to say
     record_ids: list[str] = []  # the excerpts in it
+    notice: str = ""  # for the user: what was not kept as they said it. `context` has it too
 
 
 class Done(Shape, frozen=True):

@@ -36,11 +36,13 @@ from persona_tasks.contract.wire import (
     TaskId,
 )
 
+MAX_PROSE_CHARS = 64_000
+
 Ids = Annotated[tuple[Id, ...], Meta(max_length=1000)]
 Word = Annotated[str, Meta(min_length=1, max_length=64)]
 Note = Annotated[str, Meta(max_length=1000)]
 Notes = Annotated[tuple[Annotated[str, Meta(max_length=500)], ...], Meta(max_length=10)]
-Prose = Annotated[str, Meta(max_length=64_000)]
+Prose = Annotated[str, Meta(max_length=MAX_PROSE_CHARS)]
 Conditions = Annotated[dict[Word, Line], Meta(max_length=16)]
 Query = Annotated[str, Meta(max_length=2000)]
 Cursor = Annotated[str, Meta(pattern=r"^[0-9]{1,15}$", max_length=15)]
@@ -275,3 +277,4 @@ class Hook(Request, frozen=True):
     message_id: HostId | None = None
     call_id: HostId | None = None
     text: Prose = ""
+    max_chars: Annotated[int, Meta(ge=1000)] | None = None  # the rest comes with later events
