@@ -26,6 +26,7 @@ CHECKS = {
     "mcp": "tests.agents.verify_mcp",
     "scale": "tests.scale.full",
     "skill-loop": "tests.agents.verify_skill_loop",
+    "sqlite": "tests.agents.verify_sqlite",
 }
 
 ROOT = Path(__file__).parent.parent

@@ -32,7 +32,7 @@ from persona_tasks.text import harmless
 @click.option("--after", metavar="TASK", help="Continue that task's conversation, in its folder.")
 @click.option("--done-when", metavar="TEXT", help="Open a ring, and tell the worker its lessons.")
 @click.option("--critical", is_flag=True, help="Start only once you have approved it.")
-@click.option("--brief/--no-brief", default=None, help="Tell lessons. Default: with --done-when.")
+@click.option("--brief/--no-brief", default=None, help="Tell lessons. Default: to an agent.")
 @click.option("--wait", is_flag=True, help="Wait, print the report, and fail unless it completed.")
 @as_json_option
 @click.pass_obj

@@ -1,17 +1,20 @@
 """Finds the excerpts that the persona retained. The index is in memory, so it leaves no trace."""
 
 import contextlib
+import logging
 import sqlite3
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from persona_tasks.archive import excerpts
 from persona_tasks.archive.store import Archive
 from persona_tasks.contract import ids
-from persona_tasks.contract.errors import TaskError
+from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.learning.replies import RecalledExcerpt
-from persona_tasks.learning.similar import expression, words_of
+from persona_tasks.learning.similar import rarest, words_of
 from persona_tasks.search.words import TOKENIZER
+
+log = logging.getLogger(__name__)
 
 _FEED_PAGE = 200
 _SHOWN_CHARS = 400
@@ -32,13 +35,15 @@ class ExcerptIndex:
 
     def best(self, query: str, limit: int) -> list[RecalledExcerpt]:
         found: list[RecalledExcerpt] = []
-        if wanted := expression(query):
-            with self._lock:
-                self._catch_up()
+        if not query:
+            return found
+        with self._lock:
+            self._catch_up()
+            if wanted := rarest(self._db, "words", query):
                 ranked = "SELECT rowid FROM words WHERE words MATCH ? ORDER BY rank"
                 for (number,) in self._db.execute(ranked, (wanted,)).fetchall():
-                    with contextlib.suppress(TaskError):  # it is forgotten, or damaged
-                        record_id, task_id = self._records[number]
+                    record_id, task_id = self._records[number]
+                    with self._unless_unreadable(task_id):
                         found.append(self._read(record_id, task_id, _SHOWN_CHARS))
                     if len(found) == limit:
                         break
@@ -49,16 +54,25 @@ class ExcerptIndex:
         for record_id in record_ids:
             _, task_id = self._archive.catalogue.read(excerpts.find, record_id)
             if task_id:
-                with contextlib.suppress(TaskError):  # it is forgotten, or damaged
+                with self._unless_unreadable(task_id):
                     found.append(self._read(record_id, task_id, _SHOWN_CHARS))
         return found
+
+    @contextlib.contextmanager
+    def _unless_unreadable(self, task_id: str) -> Iterator[None]:
+        """Recall goes on without an excerpt that is forgotten or damaged."""
+        try:
+            yield
+        except TaskError as error:
+            if error.code is not Code.SOURCE_REVOKED:
+                log.exception("cannot read an excerpt of %s", task_id)
 
     def _catch_up(self) -> None:
         read = self._archive.catalogue.read
         while (page := read(excerpts.page, self._cursor, _FEED_PAGE))[0]:
             for record_id, task_id in page[0]:
                 if task_id:
-                    with contextlib.suppress(TaskError):
+                    with self._unless_unreadable(task_id):
                         self._add(record_id, task_id)
             self._cursor = page[1]
 

@@ -95,11 +95,14 @@ def _weeks(db: Db, now: int) -> list[Week]:
         query = f"SELECT ({column} - ?1) / ?2 FROM {table} WHERE {column} >= ?1 AND {condition}"
         return Counter(week for (week,) in db.execute(query, (start, _WEEK_MS)))
 
+    def signals(condition: str) -> Counter[int]:
+        return by_week("signals", "created_at", f"state != 'void' AND {condition}")
+
     in_play = "json_extract(body, '$.lessonsInPlay') != '{}'"
     columns = (
-        by_week("signals", "created_at", "kind = 'correction'"),
-        by_week("signals", "created_at", "kind = 'failure'"),
-        by_week("signals", "created_at", f"kind IN ('correction', 'failure') AND {in_play}"),
+        signals("kind = 'correction'"),
+        signals("kind = 'failure'"),
+        signals(f"kind IN ('correction', 'failure') AND {in_play}"),
         by_week("uses", "shown_at", "NOT shadow"),
         by_week("uses", "adopted_at", "TRUE"),
     )

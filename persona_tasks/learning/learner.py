@@ -1,23 +1,27 @@
 """Learning's background work: read each ended task once, and distil when it is time."""
 
-import contextlib
+import json
 import logging
+import math
 import re
+import sqlite3
 from collections.abc import Callable
 
 import anyio
 from anyio.to_thread import run_sync
 
-from persona_tasks.archive.catalogue import Db
+from persona_tasks import jobs
+from persona_tasks.archive.catalogue import Catalogue, Db, get_property, set_property
 from persona_tasks.archive.rows import TaskRow
 from persona_tasks.archive.store import Archive
 from persona_tasks.archive.task import TaskArchive
 from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.learning.records import Distillation
 from persona_tasks.contract.learning.terms import Author, Job, SignalOrigin
 from persona_tasks.contract.terms import Origin, Status
 from persona_tasks.delegation.scheduler import Scheduler
-from persona_tasks.learning import distilling, rings, rules, signals, uses
+from persona_tasks.learning import distilling, projects, rings, rules, signals, uses
 from persona_tasks.learning.desk import Actor, Desk, Tx
 from persona_tasks.learning.excerpts import ExcerptIndex
 from persona_tasks.learning.tables import DISTILLATIONS, RINGS
@@ -28,6 +32,7 @@ log = logging.getLogger(__name__)
 
 _IDLE_SECONDS = 60
 _AT_ONCE = 20
+_ON_SINCE = "learning_on_since"  # a time, or inf while it is off
 _LESSON_ID = re.compile(r"lesson-[0-9a-f]{32}")
 
 
@@ -37,6 +42,8 @@ class Learner:
         self._desk = Desk(archive, settings.learning, Actor(Author.RULE))
         self._has_webhook = settings.webhook_url is not None
         self._scheduler = scheduler
+        self._on_since = _note_setting(archive.catalogue, enabled=settings.learning.enabled)
+        self._watches: dict[str, rules.Watch] = {}  # the tasks that are read in part
         self._wake = anyio.Event()
         self._examining = anyio.Lock()
         self._starting = anyio.Lock()
@@ -47,19 +54,29 @@ class Learner:
     async def keep_learning(self) -> None:
         while True:
             self._wake = anyio.Event()
-            try:
-                await self.catch_up()
+            await self.catch_up()
+            with jobs.attempt("reading long tasks for signals"):
+                while self._watches:
+                    async with self._examining:
+                        await run_sync(self._examine_some, list(self._watches)[:1])
+                    await self.catch_up()
+            with jobs.attempt("starting a distillation"):
                 await self._distil_if_due()
-            except Exception:
-                log.exception("learning's background work failed; trying again later")
             with anyio.move_on_after(_IDLE_SECONDS):
                 await self._wake.wait()
 
     async def catch_up(self) -> None:
-        """Return once every task that has ended has been read."""
-        while self._desk.settings.enabled and self._desk.archive.catalogue.read(_unexamined):
-            async with self._examining:
-                await run_sync(self._examine_some)
+        """Return once every task that has ended has been read, or if it is long, begun."""
+
+        def waiting() -> list[str]:
+            return self._desk.archive.catalogue.read(_unexamined, list(self._watches))
+
+        if not self._desk.settings.enabled:
+            return
+        with jobs.attempt("reading tasks for signals"):
+            while waiting():
+                async with self._examining:
+                    await run_sync(self._examine_some, waiting())
 
     async def distil(self, job: Job) -> str | None:
         """Start a run, and return its task. None if there is nothing to read."""
@@ -81,59 +98,89 @@ class Learner:
         if await run_sync(lambda: self._desk.read(is_time)):
             await self.distil(Job.INCREMENTAL)
 
-    def _examine_some(self) -> None:
-        writes = {task_id: self._examine(task_id) for task_id in self._desk.read(_unexamined)}
+    def _examine_some(self, task_ids: list[str]) -> None:
+        writes = {each: write for each in task_ids if (write := self._examine(each))}
 
         def commit(tx: Tx) -> None:
             for task_id, write in writes.items():
                 # A forget takes the row, and with it the right to write anything about the task.
                 if tx.db.execute("DELETE FROM unexamined WHERE task_id = ?", (task_id,)).rowcount:
-                    with contextlib.suppress(TaskError), tx.undone_on_failure():
-                        write(tx)
+                    try:
+                        with tx.undone_on_failure():
+                            write(tx)
+                    except TaskError:
+                        log.exception("what %s teaches was refused", task_id)
 
         if writes:
             self._desk.write(commit)
+        for task_id in writes:
+            self._watches.pop(task_id, None)
 
-    def _examine(self, task_id: str) -> Callable[[Tx], None]:
-        """Read the task's pack, and return what to write."""
-        archive = self._desk.archive
-        row, task = archive.row(task_id), archive.task(task_id)
-        if run := self._desk.read(DISTILLATIONS.find, task_id):
-            report = _report(task, row)
-            return lambda tx: distilling.finish(tx, run, report, has_webhook=self._has_webhook)
+    def _examine(self, task_id: str) -> Callable[[Tx], None] | None:
+        """Read on in the task's pack. Once that is done, return what to write."""
+        archive, watch = self._desk.archive, self._watches.get(task_id)
+        run = self._desk.read(DISTILLATIONS.find, task_id)
         try:
-            receipt = task.receipt
-            seen = [] if row.origin is Origin.LEARNING else list(rules.in_task(task.reader(), row))
-        except (TaskError, OSError):  # it is forgotten or damaged
-            return lambda _: None
-        report = _report(task, row) if receipt.lesson_ids else None
+            row, task = archive.row(task_id), archive.task(task_id)
+            receipt, reader, seen = task.receipt, task.reader(), []
+            ended_at = task.pack.notes.ended_at or row.updated_at
+            if row.origin is not Origin.LEARNING and ended_at >= self._on_since:
+                watch = watch or rules.Watch(reader)
+                if not watch.read_on(reader):
+                    self._watches[task_id] = watch
+                    return None
+                seen = list(watch.sightings(reader, row))
+            report = _report(task, row) if run or receipt.lesson_ids else None
+        except Exception:  # one damaged task must not keep the others from being read
+            if task_id not in archive.tombstones:
+                log.exception("cannot read %s for signals", task_id)
+            return self._finishing(run, None) if run else lambda _: None
+        if run:
+            return self._finishing(run, report)
+        project = receipt.workspace and projects.project_of(receipt.workspace)
         named = _LESSON_ID.findall(without_briefing(report or ""))
 
         def write(tx: Tx) -> None:
             rings.answer_for_task(tx, task_id, allow=False)  # if it ended without consent
             ring_id = receipt.ring_id if RINGS.find(tx.db, receipt.ring_id or "") else None
             uses.adopt(tx, ring_id or task_id, set(named) & set(receipt.lesson_ids))
-            there = tx.by(project=receipt.workspace)
+            there = tx.by(project=project)
             for kind, summary, cited in seen:
                 signals.catch(there, kind, SignalOrigin.TASK, summary, cited, ring_id=ring_id)
 
         return write
 
+    def _finishing(self, run: Distillation, report: str | None) -> Callable[[Tx], None]:
+        return lambda tx: distilling.finish(tx, run, report, has_webhook=self._has_webhook)
 
-def _unexamined(db: Db) -> list[str]:
-    found = db.execute("SELECT task_id FROM unexamined ORDER BY rowid LIMIT ?", (_AT_ONCE,))
+
+def _note_setting(catalogue: Catalogue, *, enabled: bool) -> float:
+    """Record that learning was turned on or off, and return since when it has been on."""
+    since = float(catalogue.read(get_property, _ON_SINCE) or 0)
+    if enabled != math.isfinite(since):
+        since = ids.now() if enabled else math.inf
+        try:
+            catalogue.write(set_property, _ON_SINCE, str(since))
+        except sqlite3.OperationalError:  # on a full disk the daemon must still start, to forget
+            log.exception("cannot record that learning was turned on or off")
+    return since
+
+
+def _unexamined(db: Db, but: list[str]) -> list[str]:
+    found = db.execute(
+        "SELECT task_id FROM unexamined WHERE task_id NOT IN (SELECT value FROM json_each(?)) "
+        "ORDER BY rowid LIMIT ?",
+        (json.dumps(but), _AT_ONCE),
+    )
     return [task_id for (task_id,) in found]
 
 
 def _report(task: TaskArchive, row: TaskRow) -> str | None:
     """The end of a completed task's report."""
-    try:
-        note, reader = task.pack.notes.report, task.reader()
-        if row.status is not Status.COMPLETED:
-            return None
-        if note is None:
-            return ""
-        document, most = reader.document(note.ordinal), distilling.MAX_OUTPUT_CHARS
-        return reader.text(document, max(0, (document.entry.chars or 0) - most), most)
-    except (TaskError, OSError):
+    note, reader = task.pack.notes.report, task.reader()
+    if row.status is not Status.COMPLETED:
         return None
+    if note is None:
+        return ""
+    document, most = reader.document(note.ordinal), distilling.MAX_OUTPUT_CHARS
+    return reader.text(document, max(0, (document.entry.chars or 0) - most), most)

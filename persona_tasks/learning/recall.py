@@ -21,7 +21,7 @@ from persona_tasks.contract.learning.terms import (
 )
 from persona_tasks.learning import axes, links, quoting, similar, views, wording
 from persona_tasks.learning.desk import Desk
-from persona_tasks.learning.tables import EVENTS, LESSONS
+from persona_tasks.learning.tables import EVENTS, GOALS, LESSONS
 
 RELEVANT_LESSONS, RELEVANT_TOKENS = 5, 700
 
@@ -92,7 +92,7 @@ def hints_on(desk: Desk, request: Recall, record_ids: list[str]) -> list[Recalle
 
 
 def index_lines(db: Db, desk: Desk, request: Recall, start: int, limit: int) -> list[IndexLine]:
-    condition, values = _wanted(request)
+    condition, values = _wanted(db, request)
     found = LESSONS.select(
         db,
         f"WHERE {condition} AND {_IN_SCOPE} AND load IN ('relevant', 'on_demand') "
@@ -112,7 +112,7 @@ def _candidates(
     places = desk.actor.places(db)
     everywhere = [each for each in wording.always_loaded(db) if _passes_filters(each, request)]
     always = [each for each in everywhere if each.scope_id in (None, *places)]
-    condition, values = _wanted(request)
+    condition, values = _wanted(db, request)
     condition += " AND NOT (load = 'always' AND lifecycle = 'current')"
     if desk.settings.memory != "enforce":
         condition += " AND json_extract(body, '$.corrects') IS NULL"
@@ -131,8 +131,9 @@ def _candidates(
     return always, LESSONS.those_left(db, here), elsewhere
 
 
-def _wanted(request: Recall) -> tuple[str, list[object]]:
+def _wanted(db: Db, request: Recall) -> tuple[str, list[object]]:
     """A proposal is recalled only within its own goal."""
+    GOALS.require(db, request.goal_id)
     condition = "(? OR lifecycle = 'current' OR (lifecycle = 'proposed' AND goal_id = ?))"
     condition += " AND kind = coalesce(?, kind) AND track = coalesce(?, track)"
     return condition, [request.history, request.goal_id, request.kind, request.track]

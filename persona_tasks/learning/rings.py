@@ -1,6 +1,5 @@
 """Goals, and the rings within them: steps that say beforehand what would count as done."""
 
-import contextlib
 from collections.abc import Iterable
 
 from msgspec import structs
@@ -25,6 +24,12 @@ from persona_tasks.learning.tables import GOALS, LESSONS, REFLECTIONS, RINGS
 
 OPEN = (RingState.AWAITING_APPROVAL, RingState.RUNNING)
 CLOSED = (RingState.COMPLETED, RingState.FAILED)
+
+_VERDICTS = {
+    SignalKind.DRIFT: "The review found that the ring had drifted.",
+    SignalKind.SUCCESS: "The owner found the result correct.",
+    SignalKind.FAILURE: "It was reported as done, and the result is wrong.",
+}
 
 
 def open_goal(tx: Tx, request: requests.OpenGoal) -> GoalSaved:
@@ -104,8 +109,7 @@ def review(tx: Tx, request: requests.ReviewRing) -> RingSaved:
         request.alignment, request.assumption_broke, request.affects_future, request.next_focus
     )
     ring = RINGS.put(tx.db, structs.replace(ring, review=found), tx.actor.sources)
-    if request.alignment is Alignment.DRIFTED:
-        _signal(tx, ring, SignalKind.DRIFT, "The review found that the ring had drifted.")
+    _keep_signal(tx, ring, SignalKind.DRIFT, holds=request.alignment is Alignment.DRIFTED)
     return _saved(tx.db, ring)
 
 
@@ -113,10 +117,9 @@ def judge(tx: Tx, request: requests.JudgeRing) -> RingSaved:
     """Whether the result is right, which its ending alone does not say."""
     ring = structs.replace(_closed(tx.db, request.ring_id), validity=request.validity)
     RINGS.put(tx.db, ring)
-    if ring.state is RingState.COMPLETED and ring.validity is Validity.CORRECT:
-        _signal(tx, ring, SignalKind.SUCCESS, "The owner found the result correct.")
-    elif ring.state is RingState.COMPLETED and ring.validity is Validity.INCORRECT:
-        _signal(tx, ring, SignalKind.FAILURE, "It was reported as done, and the result is wrong.")
+    if ring.state is RingState.COMPLETED:
+        _keep_signal(tx, ring, SignalKind.SUCCESS, holds=ring.validity is Validity.CORRECT)
+        _keep_signal(tx, ring, SignalKind.FAILURE, holds=ring.validity is Validity.INCORRECT)
     return _saved(tx.db, ring)
 
 
@@ -142,11 +145,18 @@ def _closed(db: Db, ring_id: str) -> Ring:
     return ring
 
 
-def _signal(tx: Tx, ring: Ring, kind: SignalKind, summary: str) -> None:
+def _keep_signal(tx: Tx, ring: Ring, kind: SignalKind, *, holds: bool) -> None:
+    """A ring has a verdict's signal for as long as that verdict holds."""
+    if not holds:
+        signals.take_back(tx, kind, ring.ring_id)
+        return
     there = tx.by(project=ring.project)
     cited = evidence.of_ring_and_result(ring)
-    with contextlib.suppress(TaskError):  # this very signal was forgotten
-        signals.catch(there, kind, SignalOrigin.RING, summary, cited, ring_id=ring.ring_id)
+    try:
+        signals.catch(there, kind, SignalOrigin.RING, _VERDICTS[kind], cited, ring_id=ring.ring_id)
+    except TaskError as error:
+        if error.code is not Code.LEARN_FORGOTTEN:  # a forgotten signal stays away
+            raise
 
 
 def _saved(db: Db, ring: Ring) -> RingSaved:

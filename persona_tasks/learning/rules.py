@@ -4,6 +4,7 @@ import re
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import NamedTuple
 
 from persona_tasks.archive.reader import Document, Reader
@@ -14,14 +15,15 @@ from persona_tasks.contract.learning.terms import EvidenceKind, SignalKind
 from persona_tasks.contract.limits import MIB
 from persona_tasks.contract.terms import Status
 from persona_tasks.events.steps import Role, Step
-from persona_tasks.learning.evidence import sha256_of
+from persona_tasks.learning import commands
+from persona_tasks.learning.evidence import masked, sha256_of
 from persona_tasks.text import BRIEFING_START
 
 _LAST_EVENTS, _LAST_BYTES = 2000, 4 * MIB
+_PART_EVENTS, _PART_BYTES = 5000, 8 * MIB
 _CITED_CHARS, _CITATIONS = 2000, 3
 _LOOP = 3
 
-_BAD_EXIT = re.compile(r"\[exit code:? -?[1-9]\d*\]|^exit code:? [1-9]", re.I | re.M)
 _MISUSE = re.compile(
     r"(?:invalid|unknown|unexpected|missing required) (?:tool|argument|parameter|input|propert)"
     r"|InputValidationError|no such tool",
@@ -57,7 +59,7 @@ _REFLECT = re.compile(
 
 
 class Sighting(NamedTuple):
-    """`summary` is in our own words."""
+    """`summary` is in our own words, and names the calls concerned."""
 
     kind: SignalKind
     summary: str
@@ -81,71 +83,101 @@ def asks_to_reflect(text: str) -> bool:
     return _REFLECT.fullmatch(text) is not None
 
 
-def in_task(reader: Reader, row: TaskRow) -> Iterator[Sighting]:
-    """Only its last events are read, so that a flood costs no more than a short task."""
-    watch, interpreter = _Watch(), interpreter_for(reader)
-    for event in last_events(reader):
-        for step in steps_of(reader, event, interpreter) if event.entry.chars else ():
-            watch.see(step, event)
-
-    def cite(*documents: Document) -> tuple[Evidence, ...]:
-        return tuple(citation(reader, each) for each in documents[-_CITATIONS:])
-
-    if row.status is Status.FAILED:
-        how = row.error_code or row.stop_reason
-        cause = [*watch.failed[-1:], *watch.complaints] or [*watch.last] or [reader.document(0)]
-        yield Sighting(SignalKind.FAILURE, f"The task failed ({how}).", cite(*cause))
-    elif watch.failed:
-        summary = f"Commands or tool calls failed: {len(watch.failed)}."
-        yield Sighting(SignalKind.FAILURE, summary, cite(*watch.failed))
-    for kind, summary, documents in (
-        (SignalKind.TOOL_MISUSE, "A tool refused its arguments.", watch.misused),
-        (SignalKind.RETRY, "A call that had failed was made again, unchanged.", watch.retried),
-        (SignalKind.LOOP, f"The same call was made {_LOOP} times in a row.", watch.looped),
-    ):
-        if documents:
-            yield Sighting(kind, summary, cite(*documents))
-
-
 @dataclass
-class _Watch:
-    failed: list[Document] = field(default_factory=list)
-    misused: list[Document] = field(default_factory=list)
-    retried: list[Document] = field(default_factory=list)
-    looped: list[Document] = field(default_factory=list)
-    complaints: deque[Document] = field(default_factory=lambda: deque(maxlen=2))
-    last: deque[Document] = field(default_factory=lambda: deque(maxlen=1))
-    _calls: dict[str | None, tuple[tuple[str, str], Document]] = field(default_factory=dict)
-    _recent: deque[tuple[str, str]] = field(default_factory=lambda: deque(maxlen=_LOOP))
-    _failed_calls: set[tuple[str, str]] = field(default_factory=set)
+class _Seen:
+    """How often something happened, and the last events that show it."""
 
-    def see(self, step: Step, event: Document) -> None:
+    count: int = 0
+    events: deque[Document] = field(default_factory=lambda: deque(maxlen=_CITATIONS))
+    calls: deque[Step] = field(default_factory=lambda: deque(maxlen=_CITATIONS))
+
+    def add(self, event: Document, call: Step | None) -> None:
+        self.count += 1
+        self.events.append(event)
+        if call and (call.name, call.text) not in ((e.name, e.text) for e in self.calls):
+            self.calls.append(call)
+
+    def naming_calls(self, summary: str) -> str:
+        names = (masked(commands.name_of(call)) for call in self.calls)
+        listed = ", ".join(f"`{name}`" for name in names if name)
+        return f"{summary}: {listed}." if listed else f"{summary}."
+
+
+class Watch:
+    """Reads one ended task, a part at a time, so that a flood holds up nothing else."""
+
+    def __init__(self, reader: Reader) -> None:
+        self._interpreter = interpreter_for(reader)
+        self._after_seq = 0
+        self._failed, self._misused = _Seen(), _Seen()
+        self._retried, self._looped = _Seen(), _Seen()
+        self._complaints: deque[Document] = deque(maxlen=2)
+        self._last: deque[Document] = deque(maxlen=1)
+        self._open_calls: dict[str | None, tuple[Step, Document]] = {}
+        self._recent: deque[int] = deque(maxlen=_LOOP)  # calls, by their hashes
+        self._failed_calls: set[int] = set()
+
+    def read_on(self, reader: Reader) -> bool:
+        """Read the next part, and say whether it was the last."""
+        size = 0
+        for event in islice(reader.events(self._after_seq), _PART_EVENTS):
+            for step in steps_of(reader, event, self._interpreter) if event.entry.chars else ():
+                self._see(step, event)
+            self._after_seq += 1
+            if (size := size + event.entry.size) > _PART_BYTES:
+                break
+        return next(reader.events(self._after_seq), None) is None
+
+    def sightings(self, reader: Reader, row: TaskRow) -> Iterator[Sighting]:
+        def cite(*documents: Document) -> tuple[Evidence, ...]:
+            return tuple(citation(reader, each) for each in documents[-_CITATIONS:])
+
+        failed = self._failed
+        if row.status is Status.FAILED:
+            summary = f"The task failed ({row.error_code or row.stop_reason})."
+            if failed.count:
+                summary += failed.naming_calls(" So did calls in it")
+            cause = [*list(failed.events)[-1:], *self._complaints] or [*self._last]
+            yield Sighting(SignalKind.FAILURE, summary, cite(*cause or [reader.document(0)]))
+        elif failed.count:
+            summary = "A call failed" if failed.count == 1 else f"{failed.count} calls failed"
+            yield Sighting(SignalKind.FAILURE, failed.naming_calls(summary), cite(*failed.events))
+        for kind, summary, seen in (
+            (SignalKind.TOOL_MISUSE, "A tool refused its arguments", self._misused),
+            (SignalKind.RETRY, "A call that had failed was made again, unchanged", self._retried),
+            (SignalKind.LOOP, f"The same call was made {_LOOP} times in a row", self._looped),
+        ):
+            if seen.count:
+                yield Sighting(kind, seen.naming_calls(summary), cite(*seen.events))
+
+    def _see(self, step: Step, event: Document) -> None:
         if step.role is Role.TOOL_CALL:  # it may be told again, with fuller arguments
-            self._calls[step.key] = ((step.name, step.text), event)
+            self._open_calls[step.key] = (step, event)
         elif step.role is Role.TOOL_RESULT and not step.fragment:
             self._see_result(step, event)
         elif BRIEFING_START in step.text:
             return
         elif step.role in (Role.ERROR, Role.STDERR):
-            self.complaints.append(event)
+            self._complaints.append(event)
         elif step.role in (Role.MESSAGE, Role.OUTPUT, Role.NOTICE, Role.ENDING):
-            self.last.append(event)
+            self._last.append(event)
 
-    def _see_result(self, step: Step, event: Document) -> None:
-        has_failed = step.failed or _BAD_EXIT.search(step.text[-200:]) is not None
+    def _see_result(self, result: Step, event: Document) -> None:
+        call, asked = self._open_calls.pop(result.key, (None, event))
+        has_failed = commands.has_failed(call, result)
         if has_failed:
-            is_misuse = step.failed and _MISUSE.search(step.text[:2000])
-            (self.misused if is_misuse else self.failed).append(event)
-        if step.key not in self._calls:
+            is_misuse = result.failed and _MISUSE.search(result.text[:2000])
+            (self._misused if is_misuse else self._failed).add(event, call)
+        if call is None:
             return
-        call, asked = self._calls.pop(step.key)
-        self._recent.append(call)
-        if call in self._failed_calls and has_failed:
-            self.retried.append(asked)
-        if self._recent.count(call) == _LOOP:
-            self.looped.append(asked)
+        same = hash((call.name, call.text))
+        self._recent.append(same)
+        if same in self._failed_calls and has_failed:
+            self._retried.add(asked, call)
+        if self._recent.count(same) == _LOOP:
+            self._looped.add(asked, call)
         if has_failed:
-            self._failed_calls.add(call)
+            self._failed_calls.add(same)
 
 
 def last_events(reader: Reader) -> Iterator[Document]:

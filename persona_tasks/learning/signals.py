@@ -45,11 +45,13 @@ def catch(
 ) -> SignalSaved:
     """The same kind and citation are the same signal, so a forgotten one cannot come back."""
     first, actor = cited[0], tx.actor
-    place = (first.task_id, first.document_id, first.start, first.end, first.ref, first.locator)
-    signal_id = f"signal-{ids.digest(kind, place)[:32]}"
+    signal_id = _id_of(kind, first)
     refuse_forgotten(tx.db, signal_id)
     sources = {*actor.sources, *evidence.sources_of(cited), *filter(None, [ring_id])}
     if known := SIGNALS.find(tx.db, signal_id):
+        if known.taken_back:
+            known = structs.replace(known, state=SignalState.USED, taken_back=False)
+            SIGNALS.put(tx.db, known)
         if origin is SignalOrigin.AGENT and known.origin is not origin and not known.detail:
             SIGNALS.put(tx.db, structs.replace(known, detail=summary), sources)
         return _saved(known, duplicate=True)
@@ -75,6 +77,20 @@ def catch(
     if kind is SignalKind.SUCCESS and not _is_confirmed(tx.db, ring_id):
         state = SignalState.CLOSED  # "it worked" teaches only once someone has checked
     return _saved(SIGNALS.put(tx.db, structs.replace(signal, triage=triage, state=state), sources))
+
+
+def take_back(tx: Tx, kind: SignalKind, ring_id: str) -> None:
+    """Remove the signal that a verdict on the ring raised, since that verdict no longer holds."""
+    signal = SIGNALS.find(tx.db, _id_of(kind, evidence.of_ring(ring_id)))
+    if signal is None or signal.origin is not SignalOrigin.RING:
+        return
+    if signal.detail:  # the agent reported the same, and has taken nothing back
+        told = structs.replace(signal, origin=SignalOrigin.AGENT, summary=signal.detail, detail="")
+        SIGNALS.put(tx.db, told)
+    elif signal.state is SignalState.USED:  # a lesson or a candidate may name it
+        SIGNALS.put(tx.db, structs.replace(signal, state=SignalState.VOID, taken_back=True))
+    elif not signal.taken_back:
+        SIGNALS.delete(tx.db, signal.signal_id)
 
 
 def raise_signal(desk: Desk, request: RaiseSignal) -> SignalSaved:
@@ -144,6 +160,11 @@ def void_changed(desk: Desk, signals: Iterable[Signal]) -> list[Signal]:
     return sound
 
 
+def _id_of(kind: SignalKind, first: Evidence) -> str:
+    place = (first.task_id, first.document_id, first.start, first.end, first.ref, first.locator)
+    return f"signal-{ids.digest(kind, place)[:32]}"
+
+
 def _void(tx: Tx, signal_id: str) -> None:
     signal = SIGNALS.find(tx.db, signal_id)
     if signal and signal.state in axes.SIGNAL:
@@ -157,7 +178,7 @@ def _moved(signal: Signal, state: SignalState) -> Signal:
 
 def _triage(db: Db, signal: Signal) -> Triage:
     def recent(kind: SignalKind) -> int:
-        clause = "WHERE kind = ? AND created_at > ? AND project IS ?"
+        clause = "WHERE kind = ? AND created_at > ? AND project IS ? AND state != 'void'"
         earlier = SIGNALS.count(db, clause, kind, signal.created_at - _RECENT_MS, signal.project)
         return earlier + (signal.kind is kind)
 

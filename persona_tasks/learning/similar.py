@@ -2,17 +2,19 @@
 
 import json
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import closing
-from itertools import islice
+from itertools import accumulate, islice
 
 from persona_tasks.archive.catalogue import Db
 from persona_tasks.contract.learning.records import Lesson
 from persona_tasks.learning.tables import LESSONS
-from persona_tasks.search.words import in_pairs, inner_words, parse_query
+from persona_tasks.search.words import in_pairs, inner_words, terms_in
 
 _DUPLICATE, _SAME_SUBJECT = 0.8, 0.35
 _NEIGHBOURS, _LOOKED_UP = 20, 200
+_FEWEST_TERMS, _MOST_MATCHES = 32, 1000
 _COMPARED_CHARS = 2000
 _NEGATION = re.compile(r"\b(?:not|no|never|avoid|without|cannot)\b|n['’]t\b|[不别勿禁无没]", re.I)
 
@@ -32,12 +34,27 @@ def words_of(text: str) -> str:
 
 def expression(query: str) -> str:
     """For FTS5: any of the query's words. It is empty if there are none."""
-    return " OR ".join(term.expression for term in parse_query(query[:_COMPARED_CHARS]).terms)
+    return " OR ".join(term.expression for term in terms_in(query))
+
+
+def rarest(db: Db, table: str, query: str) -> str:
+    """As `expression`, with only the terms that are rarest in that index, wherever they stand.
+
+    Common terms say little about a long prompt, and each of their matches has to be ranked.
+    """
+    terms = [term.expression for term in terms_in(query)]
+    if len(terms) <= _FEWEST_TERMS:
+        return " OR ".join(terms)
+    counting = f"SELECT count(*) FROM (SELECT 1 FROM {table}(?) LIMIT {_MOST_MATCHES})"
+    counts = {term: db.execute(counting, (term,)).fetchone()[0] for term in terms}
+    found = sorted(filter(counts.get, terms), key=counts.__getitem__)
+    affordable = bisect_right(list(accumulate(counts[term] for term in found)), _MOST_MATCHES)
+    return " OR ".join(found[: max(affordable, _FEWEST_TERMS)])
 
 
 def ranked(db: Db, query: str, condition: str, *values: object) -> Iterator[tuple[str, str | None]]:
     """The id and scope id of each match that meets `condition`, best first by BM25."""
-    if not (wanted := expression(query)):
+    if not (wanted := rarest(db, "lesson_words", query)):
         return
     order = "SELECT rowid FROM lesson_words WHERE lesson_words MATCH ? ORDER BY bm25(lesson_words)"
     with closing(db.execute(order, (wanted,))) as matches:

@@ -48,6 +48,11 @@ class Table(Generic[R]):
             Code.LEARN_NOT_FOUND, f"There is no {self._noun} {record_id!r}. Check the id."
         )
 
+    def require(self, db: Db, record_id: str | None) -> None:
+        """Refuse an optional id that names nothing."""
+        if record_id:
+            self.get(db, record_id)
+
     def those_left(self, db: Db, record_ids: Iterable[str]) -> list[R]:
         return [record for each in record_ids if (record := self.find(db, each))]
 

@@ -24,7 +24,8 @@ def show(tx: Tx, user: str, versions: Mapping[str, int]) -> None:
     shadow = tx.settings.playbook == "shadow"
     tx.db.executemany(
         "INSERT INTO uses (lesson_id, user, version, shown_at, shadow) "
-        "SELECT id, ?, ?, ?, ? FROM lessons WHERE id = ? ON CONFLICT DO UPDATE SET "
+        "SELECT id, ?, ?, ?, ? FROM lessons WHERE id = ? "
+        "ON CONFLICT (lesson_id, user) DO UPDATE SET "
         "version = excluded.version, shown_at = excluded.shown_at, shadow = excluded.shadow "
         "WHERE shadow OR NOT excluded.shadow",
         [(user, version, tx.now, shadow, lesson_id) for lesson_id, version in versions.items()],
@@ -35,7 +36,8 @@ def adopt(tx: Tx, user: str, lesson_ids: Iterable[str]) -> None:
     tx.db.executemany(
         "INSERT INTO uses (lesson_id, user, version, adopted_at) "
         "SELECT id, ?, version, ? FROM lessons WHERE id = ? "
-        "ON CONFLICT DO UPDATE SET adopted_at = coalesce(adopted_at, excluded.adopted_at)",
+        "ON CONFLICT (lesson_id, user) DO UPDATE "
+        "SET adopted_at = coalesce(adopted_at, excluded.adopted_at)",
         [(user, tx.now, lesson_id) for lesson_id in lesson_ids],
     )
 

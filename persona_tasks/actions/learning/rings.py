@@ -72,10 +72,11 @@ def get(context: Context, request: requests.GetGoal) -> replies.Report:
                 return item("goal", views.goal_row(db, record))
             return item("ring", views.ring_row(db, record))
 
+        GOALS.require(db, request.goal_id)
         if request.ring_id:
             parts = [Part(RINGS, "id = ?", (RINGS.get(db, request.ring_id).ring_id,))]
         elif request.goal_id:
-            goal = (GOALS.get(db, request.goal_id).goal_id,)
+            goal = (request.goal_id,)
             parts = [Part(GOALS, "id = ?", goal), Part(RINGS, "goal_id = ?", goal)]
         else:
             is_open = "json_extract(body, '$.closedAt') IS NULL"
@@ -96,6 +97,7 @@ def list_goals(context: Context, request: requests.ListGoals) -> replies.GoalPag
 
 def list_rings(context: Context, request: requests.ListRings) -> replies.RingPage:
     def page(db: Db) -> replies.RingPage:
+        GOALS.require(db, request.goal_id)
         condition = "goal_id IS NULL" if request.without_goal else "TRUE"
         ring_id = request.ring_id and RINGS.get(db, request.ring_id).ring_id
         found, cursor = RINGS.page(db, request, condition, goal_id=request.goal_id, id=ring_id)

@@ -218,6 +218,7 @@ class Signal(Shape, frozen=True, kw_only=True):
     records_in_play: tuple[str, ...] = ()
     state: SignalState = SignalState.OPEN
     triage: Triage | None = None
+    taken_back: bool = False  # it had been used when the verdict that raised it changed
     owner_agrees: bool | None = None
     investigation: Investigation | None = None
     created_at: int
