@@ -7,7 +7,7 @@ from msgspec import Meta
 
 from persona_tasks.contract.forgetting import EditConflict
 from persona_tasks.contract.learning.records import Evidence
-from persona_tasks.contract.learning.replies import Checked, Stats
+from persona_tasks.contract.learning.replies import Checked, Inbox, Stats
 from persona_tasks.contract.learning.requests import Listing
 from persona_tasks.contract.learning.terms import RingState, Validity
 from persona_tasks.contract.records import TokenUsage
@@ -48,6 +48,7 @@ class Outcome(StrEnum):
 
 Arm = Literal["old", "new"]
 Finding = Literal["passed", "regressed", "inconclusive"]
+Doubt = Literal["refuted", "retired", "reworded", "contested"]  # what became of its lesson
 
 
 class Candidate(Shape, frozen=True, kw_only=True):
@@ -72,6 +73,7 @@ class Candidate(Shape, frozen=True, kw_only=True):
     created_at: int
     shadowed_at: int | None = None  # when it would have been published, but for the mode
     applied_at: int | None = None
+    kept_at: int | None = None  # when the owner last chose to keep it, despite a doubt
     reverted_at: int | None = None
 
 
@@ -253,6 +255,12 @@ class CandidateRow(Shape, frozen=True):
     attempts: int
     finding: Finding | None  # of the latest finished trial
     created_at: int
+    lesson_id: str | None
+    doubt: Doubt | None  # it waits for the owner to revert or keep it
+
+
+class OwnerInbox(Inbox, frozen=True):
+    doubted: list[CandidateRow]
 
 
 class CandidatePage(Shape, frozen=True):
@@ -264,6 +272,7 @@ class CandidatePage(Shape, frozen=True):
 class CandidateDetail(Candidate, frozen=True, kw_only=True):
     mode: str
     obstacle: str | None  # why it cannot be published now
+    doubt: Doubt | None
     diff: str
     evidence: list[Checked]
     fact_checks: list[FactCheck]

@@ -19,11 +19,12 @@ from persona_tasks.contract.learning.terms import (
     Operation,
     Relation,
 )
-from persona_tasks.learning import audit, axes, evidence, lessons, links, wording
+from persona_tasks.learning import audit, axes, claims, evidence, lessons, links, wording
 from persona_tasks.learning.desk import Desk, Tx
 from persona_tasks.learning.tables import CHANGES, LESSONS, cited_by
 
 _INHERITED = (*(name for name in Wording.__struct_fields__ if name != "project"), "scope_id")
+_VERDICTS = (Operation.ASSESS, Operation.REFUTE, Operation.REVALIDATE)
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Revision:
     fields: dict[str, Any]
     cited: tuple[Evidence, ...] = ()
     has_support: bool = False  # whether intact evidence supports the lesson, this included
+    is_dictated: bool = False  # whether the owner wrote it, and did not merely accept it
 
 
 def revise(desk: Desk, request: Revise) -> Saved:
@@ -43,7 +45,8 @@ def revise(desk: Desk, request: Revise) -> Saved:
         stored = desk.read(cited_by, request.lesson_id)
         every = (*cited, *(each.evidence for each in stored))
         has_support = any(evidence.is_intact_support(evidence.check(desk, each)) for each in every)
-    revision = Revision(request, wording.fields_of(request, desk.actor), cited, has_support)
+    fields = wording.fields_of(request, desk.actor)
+    revision = Revision(request, fields, cited, has_support, is_dictated=desk.actor.is_owner)
     return desk.once(request, Saved, lambda tx: apply_or_propose(tx, revision))
 
 
@@ -100,7 +103,16 @@ def _apply_change(tx: Tx, change: Change) -> None:
         fields["scope_id"] = change.scope_id
     # The words stay their author's, so they go when that author's sources are forgotten.
     tx = tx.by(sources=frozenset([change.change_id]))
-    _apply(tx, LESSONS.get(tx.db, change.lesson_id), Revision(request, fields, change.evidence))
+    lesson, cited = LESSONS.get(tx.db, change.lesson_id), change.evidence
+    if claims.is_reworded_since(tx.db, lesson, change.created_at):
+        if request.op in _VERDICTS:
+            raise TaskError(
+                Code.LEARN_VERSION_CONFLICT,
+                f"{change.change_id} judges words that its lesson no longer has. Reject it.",
+            )
+        if claims.FIELDS.isdisjoint(fields):
+            cited = tuple(map(claims.as_context, cited))
+    _apply(tx, lesson, Revision(request, fields, cited))
 
 
 def _needs_owner(tx: Tx, lesson: Lesson, request: Revise) -> bool:
@@ -137,8 +149,7 @@ def _edit(tx: Tx, lesson: Lesson, revision: Revision) -> None:
     fields = dict(revision.fields)
     if not fields:
         raise TaskError(Code.INVALID, "Give the fields to change, or choose another op.")
-    if fields.get("kind", lesson.kind) is not lesson.kind:
-        fields["belief"] = axes.first_belief(fields["kind"], lesson.author)
+    fields["belief"] = claims.belief_after_edit(lesson, structs.replace(lesson, **fields))
     after = audit.update(tx, lesson, revision.request.reason, **fields)
     if after.kind is not lesson.kind and not tx.actor.is_owner:
         stored = cited_by(tx.db, lesson.lesson_id)
@@ -149,6 +160,17 @@ def _edit(tx: Tx, lesson: Lesson, revision: Revision) -> None:
     may_need_room = after.load is not lesson.load or wording.tokens(after) > wording.tokens(lesson)
     if is_current and may_need_room:
         wording.refuse_overflow(tx, after)
+    if claims.differ(lesson, after):
+        grounds = _grounds(revision, after.statement)
+        claims.set_aside(tx.db, after, but=grounds)
+        audit.cite(tx, after, grounds, "")
+        if is_current:  # a lesson that is linked as its opposite still disputes it
+            links.contest(tx, after.lesson_id, revision.request.reason)
+
+
+def _grounds(revision: Revision, statement: str) -> tuple[Evidence, ...]:
+    """What new words rest on: the evidence given with them, or else the owner's word."""
+    return revision.cited or ((lessons.dictated(statement),) if revision.is_dictated else ())
 
 
 def _add_evidence(tx: Tx, lesson: Lesson, revision: Revision) -> None:
@@ -222,12 +244,13 @@ def _supersede(tx: Tx, old: Lesson, revision: Revision) -> str:
     fields = {name: getattr(old, name) for name in _INHERITED} | revision.fields
     stored = cited_by(tx.db, old.lesson_id)
     kept = [] if revision.cited else stored
-    cited = revision.cited or tuple(each.evidence for each in kept)
-    if tx.actor.is_owner and not revision.cited:
-        cited += (lessons.dictated(fields["statement"]),)
+    grounds = _grounds(revision, fields["statement"])
+    cited = [*(each.evidence for each in kept), *grounds]
     origins = [old.lesson_id, *(each.evidence_id for each in kept)]
     successor = lessons.add(tx, fields, cited, sources=origins)
     wording.refuse_incomplete(successor)
+    if claims.differ(old, successor):
+        claims.set_aside(tx.db, successor, but=grounds)
     links.add(tx, successor, LinkType.SUPERSEDES, old, revision.request.reason)
     if tx.actor.is_owner:
         lessons.accept(tx, LESSONS.get(tx.db, successor.lesson_id), revision.request.reason)

@@ -1,7 +1,7 @@
 """Which version of a published file later tasks started with, and how they ended."""
 
-import contextlib
 import json
+import logging
 from pathlib import Path
 
 import msgspec
@@ -17,6 +17,8 @@ from persona_tasks.learning import wording
 from persona_tasks.proving.following import has_followed
 from persona_tasks.proving.tables import CANDIDATES, UNFORGOTTEN
 
+log = logging.getLogger(__name__)
+
 _LATEST = 100
 _ENDED_UNREAD = (
     "SELECT task_id, candidate_id FROM later_tasks CROSS JOIN tasks USING (task_id) "
@@ -30,9 +32,11 @@ def note_start(archive: Archive, receipt: Receipt) -> None:
     started = []
     for candidate in found:
         if candidate.stage is Stage.APPLIED or latest[candidate.path] is candidate:
-            with contextlib.suppress(TaskError, OSError):  # then no agent can load it either
+            try:
                 current = guidance.read(Path(str(candidate.path)))
                 started.append((candidate, guidance.version_of(current)))
+            except (TaskError, OSError):
+                log.exception("cannot read the file of %s", candidate.candidate_id)
 
     def write(db: Db) -> None:
         for candidate, version in started:
@@ -55,9 +59,11 @@ def read_ended(archive: Archive) -> None:
     read = archive.catalogue.read
     for task_id, candidate_id in read(lambda db: db.execute(_ENDED_UNREAD).fetchall()):
         followed = None
-        with contextlib.suppress(TaskError, OSError):
+        try:
             if marker := read(CANDIDATES.get, candidate_id).followed_if:
                 followed = has_followed(archive.task(task_id).reader(), marker)[0]
+        except (TaskError, OSError):
+            log.exception("cannot tell whether %s followed %s", task_id, candidate_id)
         archive.catalogue.write(_note_followed, task_id, candidate_id, followed)
 
 

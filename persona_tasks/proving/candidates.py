@@ -55,6 +55,7 @@ def allowed_folder(desk: Desk, path: Path) -> Path:
 
 def create(desk: Desk, request: CreateCandidate) -> Candidate:
     refuse_off(desk.settings, request.target)
+    created_at = ids.now()  # before the lesson is read, so that any edit of it is a later one
     origin = desk.read(origin_of, request.lesson_id, request.signal_id)
     path = project = base = None
     if request.target is Guidance.MEMORY:
@@ -89,7 +90,7 @@ def create(desk: Desk, request: CreateCandidate) -> Candidate:
         text=text,
         sha256=str(guidance.version_of(text)),
         followed_if=request.followed_if,
-        created_at=ids.now(),
+        created_at=created_at,
     )
     return desk.write(_store, candidate)
 

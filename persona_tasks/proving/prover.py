@@ -1,6 +1,5 @@
 """Moves trials along. Each pass starts from the catalogue, so a restart is just another pass."""
 
-import contextlib
 import logging
 from functools import partial
 
@@ -8,6 +7,7 @@ import anyio
 from anyio.to_thread import run_sync
 from msgspec import structs
 
+from persona_tasks import jobs
 from persona_tasks.archive.catalogue import Db
 from persona_tasks.archive.store import Archive
 from persona_tasks.contract.errors import TaskError
@@ -45,18 +45,14 @@ class Prover:
         if receipt.run_id:
             runs.furnish(self._archive, receipt)
             return
-        try:
+        with jobs.attempt("noting a task's guidance"):
             afterwards.note_start(self._archive, receipt)
-        except Exception:
-            log.exception("cannot note the guidance of %s", receipt.task_id)
 
     async def keep_proving(self) -> None:
         while True:
             self._wake = anyio.Event()
-            try:
+            with jobs.attempt("running trials"):
                 await self.advance()
-            except Exception:
-                log.exception("moving the trials along failed; trying again")
             with anyio.move_on_after(_IDLE_SECONDS):
                 await self._wake.wait()
 
@@ -67,8 +63,11 @@ class Prover:
             await run_sync(publishing.recover, self._desk)
             await run_sync(afterwards.read_ended, self._archive)
             for run in await run_sync(lambda: self._desk.read(RUNS.select, _UNDER_WAY)):
-                with contextlib.suppress(TaskError):  # it was forgotten meanwhile
+                try:
                     await self._follow(run)
+                except TaskError as error:  # if it was forgotten meanwhile, this records nothing
+                    log.exception("cannot follow %s", run.run_id)
+                    await self._break(run, f"It could not be followed ({error.code}).")
             while self._may_start() and (run_due := await run_sync(self._desk.read, self._next)):
                 await self._start(run_due)
             await run_sync(self._conclude)
@@ -109,6 +108,7 @@ class Prover:
         try:
             await self._scheduler.create(await run_sync(self._desk.read, runs.next_order, run))
         except TaskError as error:
+            log.exception("cannot start %s", run.run_id)
             await self._break(run, f"It could not start ({error.code}).")
 
     async def _break(self, run: TrialRun, problem: str) -> None:
@@ -120,8 +120,10 @@ class Prover:
                 RUNS.put(tx.db, run)
 
         if run.task_id:  # so that the disk holds few copies, and no later run finds a solution
-            with contextlib.suppress(OSError):
+            try:
                 await run_sync(remove_tree, self._archive.home.scratch / run.task_id)
+            except OSError:
+                log.exception("cannot remove the workspace of %s", run.task_id)
         await run_sync(partial(self._desk.write, record))
 
     def _conclude(self) -> None:

@@ -1,6 +1,7 @@
 """Publishing and reverting. The candidate's stage is the journal: intent, write, result."""
 
 import contextlib
+import logging
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,8 @@ from persona_tasks.learning.desk import Desk, Tx
 from persona_tasks.learning.tables import LESSONS, SIGNALS, cited_by
 from persona_tasks.proving import candidates, standing, tables, trials
 from persona_tasks.proving.tables import CANDIDATES, UNFORGOTTEN
+
+log = logging.getLogger(__name__)
 
 STAGES = {
     Stage.DRAFT: (Stage.APPROVED, Stage.DISCARDED),
@@ -139,6 +142,7 @@ def _settle(tx: Tx, candidate: Candidate) -> Candidate:
         else:
             is_done = guidance.version_of(current) == candidate.reverts_to
     except (TaskError, OSError):
+        log.exception("cannot read the file of %s", candidate.candidate_id)
         is_done = False
     if not is_done:
         return _move(tx, candidate, Stage.DRAFT if is_publishing else Stage.APPLIED)

@@ -1,5 +1,6 @@
 """One run of a trial: the worker's task in a fresh workspace, then the owner's check as another."""
 
+import logging
 import os
 from pathlib import Path
 
@@ -21,6 +22,8 @@ from persona_tasks.proving import folders, tables
 from persona_tasks.proving.following import has_followed
 from persona_tasks.proving.tables import RUNS, TRIALS
 from persona_tasks.system import remove_tree
+
+log = logging.getLogger(__name__)
 
 # Both arms have the same budget, so running out of it is the guidance's result like any other.
 _OUT_OF_BUDGET = (
@@ -89,6 +92,7 @@ def judged(archive: Archive, run: TrialRun, worker: TaskRow, check: TaskRow | No
         notes, marker = task.pack.notes, archive.catalogue.read(facts_of, run)[1].followed_if
         followed, sign = has_followed(task.reader(), marker)
     except (TaskError, OSError):
+        log.exception("cannot read the task of %s", run.run_id)
         return run
     has_run = notes.started_at and notes.ended_at
     return structs.replace(

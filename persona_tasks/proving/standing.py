@@ -16,6 +16,7 @@ from persona_tasks.contract.proving import Candidate, FactCheck, Trial, TrialSta
 from persona_tasks.learning import evidence, links, similar, views
 from persona_tasks.learning.desk import Desk
 from persona_tasks.learning.tables import LESSONS, SIGNALS
+from persona_tasks.proving import doubts
 from persona_tasks.proving.tables import TRIALS
 
 
@@ -59,6 +60,8 @@ def fact_checks(db: Db, candidate: Candidate, checked: list[Checked]) -> list[Fa
 
 
 def obstacle(db: Db, candidate: Candidate, checked: list[Checked]) -> str | None:
+    if doubts.is_outdated(db, candidate):
+        return doubts.OUTDATED
     if not candidate.factual:
         return trial_obstacle(db, candidate)
     failed = (each.finding for each in fact_checks(db, candidate, checked) if not each.passed)

@@ -25,11 +25,11 @@ from persona_tasks.contract.proving import (
 )
 from persona_tasks.delegation.choice import choose_worker
 from persona_tasks.hosts import workers
-from persona_tasks.learning import audit, axes
+from persona_tasks.learning import audit, axes, claims
 from persona_tasks.learning.desk import Desk, Tx
 from persona_tasks.learning.files.entries import one_line
 from persona_tasks.learning.tables import LESSONS
-from persona_tasks.proving import candidates, cases, standing, tables, verdict
+from persona_tasks.proving import candidates, cases, doubts, standing, tables, verdict
 from persona_tasks.proving.tables import CANDIDATES, RUNS, TRIALS
 from persona_tasks.settings import Settings
 
@@ -103,7 +103,7 @@ def conclude(tx: Tx, trial_id: str) -> None:
     lesson = LESSONS.find(tx.db, candidate.lesson_id or "")
     has_regressed = any(each.finding == "regressed" for each in standing.attempts(tx.db, candidate))
     belief = None if has_regressed and finding == "passed" else _BELIEF_AFTER.get(finding)
-    if lesson and belief and _is_tested(lesson, candidate) and lesson.belief in axes.TRIED:
+    if lesson and belief and _is_tested(tx.db, lesson, candidate) and lesson.belief in axes.TRIED:
         audit.update(tx, lesson, f"{trial_id} {finding}.", belief=belief)
         trial = structs.replace(trial, assessed_lesson_id=lesson.lesson_id)
     _end(tx, structs.replace(trial, finding=finding), TrialState.FINISHED)
@@ -112,7 +112,11 @@ def conclude(tx: Tx, trial_id: str) -> None:
 def withdraw_void_beliefs(tx: Tx) -> None:
     for trial in TRIALS.select(tx.db, f"WHERE {VOID_WITH_BELIEF}"):
         lesson = LESSONS.find(tx.db, str(trial.assessed_lesson_id))
-        if lesson and lesson.belief in _BELIEF_AFTER.values():
+        if (
+            lesson
+            and lesson.belief in _BELIEF_AFTER.values()
+            and not claims.is_reworded_since(tx.db, lesson, trial.ended_at or 0)
+        ):
             audit.update(tx, lesson, f"{trial.trial_id} is void.", belief=Belief.INCONCLUSIVE)
         TRIALS.put(tx.db, structs.replace(trial, assessed_lesson_id=None))
 
@@ -131,12 +135,16 @@ def _open_candidate(db: Db, candidate_id: str) -> Candidate:
         raise TaskError(
             Code.LEARN_INVALID_TRANSITION, f"{candidate_id} is {state}, so it takes no trial."
         )
+    if doubts.is_outdated(db, candidate):
+        raise TaskError(Code.LEARN_VERSION_CONFLICT, doubts.OUTDATED)
     refuse_running(db, candidate_id)
     return candidate
 
 
-def _is_tested(lesson: Lesson, candidate: Candidate) -> bool:
+def _is_tested(db: Db, lesson: Lesson, candidate: Candidate) -> bool:
     """A trial says nothing about words that neither arm has, or both."""
+    if claims.is_reworded_since(db, lesson, candidate.created_at):
+        return False
     words = one_line(lesson.steps or lesson.statement)
     return words in one_line(candidate.text) and words not in one_line(candidate.base_text or "")
 

@@ -20,7 +20,15 @@ from persona_tasks.contract.proving import (
 from persona_tasks.contract.replies import extend
 from persona_tasks.learning import uses
 from persona_tasks.learning.desk import Desk
-from persona_tasks.proving import afterwards, candidates, publishing, standing, tables, verdict
+from persona_tasks.proving import (
+    afterwards,
+    candidates,
+    doubts,
+    publishing,
+    standing,
+    tables,
+    verdict,
+)
 
 
 def candidate_row(desk: Desk, candidate: Candidate) -> proving.CandidateRow:
@@ -37,6 +45,8 @@ def candidate_row(desk: Desk, candidate: Candidate) -> proving.CandidateRow:
         len(found),
         findings[-1] if findings else None,
         candidate.created_at,
+        candidate.lesson_id,
+        desk.read(doubts.doubt_about, candidate),
     )
 
 
@@ -51,6 +61,7 @@ def candidate_detail(desk: Desk, candidate_id: str) -> proving.CandidateDetail:
             proving.CandidateDetail,
             mode=candidates.mode_of(desk.settings, candidate.target),
             obstacle=_obstacle(db, desk, candidate, checked),
+            doubt=doubts.doubt_about(db, candidate),
             diff=changes,
             evidence=checked,
             fact_checks=standing.fact_checks(db, candidate, checked),

@@ -31,7 +31,7 @@ MAY_CHANGE = {
     "evidence": set(),
     "related_to": set(),
     "derived_from": set(),
-    "edit": {"statement"},
+    "edit": {"statement", "belief"},  # a belief holds only for the words that it was given for
     "scope": FIT_FIELDS,
     "revalidate": FIT_FIELDS,
     **dict.fromkeys(

@@ -1,9 +1,6 @@
 """A stored verdict stands in for the trial here. test_trials.py publishes after a real one."""
 
-import contextlib
-import json
 import os
-import sqlite3
 import subprocess
 import sys
 import uuid
@@ -12,7 +9,7 @@ import pytest
 import yaml
 
 from tests.support.learning import Project, cite, ok
-from tests.support.proving import BASE, candidate, settings
+from tests.support.proving import BASE, candidate, settings, validated
 from tests.support.rig import refused
 from tests.support.scan import files_holding
 
@@ -33,16 +30,6 @@ sys.addaudithook(die)
 with standing_in(Home(home)) as call:
     call(action, {"candidateId": candidate_id})
 """
-
-
-def validated(project, *arguments, **more):
-    made = candidate(project, *arguments, **more)
-    this = {"candidateId": made["candidateId"]}
-    trial = this | {"trialId": uuid.uuid4().hex, "sha256": made["sha256"], "state": "finished"}
-    body = json.dumps(trial | {"finding": "passed", "setup": None, "createdAt": 0})
-    with contextlib.closing(sqlite3.connect(project.rig.home.catalogue)) as db, db:
-        db.execute("INSERT INTO trials (id, body) VALUES (?, ?)", (trial["trialId"], body))
-    return this, made
 
 
 def investigated(project, cause="wrong_guidance", **more):

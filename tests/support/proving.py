@@ -1,5 +1,10 @@
 """Candidates and trials on a `sh` worker, which runs its prompt and so can read its guidance."""
 
+import contextlib
+import json
+import sqlite3
+import uuid
+
 from tests.support.rig import eventually, toml
 
 BASE = "# Project\n\nBe kind.\n"
@@ -33,6 +38,17 @@ def candidate(project, statement="Build with --offline.", base=BASE, **more):
     if "lessonId" not in wanted and "signalId" not in wanted:
         wanted["lessonId"] = project.accepted(statement, title="Building")
     return project.rig.call("candidates.create", wanted)
+
+
+def validated(project, *arguments, **more):
+    """A stored verdict stands in for the trial."""
+    made = candidate(project, *arguments, **more)
+    this = {"candidateId": made["candidateId"]}
+    trial = this | {"trialId": uuid.uuid4().hex, "sha256": made["sha256"], "state": "finished"}
+    body = json.dumps(trial | {"finding": "passed", "setup": None, "createdAt": 0})
+    with contextlib.closing(sqlite3.connect(project.rig.home.catalogue)) as db, db:
+        db.execute("INSERT INTO trials (id, body) VALUES (?, ?)", (trial["trialId"], body))
+    return this, made
 
 
 def start(project, made, cases, **top):

@@ -11,6 +11,7 @@ from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.learning import replies, requests
 from persona_tasks.contract.learning.records import Distillation, Lesson, Signal
 from persona_tasks.contract.learning.terms import Job, Lifecycle, Track
+from persona_tasks.contract.proving import OwnerInbox
 from persona_tasks.contract.replies import extend
 from persona_tasks.contract.requests import Nothing
 from persona_tasks.contract.wire import Json, to_json
@@ -24,6 +25,8 @@ from persona_tasks.learning.tables import (
     RINGS,
     SIGNALS,
 )
+from persona_tasks.proving import doubts
+from persona_tasks.proving.views import candidate_row
 
 _LATEST_RUNS = 5
 _LESSON_FIELDS = ("lessonId", "version", "kind", "title", "statement", "belief", "load", "track")
@@ -39,12 +42,12 @@ _INSTEAD = {
 }
 
 
-def inbox(context: Context, request: requests.Listing) -> replies.Inbox:
+def inbox(context: Context, request: requests.Listing) -> OwnerInbox:
     desk = desk_of(context)
     found, cursor = desk.read(LESSONS.page, request, lifecycle=Lifecycle.PROPOSED)
     oldest = f"ORDER BY number LIMIT {request.limit}"
     runs = desk.read(DISTILLATIONS.select, "ORDER BY number DESC LIMIT ?", _LATEST_RUNS)
-    return replies.Inbox(
+    return OwnerInbox(
         proposals=[views.lesson_detail(desk, each) for each in found],
         proposal_count=desk.read(LESSONS.count, "WHERE lifecycle = 'proposed'"),
         next_cursor=cursor,
@@ -52,6 +55,7 @@ def inbox(context: Context, request: requests.Listing) -> replies.Inbox:
         critical_rings=desk.read(RINGS.select, f"WHERE state = 'awaiting_approval' {oldest}"),
         forget_requests=desk.read(FORGET_REQUESTS.select, oldest),
         distillations=[_run_report(desk, each) for each in runs],
+        doubted=[candidate_row(desk, each) for each in desk.read(doubts.doubted)[: request.limit]],
     )
 
 

@@ -9,7 +9,7 @@ from persona_tasks.contract import proving
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.learning.replies import Done
 from persona_tasks.contract.proving import CandidateDetail, OneCandidate, OneTrial, TrialDetail
-from persona_tasks.proving import candidates, publishing, trials, views
+from persona_tasks.proving import candidates, doubts, publishing, trials, views
 from persona_tasks.proving.tables import CANDIDATES, UNFORGOTTEN
 
 
@@ -41,6 +41,11 @@ def publish(context: Context, request: proving.Publish) -> CandidateDetail:
 
 def revert(context: Context, request: OneCandidate) -> CandidateDetail:
     publishing.revert(desk_of(context), request.candidate_id)
+    return views.candidate_detail(desk_of(context), request.candidate_id)
+
+
+def keep(context: Context, request: OneCandidate) -> CandidateDetail:
+    desk_of(context).write(doubts.keep, request.candidate_id)
     return views.candidate_detail(desk_of(context), request.candidate_id)
 
 

@@ -45,6 +45,7 @@ _FOR_THE_OWNER = (
     ("candidates.get", proving.get, "A candidate with diff, evidence, trials and later tasks."),
     ("candidates.publish", proving.publish, "Apply a validated candidate."),
     ("candidates.revert", proving.revert, "Undo it, keeping later edits."),
+    ("candidates.keep", proving.keep, "Keep it published, although its lesson has changed."),
     ("candidates.discard", proving.discard, "Drop a draft, or the note of an edit conflict."),
     ("trials.get", proving.get_trial, "A trial's progress, runs and verdict."),
     ("trials.cancel", proving.cancel_trial, "Stop a trial. It stays listed."),

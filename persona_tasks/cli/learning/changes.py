@@ -105,6 +105,15 @@ def _revert(candidate_id: str, as_json: bool) -> None:
     answer(found, as_json, lambda _: say(done))
 
 
+@changes.command("keep")
+@_candidate
+@as_json_option
+def _keep(candidate_id: str, as_json: bool) -> None:
+    """Leave a published change in place, although its lesson has changed."""
+    found = call("candidates.keep", {"candidateId": candidate_id})
+    answer(found, as_json, lambda _: say(f"Kept {candidate_id}."))
+
+
 @changes.command("discard")
 @_candidate
 @as_json_option

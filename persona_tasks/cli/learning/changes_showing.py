@@ -10,6 +10,7 @@ from persona_tasks.text import counted
 
 APPLIED = "Applied means written, not effective."
 
+_ANSWER_DOUBT = "Answer with: persona-tasks changes revert|keep CANDIDATE"
 _FOLLOWED = {True: "yes", False: "no", None: "unknown"}
 
 
@@ -26,10 +27,18 @@ def print_candidates(page: Json) -> None:
     showing.print_page(page, ("Candidate", "Stage", "Trials", "Age", "Target", "Title"), row)
     if any(each["stage"] == "applied" for each in page["items"]):
         click.echo(f"\n{APPLIED}")
+    print_doubted([each for each in page["items"] if each["doubt"]])
     if conflicts := page["editConflicts"]:
         print_section(("Edit conflict", "File"), ((e["candidateId"], e["path"]) for e in conflicts))
         click.echo("\nForgotten text is still in these files. Take it out by hand, then run:")
         click.echo("persona-tasks changes discard CANDIDATE")
+
+
+def print_doubted(candidates: list[Json]) -> None:
+    rows = ((e["candidateId"], e["doubt"], place_of(e), e["title"]) for e in candidates)
+    print_section(("Still published", "Its lesson is", "Target", "Title"), rows)
+    if candidates:
+        click.echo(f"\n{_ANSWER_DOUBT}")
 
 
 def print_made(made: Json) -> None:
@@ -59,6 +68,7 @@ def print_candidate(found: Json) -> None:
         "SHA-256": found["sha256"],
         "Hint": stats and f"{found['hintLessonId']}, shown {counted(stats['shown'], 'time')}",
         "Obstacle": is_open and found["obstacle"],
+        "Doubt": found["doubt"] and f"Its lesson is {found['doubt']}. {_ANSWER_DOUBT}",
     }
     showing.print_filled(fields)
     print_quoted("Plan", found["plan"])

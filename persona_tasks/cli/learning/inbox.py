@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from persona_tasks.cli.learning import showing
+from persona_tasks.cli.learning import changes_showing, showing
 from persona_tasks.cli.learning.showing import answer, call, print_section, say
 from persona_tasks.cli.output import age, as_json_option
 from persona_tasks.contract.wire import Json
@@ -21,7 +21,7 @@ _DECIDE = "Answer with: persona-tasks lessons accept|reject ID..."
 @showing.paging_options
 @as_json_option
 def inbox(dismiss: str | None, as_json: bool, **arguments: Any) -> None:
-    """Show the proposals, changes, critical rings and requests to forget that wait for you."""
+    """Show all that waits for you, from proposals to publications whose lesson has changed."""
     if dismiss:
         answer(call("forget.dismiss", {"requestId": dismiss}), as_json, lambda _: say("Dismissed."))
     else:
@@ -34,6 +34,7 @@ def _print_inbox(found: Json) -> None:
         "change": len(found["changes"]),
         "critical ring": len(found["criticalRings"]),
         "forget request": len(found["forgetRequests"]),
+        "doubted publication": len(found["doubted"]),
     }
     listed = ", ".join(counted(count, noun) for noun, count in waiting.items() if count)
     say(f"Waiting: {listed}." if listed else "Nothing is waiting.")
@@ -60,6 +61,7 @@ def _print_inbox(found: Json) -> None:
         click.echo(f"\nThe persona asked {age(request['createdAt'])} ago to forget this.")
         click.echo(f"  Commit:  {_command('forget', *_forget_arguments(request['targets']))}")
         click.echo(f"  Decline: {_command('inbox', '--dismiss', request['requestId'])}")
+    changes_showing.print_doubted(found["doubted"])
     runs = (
         (r["taskId"], r["mode"], age(r["createdAt"]), _yield(r)) for r in found["distillations"]
     )

@@ -49,6 +49,8 @@ async def act(visit: Visit) -> Response:
             await visit.call("candidates.publish", candidateId=candidate_id, sha256=form["publish"])
         elif "revert" in form:
             await visit.call("candidates.revert", candidateId=candidate_id)
+        elif "keep" in form:
+            await visit.call("candidates.keep", candidateId=candidate_id)
         elif "discard" in form:
             await visit.call("candidates.discard", candidateId=candidate_id)
         else:

@@ -1,5 +1,6 @@
 """All that waits for the owner's decision."""
 
+from msgspec import structs
 from starlette.responses import Response
 
 from persona_tasks.contract.errors import Code, TaskError
@@ -7,6 +8,7 @@ from persona_tasks.contract.learning.replies import ChangeRow
 from persona_tasks.contract.learning.requests import Wording
 from persona_tasks.contract.learning.terms import Belief, Lifecycle, Operation
 from persona_tasks.contract.wire import Json, to_json
+from persona_tasks.learning import claims
 from persona_tasks.owner_ui.forgetting import preview_address
 from persona_tasks.owner_ui.visit import Visit, see
 
@@ -47,6 +49,9 @@ async def act(visit: Visit) -> Response:
         if "dismiss" in form:
             await visit.call("forget.dismiss", requestId=form["dismiss"])
             return see("/inbox")
+        if "keep" in form:
+            await visit.call("candidates.keep", candidateId=form["keep"])
+            return see("/inbox")
         return await _decide(visit, form)
     except TaskError as error:
         return await inbox_page(visit, error, form)
@@ -74,5 +79,9 @@ def _before_and_after(change: ChangeRow) -> tuple[Json, Json]:
     after = {name: value for name, value in after.items() if value is not None}
     if change.revision.scope:
         after["scopeId"] = change.scope_id
+    lesson = change.lesson
+    claim = {name: after[name] for name in claims.FIELDS & after.keys()}
+    edited = structs.replace(lesson, kind=change.revision.kind or lesson.kind, **claim)
+    after["belief"] = claims.belief_after_edit(lesson, edited)
     after |= _OUTCOMES.get(change.revision.op, {})
     return before, {name: value for name, value in after.items() if before.get(name) != value}
