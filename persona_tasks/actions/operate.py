@@ -61,7 +61,7 @@ def verify(context: Context, request: upkeep.VerifyPage) -> upkeep.Verified:
 
 
 def backup(context: Context, request: upkeep.MakeBackup) -> upkeep.Backup:
-    return write_backup(context.archive, Path(request.path))
+    return write_backup(context.archive, Path(request.path), force=request.force)
 
 
 def info(context: Context, _: requests.Nothing) -> replies.DaemonInfo:

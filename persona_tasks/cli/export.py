@@ -39,7 +39,7 @@ def export(home: Home, task_id: str, form: str | None, raw: bool, output: str | 
     if output == _STDOUT:
         print_exactly(FORMATS[form].blocks(source))
     else:
-        _save(source, form, Path(output))
+        _save(source, form, Path(output), home)
     if source.shortfall:
         click.echo(harmless(f"Warning: {source.shortfall}"), err=True)
 
@@ -53,12 +53,12 @@ def _chosen_format(form: str | None, raw: bool, output: str | None) -> str:
     return asked.pop() if asked else "zip" if output == _STDOUT else "folder"
 
 
-def _save(source: Source, form: str, target: Path) -> None:
+def _save(source: Source, form: str, target: Path, home: Home) -> None:
     for ending in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(ending) is signal.SIG_DFL:  # which would leave the draft behind
             signal.signal(ending, lambda number, _: sys.exit(128 + number))
     if form == "folder":
-        saving.save_folder(source, target)
+        saving.save_folder(source, target, home)
     else:
-        saving.save_file(source, FORMATS[form], target)
+        saving.save_file(source, FORMATS[form], target, home)
     click.echo(harmless(click.format_filename(target)))

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.drafts import drafting
 from persona_tasks.system import replacing, write_at
 
 _BOM = "\ufeff"
@@ -96,7 +97,7 @@ def _replace(target: Path, content: bytes) -> None:
     old = target.stat() if target.exists() else None
     if old and not old.st_mode & stat.S_IWUSR:  # a rename would get round the owner's wish
         raise PermissionError(errno.EACCES, "it is read-only")
-    with replacing(target) as fd:
+    with drafting(target.parent) as draft, replacing(target, draft) as fd:
         if old:
             os.fchmod(fd, stat.S_IMODE(old.st_mode))
             if old.st_uid != os.getuid():

@@ -20,7 +20,7 @@ from persona_tasks.delegation import states
 from persona_tasks.delegation.board import Board, change
 from persona_tasks.delegation.choice import worker_for
 from persona_tasks.delegation.intake import Order, draft_receipt, earlier_task
-from persona_tasks.delegation.remote import RemoteHost
+from persona_tasks.delegation.remote import RemoteHost, is_given_up
 from persona_tasks.delegation.slots import Slots
 from persona_tasks.delegation.supervisor import Supervisor, Surroundings
 from persona_tasks.hosts.local import LocalHost
@@ -154,6 +154,16 @@ class Scheduler:
         with anyio.move_on_after(_COLLECT_SECONDS):
             while supervisor.is_behind and not supervisor.done.is_set():
                 await supervisor.refresh()
+
+    async def reopen(self, task_id: str) -> None:
+        """Follow a task again that ended while its machine was away, so that no result is lost."""
+        async with self._admitting:
+            if task_id in self._supervisors or not is_given_up(self._archive.row(task_id)):
+                return
+            cleared = dict.fromkeys(("capture_error", "stop_reason", "error_code"))
+            with anyio.CancelScope(shield=True):  # an open task must get its supervisor
+                await self.board.commit(task_id, None, capture=CaptureState.OPEN, **cleared)
+                self._supervise(task_id)
 
     async def cancel_workers(self) -> None:
         """Stop every worker and archive its tail. Queued tasks wait for the next daemon."""

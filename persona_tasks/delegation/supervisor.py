@@ -29,7 +29,7 @@ from persona_tasks.delegation import states
 from persona_tasks.delegation.board import Board
 from persona_tasks.delegation.choice import worker_for
 from persona_tasks.delegation.consent import consent_request
-from persona_tasks.delegation.remote import RemoteHost
+from persona_tasks.delegation.remote import STRANDED, RemoteHost, is_given_up
 from persona_tasks.delegation.slots import Slots
 from persona_tasks.delegation.states import Move
 from persona_tasks.hosts import upgrades
@@ -117,7 +117,7 @@ class Supervisor:
             is_fresh = False
         if is_fresh and row.held and not self.cancel_requested:
             await self._await_consent()
-        if notes.receipt and notes.receipt.queue and not ending:
+        if notes.receipt and notes.receipt.queue and (not ending or is_given_up(ending)):
             ending = await self._run_remotely(notes.receipt)
         elif is_fresh:
             ending = await self._dispatch()
@@ -198,7 +198,8 @@ class Supervisor:
         if self.cancel_requested and is_queued():
             return states.CANCELLED_IN_QUEUE
         async with around.remote.attending(receipt, self.wake):
-            while is_queued() and not self.cancel_requested:
+            stranded = around.remote.stranded
+            while is_queued() and not (self.cancel_requested or self.task_id in stranded):
                 self._end_pass()
                 await self._rest(None)
             if self.cancel_requested:  # once this is committed, no claim can come
@@ -206,7 +207,7 @@ class Supervisor:
                 await around.board.commit(self.task_id, cancel_requested_at=asked_at)
             if is_queued():
                 around.remote.stop(self.task_id)
-                return states.CANCELLED_IN_QUEUE
+                return states.CANCELLED_IN_QUEUE if self.cancel_requested else STRANDED
             around.slots.release(self.task_id)
             return await self._follow(around.remote)
 

@@ -25,6 +25,7 @@ from persona_tasks.settings import (
     webhook_secret,
 )
 from persona_tasks.text import size
+from persona_tasks.upkeep.halted import halted_captures_in
 
 _LITTLE_ROOM, _NO_ROOM = GIB, 100 * MIB
 
@@ -38,6 +39,7 @@ class Result(Shape, frozen=True):
 def run_checks(home: Home) -> Iterator[Result]:
     yield from _home(home)
     yield _disk(home)
+    yield from _captures(home)
     for host, problem, fix in check_hosts(home):
         level: Literal["ok", "problem"] = "problem" if problem else "ok"
         yield Result(f"host {host}", level, f"{problem} {fix}" if problem else "Connected.")
@@ -77,6 +79,13 @@ def _disk(home: Home) -> Result:
         return Result("disk", "ok", f"{size(free)} free.")
     advice = f"Only {size(free)} is free. Free some space, or forget the largest tasks."
     return Result("disk", "problem" if free < _NO_ROOM else "warning", advice)
+
+
+def _captures(home: Home) -> list[Result]:
+    try:
+        return [Result("capture", "problem", each.problem) for each in halted_captures_in(home)]
+    except TaskError as error:
+        return [Result("archive", "problem", error.message)]
 
 
 def _daemon(home: Home, settings: Settings) -> Iterator[Result]:

@@ -9,6 +9,7 @@ import anyio
 from persona_tasks.contract import ids
 from persona_tasks.contract.records import Receipt
 from persona_tasks.contract.terms import Channel, Origin, Provenance, Status
+from persona_tasks.drafts import drafting
 from persona_tasks.events.interpret import Interpreter
 from persona_tasks.events.steps import Role
 from persona_tasks.home import Home
@@ -31,8 +32,8 @@ def handshake_problem(worker: Worker) -> str | None:
         title="",
         worker="",
     )
-    with tempfile.TemporaryDirectory(prefix="persona-doctor-") as folder:
-        home = Home(Path(folder))
+    with drafting(Path(tempfile.gettempdir())) as folder:
+        home = Home(folder)
         home.create()
         host = LocalHost(home)
         try:

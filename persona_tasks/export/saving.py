@@ -5,8 +5,8 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.drafts import drafting
 from persona_tasks.export.bundle import members
 from persona_tasks.export.formats import Format
 from persona_tasks.export.source import Source
@@ -27,13 +27,13 @@ def check_target(target: Path, home: Home) -> None:
         )
 
 
-def save_file(source: Source, form: Format, target: Path) -> None:
-    with _drafting(source, target) as draft:
+def save_file(source: Source, form: Format, target: Path, home: Home | None = None) -> None:
+    with _drafting(source, target, home) as draft:
         write_new(draft, form.blocks(source))
 
 
-def save_folder(source: Source, target: Path) -> None:
-    with _drafting(source, target) as draft:
+def save_folder(source: Source, target: Path, home: Home | None = None) -> None:
+    with _drafting(source, target, home) as draft:
         draft.mkdir(0o700)
         folders = {draft}
         for member in members(source):
@@ -46,15 +46,12 @@ def save_folder(source: Source, target: Path) -> None:
 
 
 @contextlib.contextmanager
-def _drafting(source: Source, target: Path) -> Iterator[Path]:
-    draft = target.with_name(f"{ids.mint('export')}.partial")
+def _drafting(source: Source, target: Path, home: Home | None) -> Iterator[Path]:
     try:
-        try:
+        with drafting(target.parent, home) as draft:
             yield draft
             source.refuse_if_forgotten()
             _publish(draft, target)
-        finally:
-            remove_tree(draft)
     except FileExistsError:
         raise _taken(target) from None
     except OSError as error:  # its own text could name a snapshot

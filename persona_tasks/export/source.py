@@ -31,7 +31,11 @@ class Source:
         self.task = self._call("tasks.get", TaskDetail, documentLimit=1)
         # What a running task adds from here on is left out, so that all parts agree.
         first_later_id = ids.document_id(task_id, self.task.document_count)
-        self.files = [file for file in self._files() if file.document_id < first_later_id]
+        self.files = [
+            file
+            for file in self._files()
+            if file.document_id < first_later_id and not self._is_superseded(file)
+        ]
 
     @property
     def is_prompt_ai_written(self) -> bool:
@@ -109,6 +113,10 @@ class Source:
             if len(start) >= size:
                 break
         return start[:size]
+
+    def _is_superseded(self, file: Descriptor) -> bool:
+        """A task gets a new transcript when its machine returns after the task was given up."""
+        return file.kind is Kind.TRANSCRIPT and file.document_id != self.task.transcript_document_id
 
     def _files(self) -> Iterator[Descriptor]:
         offset: int | None = 0

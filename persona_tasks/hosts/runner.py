@@ -68,8 +68,7 @@ def _reap() -> None:
 
 def _claim(folder: RunFolder, time_limit: float) -> None:
     """Without a claim the daemon says that no worker started, so it must survive a power cut."""
-    with open(os.open(folder.claim, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as claim:
-        claim.write(str(time_limit))
+    system.write_new(folder.claim, [str(time_limit).encode()])
     system.sync_folder(folder.path)
 
 

@@ -48,6 +48,7 @@ class Reception:
         self.files = FileRequests(archive)
         self._settings = settings
         self._archive = archive
+        self._scheduler = scheduler
         self._board = scheduler.board
         self._remote = scheduler.remote
 
@@ -125,12 +126,15 @@ class Reception:
         return Progress(dict(cursors), is_delivered=is_whole)
 
     async def sync(self, machine_id: str, request: Sync) -> Errands:
-        errands = await run_sync(self._reconcile, machine_id, request)
+        errands, returned = await run_sync(self._reconcile, machine_id, request)
+        for task_id in returned:
+            await self._scheduler.reopen(task_id)
         self._remote.hear_machine(machine_id, request)
         return msgspec.structs.replace(errands, files=self.files.take(machine_id))
 
-    def _reconcile(self, machine_id: str, request: Sync) -> Errands:
-        catalogue, stop, answers = self._archive.catalogue, [], []
+    def _reconcile(self, machine_id: str, request: Sync) -> tuple[Errands, list[str]]:
+        """The machine's errands, and those of its tasks that had been given up."""
+        catalogue, stop, answers, returned = self._archive.catalogue, [], [], []
         if request.erased:
             catalogue.write(claims.note_erased, machine_id, request.erased)
         erase = catalogue.read(claims.to_erase, machine_id, _ERASED_AT_ONCE)
@@ -142,8 +146,10 @@ class Reception:
                 self._remote.hear(task_id)
                 if row.cancel_requested_at:
                     stop.append(task_id)
+                if is_given_up(row):
+                    returned.append(task_id)
                 answers += self._mirror_approvals(task_id, asked)
-        return Errands(stop, list(dict.fromkeys(erase)), answers)
+        return Errands(stop, list(dict.fromkeys(erase)), answers), returned
 
     def _mirror_approvals(self, task_id: str, asked: list[Approval]) -> list[Answered]:
         """Post the machine's open requests here, and return the owner's answers to them."""

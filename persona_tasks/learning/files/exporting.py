@@ -1,5 +1,6 @@
 """An export: which lessons go, as which files, and putting those on disk."""
 
+import contextlib
 import os
 from collections.abc import Iterable
 from pathlib import Path
@@ -13,6 +14,7 @@ from persona_tasks.contract.learning.records import Evidence, Lesson
 from persona_tasks.contract.learning.replies import Statistics
 from persona_tasks.contract.learning.terms import Scope
 from persona_tasks.contract.learning.transfer import Export, Exported
+from persona_tasks.drafts import drafting
 from persona_tasks.home import Home
 from persona_tasks.learning import axes, evidence, health, wording
 from persona_tasks.learning.desk import Desk
@@ -105,22 +107,21 @@ def _save(files: dict[Path, str], home: Home, *, force: bool) -> None:
     """Every file is written aside before the first one takes its name."""
     for path in files:
         _refuse_unfit(path, home, force=force)
-    drafts = {path: path.with_name(f"{ids.mint('export')}.partial") for path in files}
     try:
-        for path, draft in drafts.items():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            write_new(draft, [files[path].encode()])
-        for path, draft in drafts.items():
-            if not force:  # a rename would replace what has appeared meanwhile
-                path.touch(0o600, exist_ok=False)
-            draft.rename(path)
-            sync_folder(path.parent)
+        with contextlib.ExitStack() as stack:
+            drafts = {}
+            for path, text in files.items():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                drafts[path] = stack.enter_context(drafting(path.parent, home))
+                write_new(drafts[path], [text.encode()])
+            for path, draft in drafts.items():
+                if not force:  # a rename would replace what has appeared meanwhile
+                    path.touch(0o600, exist_ok=False)
+                draft.rename(path)
+                sync_folder(path.parent)
     except OSError as error:
         problem = f"Cannot write {path} ({error.strerror}). Choose another place."
         raise TaskError(Code.STORAGE, problem) from None
-    finally:
-        for draft in filter(os.path.lexists, drafts.values()):
-            draft.unlink()
 
 
 def _refuse_unfit(path: Path, home: Home, *, force: bool) -> None:
