@@ -36,7 +36,11 @@ _PRESETS: dict[str, dict[str, Any]] = {
     },
     "opencode": {
         "command": ["opencode", "acp"],
-        "env": {"OPENCODE_DISABLE_AUTOUPDATE": "1"},
+        "env": {
+            "OPENCODE_DISABLE_AUTOUPDATE": "1",
+            # Nobody sees a session's title, and OpenCode does not count the tokens that it takes.
+            "OPENCODE_CONFIG_CONTENT": '{"agent": {"title": {"disable": true}}}',
+        },
         "startup_timeout_seconds": 60,
         "description": "OpenCode: a coding agent with shell and file tools",
     },

@@ -12,7 +12,7 @@ from persona_tasks.learning import rings
 
 
 async def listing(context: Context, _: requests.Nothing) -> ApprovalList:
-    return ApprovalList(_open(context))
+    return ApprovalList([each for each in _open(context) if not each.has_expired()])
 
 
 async def answer(context: Context, request: Answer) -> Answered:
@@ -23,10 +23,12 @@ async def answer(context: Context, request: Answer) -> Answered:
         if context.archive.row(approval.task_id).held:
             await answer_critical(context, approval.task_id, allow=request.allow)
             return Answered(approval.approval_id, approval.task_id, request.allow)
+        _refuse_expired(approval)
         if host.answer(approval, allow=request.allow):
             rest = [each for each in board.approvals(approval.task_id) if each is not approval]
             board.show_approvals(approval.task_id, rest)
-            return Answered(approval.approval_id, approval.task_id, request.allow)
+            allowed = request.allow and approval.can_allow
+            return Answered(approval.approval_id, approval.task_id, allowed)
     raise TaskError(
         Code.NOT_FOUND, "No such request is open: it was answered, expired, or its task has ended."
     )
@@ -39,12 +41,20 @@ async def answer_critical(context: Context, task_id: str, *, allow: bool) -> Non
     def move_ring(db: Db) -> None:
         rings.answer_for_task(desk.tx(db), task_id, allow=allow)
 
+    for approval in context.scheduler.board.approvals(task_id):
+        _refuse_expired(approval)
     if allow:
         await context.scheduler.release(task_id, move_ring)
     else:
         await context.scheduler.cancel(task_id)
         context.scheduler.board.show_approvals(task_id, [])
         await run_sync(context.archive.catalogue.write, move_ring)
+
+
+def _refuse_expired(approval: Approval) -> None:
+    """After the machine has slept, an answer can come before the expiry has been noticed."""
+    if approval.has_expired():
+        raise TaskError(Code.NOT_FOUND, "That request has expired, so it counts as denied.")
 
 
 def _open(context: Context) -> list[Approval]:

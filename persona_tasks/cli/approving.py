@@ -12,6 +12,8 @@ from persona_tasks.contract.wire import Json
 from persona_tasks.home import Home
 from persona_tasks.text import harmless
 
+_NOT_ONCE = "The worker offers no way to allow this only once."
+
 
 @click.command()
 @click.option("--allow", metavar="ID", help="Grant this request, once.")
@@ -30,7 +32,7 @@ def approvals(home: Home, allow: str | None, deny: str | None, as_json: bool) ->
     if as_json:
         print_json(found)
     elif allow or deny:
-        click.echo("Allowed." if allow else "Denied.")
+        _print_answer(found, wanted=bool(allow))
     elif not found["items"]:
         click.echo("Nothing is waiting.")
     else:
@@ -39,8 +41,26 @@ def approvals(home: Home, allow: str | None, deny: str | None, as_json: bool) ->
             if sys.stdin.isatty() and sys.stdout.isatty():
                 choices = click.Choice(["allow", "deny", "skip"], case_sensitive=False)
                 if (choice := click.prompt("Answer", "skip", type=choices)) != "skip":
-                    answer = {"approvalId": approval["approvalId"], "allow": choice == "allow"}
-                    client.call("approvals.answer", answer)
+                    _answer(client, approval, allow=choice == "allow")
+
+
+def _answer(client: CommandClient, approval: Json, *, allow: bool) -> None:
+    """A request that closed while the owner thought must not keep them from the next."""
+    try:
+        found = client.call("approvals.answer", approvalId=approval["approvalId"], allow=allow)
+    except TaskError as error:
+        if error.code is not Code.NOT_FOUND:
+            raise
+        click.echo(error.message, err=True)
+    else:
+        _print_answer(found, wanted=allow)
+
+
+def _print_answer(answered: Json, *, wanted: bool) -> None:
+    if answered["allowed"]:
+        click.echo("Allowed.")
+    else:
+        click.echo(f"Denied. {_NOT_ONCE}" if wanted else "Denied.")
 
 
 def _print_approval(approval: Json) -> None:
@@ -51,6 +71,7 @@ def _print_approval(approval: Json) -> None:
             "Task": approval["taskId"],
             "Wants": approval["title"],
             "Denied in": _span(seconds),
+            "Cannot allow": None if approval.get("canAllow", True) else _NOT_ONCE,
             "Not shown": f"{count:,} characters" if (count := approval["leftOutChars"]) else None,
         }
     )

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from persona_tasks.contract import ids
 from persona_tasks.contract.wire import Request, Shape
 
 
@@ -11,9 +12,13 @@ class Approval(Shape, frozen=True):
     approval_id: Annotated[str, Meta(pattern="^approval-[0-9a-f]{32}$", max_length=41)]
     task_id: str
     title: str
-    detail: str  # the tool's whole input
+    detail: str  # all that the worker told of the call
     left_out_chars: int
     expires_at: int
+    can_allow: bool = True  # false if the worker offers no grant for this one call
+
+    def has_expired(self) -> bool:
+        return ids.now() >= self.expires_at
 
 
 class Attention(Shape, frozen=True, tag_field="kind", tag="approval"):

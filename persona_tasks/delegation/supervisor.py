@@ -41,6 +41,7 @@ log = logging.getLogger(__name__)
 
 _SHORTEST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.02, 0.4
 STUCK_SECONDS = 20  # far longer than a runner takes to stop its worker
+_CONSENT_POLL_SECONDS = 5  # one long timer would stand still while the machine sleeps
 _RETRY_SECONDS = (0.5, 1, 2, 5, 10)
 
 
@@ -178,10 +179,12 @@ class Supervisor:
         asking = await run_sync(consent_request, self._task)
         await around.board.notify(asking, Status.QUEUED)
         while around.archive.row(self.task_id).held and not self.cancel_requested:
+            if asking.has_expired():
+                self.cancel_requested = True
+                break
             around.board.show_approvals(self.task_id, [asking])
             self._end_pass()
-            await self._rest((asking.expires_at - ids.now()) / 1000)
-            self.cancel_requested |= ids.now() >= asking.expires_at
+            await self._rest(_CONSENT_POLL_SECONDS)
         around.board.show_approvals(self.task_id, [])
 
     async def _run_remotely(self, receipt: Receipt) -> Ending:
@@ -241,6 +244,10 @@ class Supervisor:
                     await around.board.commit(self.task_id, Move.ATTACH)
                 limit = host.time_limit(self.task_id)
                 attached, stuck_at = True, min(stuck_at, now + limit + STUCK_SECONDS)
+            asked = around.board.approvals(self.task_id)
+            if not stop_sent and any(not each.has_expired() for each in asked):
+                # Waiting for a person spends no deadline, so all of it may still be left.
+                stuck_at = now + host.time_limit(self.task_id) + STUCK_SECONDS
             if now > stuck_at:
                 await run_sync(host.kill_leftovers, self.task_id)
             # A halt before the runner is heard of would pass for the end of an unknown task.

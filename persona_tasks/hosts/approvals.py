@@ -56,6 +56,12 @@ def read(folder: RunFolder, approval_id: str) -> Approval | None:
     return found if (found.approval_id, found.task_id) == (approval_id, folder.path.name) else None
 
 
+def is_waiting(folder: RunFolder) -> bool:
+    """Whether the run waits for a person, which spends none of its deadline."""
+    asked = (read(folder, approval_id) for approval_id in open_ids(folder))
+    return any(approval and not approval.has_expired() for approval in asked)
+
+
 def answer(folder: RunFolder, approval_id: str, *, allow: bool) -> bool:
     """False if the request is no longer open."""
     path = _path(folder, approval_id, _OPEN)

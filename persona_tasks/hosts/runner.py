@@ -18,6 +18,7 @@ from persona_tasks import system
 from persona_tasks.contract.errors import Code
 from persona_tasks.contract.records import Ending
 from persona_tasks.contract.terms import Status, StopReason
+from persona_tasks.hosts import approvals
 from persona_tasks.hosts.drivers.command import CommandDriver
 from persona_tasks.hosts.drivers.fixture import FixtureDriver
 from persona_tasks.hosts.folder import SPEC_VERSION, RunFolder, Spec
@@ -25,8 +26,11 @@ from persona_tasks.hosts.process import descendants
 from persona_tasks.hosts.run import CANCELLED, Driver, Run, failed
 from persona_tasks.hosts.spool import SpoolWriter
 from persona_tasks.loading import defer_models, lasting_imports
+from persona_tasks.logs import log_to
 from persona_tasks.processes import end_all
 from persona_tasks.settings import AcpWorker, CommandWorker, FixtureWorker
+
+log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.2
 _PID_SCAN_SECONDS = 3
@@ -36,8 +40,8 @@ _END_BYTES = 4096
 
 
 def main() -> None:
-    logging.disable()  # the SDK would log what the worker sent
     folder = RunFolder(Path(sys.argv[1]))
+    log_to(folder.log, also_stderr=False)
     spec = msgspec.json.decode(sys.stdin.buffer.read(), type=Spec)
     if spec.version != SPEC_VERSION:
         sys.exit(f"this runner reads spec {SPEC_VERSION}, not {spec.version}: restart the daemon")
@@ -132,10 +136,14 @@ async def _work_until_stopped(run: Run, driver: Driver) -> Ending | None:
 
 
 async def _cancel_or_deadline(run: Run) -> Ending:
-    with anyio.move_on_after(run.spec.timeout_seconds):
-        while not run.folder.stop.exists():
-            await anyio.sleep(_POLL_SECONDS)
-        return CANCELLED
+    seconds_left = run.spec.timeout_seconds
+    while seconds_left > 0:
+        if run.folder.stop.exists():
+            return CANCELLED
+        since = anyio.current_time()
+        await anyio.sleep(min(_POLL_SECONDS, seconds_left))
+        if not approvals.is_waiting(run.folder):
+            seconds_left -= anyio.current_time() - since
     return failed(
         f"The worker was stopped at its deadline of {run.spec.timeout_seconds:g} s.",
         StopReason.TIMEOUT,
@@ -146,7 +154,7 @@ async def _record_pids(folder: RunFolder) -> None:
     """Leave the daemon a list of what to kill, should this runner be killed first."""
     recorded: list[tuple[int, float]] = []
     while True:
-        with contextlib.suppress(psutil.Error, OSError):
+        try:
             found = [(process.pid, process.create_time()) for process in descendants()]
             if found != recorded:
                 draft = folder.pids.with_suffix(system.TEMPORARY_SUFFIX)
@@ -154,6 +162,10 @@ async def _record_pids(folder: RunFolder) -> None:
                 draft.write_bytes(msgspec.json.encode(found))
                 draft.rename(folder.pids)
                 recorded = found
+        except psutil.NoSuchProcess:
+            pass  # it ended during the scan
+        except (psutil.Error, OSError):
+            log.exception("cannot record the worker's processes")
         await anyio.sleep(_PID_SCAN_SECONDS)
 
 
@@ -170,6 +182,7 @@ def _finish(run: Run, ending: Ending) -> Ending:
             with system.replacing(run.folder.report) as fd:
                 system.write_at(fd, report, 0)
         except OSError:
+            log.exception("cannot store the report")
             report, gap = b"", Code.STORAGE
     return msgspec.structs.replace(
         ending,

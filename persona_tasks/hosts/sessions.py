@@ -1,5 +1,6 @@
 """An agent's own conversation, kept in its private home so that a follow-up can copy it."""
 
+import logging
 import os
 import shutil
 import stat
@@ -9,6 +10,8 @@ import msgspec
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.hosts.folder import RunFolder, Session, content
 from persona_tasks.system import remove_tree
+
+log = logging.getLogger(__name__)
 
 
 def cannot_resume(reason: str) -> TaskError:
@@ -37,6 +40,7 @@ def copy_session(earlier: RunFolder, folder: RunFolder) -> str:
     try:
         shutil.copytree(earlier.home, folder.home, symlinks=True, copy_function=_copy_file)
     except (OSError, RecursionError):
+        log.exception("cannot copy the session of %s", earlier.path.name)
         raise cannot_resume("That task's session could not be copied. Is the disk full?") from None
     return session_id
 

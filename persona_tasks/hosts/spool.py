@@ -1,7 +1,7 @@
 """The spool: checksummed lines that the runner appends and the daemon reads by cursor."""
 
-import contextlib
 import json
+import logging
 import os
 import struct
 from pathlib import Path
@@ -15,6 +15,8 @@ from persona_tasks.contract.records import Event
 from persona_tasks.contract.terms import Channel
 from persona_tasks.events.interpret import RUNNER_EVENT
 from persona_tasks.system import sync_file, write_at
+
+log = logging.getLogger(__name__)
 
 HEADER = b"PTASKSPL" + struct.pack("<I", 1)
 MAX_LINE_BYTES = 48 * MIB
@@ -62,6 +64,7 @@ class SpoolWriter:
         try:
             write_at(self._fd, bytes(self._buffer), self._flushed_bytes)
         except OSError:
+            log.exception("cannot write to the spool")
             # The daemon may have read some of this already, so the file is left as it is.
             self.gap, self.is_full = Code.STORAGE, True
             self.event_count = self._flushed_events
@@ -72,8 +75,10 @@ class SpoolWriter:
 
     def close(self) -> None:
         self.flush()
-        with contextlib.suppress(OSError):  # a loss shows later, as fewer events than counted
+        try:
             sync_file(self._fd)
+        except OSError:  # a loss shows later, as fewer events than counted
+            log.exception("cannot sync the spool")
         os.close(self._fd)
 
     def _append(self, channel: Channel, line: bytes) -> int:

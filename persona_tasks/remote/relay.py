@@ -13,6 +13,7 @@ from persona_tasks.contract.records import Ending
 from persona_tasks.contract.remote import UPLOAD_BYTES, End, Part, Progress, Upload
 from persona_tasks.delegation.states import ending_from
 from persona_tasks.delegation.supervisor import STUCK_SECONDS
+from persona_tasks.hosts import approvals
 from persona_tasks.remote.link import Link
 from persona_tasks.remote.runs import Runs
 from persona_tasks.remote.shared import upload_digest
@@ -91,6 +92,8 @@ class Relay:
         evidence, now = host.probe(self._task_id), anyio.current_time()
         if evidence.alive and evidence.claimed:
             limit = host.time_limit(self._task_id)
+            if approvals.is_waiting(self._folder) and not self._folder.stop.exists():
+                self._stuck_at = math.inf  # that spends no deadline, so all of it may be left
             self._stuck_at = min(self._stuck_at, now + limit + STUCK_SECONDS)
         if (evidence.alive and now > self._stuck_at) or not (evidence.alive or evidence.ending):
             await run_sync(host.kill_leftovers, self._task_id)

@@ -25,6 +25,8 @@ def use(rig, preset, command, environment):
 
 
 class TestCodex(WorkerCases):
+    command = "/status"
+
     @pytest.fixture
     def agent(self, rig, model, user_home):
         environment = agents.codex_environment(model, user_home)
@@ -61,6 +63,15 @@ class TestOpenCode(WorkerCases):
 
     def shell(self, command, ask=False):
         return shell(command)  # its settings ask about `touch asked*`
+
+    def test_a_subagents_tokens_count_too(self, agent, model):
+        errand = {"description": "Look", "subagent_type": "general"}
+        errand["prompt"] = "Look around."
+        model.served.clear()
+        card = agent.run(script({"tool": "task", "args": errand}, {"text": "Done."}), "agent")
+        assert agent.report(card) == "Done."
+        assert len(model.served) == 3
+        assert card["usage"] == {"inputTokens": 300, "outputTokens": 60}
 
     def test_the_users_sign_in_is_used(self, agent, model, user_home):
         config = user_home / ".config/opencode/opencode.json"

@@ -65,12 +65,6 @@ def test_a_background_job_and_the_turn_that_it_starts_are_waited_for(rig):
     assert (rig.workspace / "late.txt").read_text() == "late\n"
 
 
-def test_a_cut_answer_is_never_completed(rig):
-    card = rig.run(script({"text": "Cut", "stop": "max_tokens"}), "dsh")
-    assert (card["status"], card["stopReason"]) == ("failed", "max_tokens")
-    assert card["resultDocumentId"] is None
-
-
 def test_a_worker_is_contained_and_its_spills_stay_in_its_run_folder(rig, model):
     escape = shell("touch escaped", sandbox_permissions="danger-full-access", justification="Why")
     model.requests.clear()

@@ -5,6 +5,8 @@ import os
 import sys
 import time
 
+BRIEFING = "\n\n<persona-tasks-recall>\n"
+
 prompt_id = None
 
 
@@ -17,7 +19,7 @@ def send(**frame):
     raw(json.dumps({"jsonrpc": "2.0", **frame}).encode() + b"\n")
 
 
-def update(kind, **fields):
+def update(kind, /, **fields):
     params = {"sessionId": "s", "update": {"sessionUpdate": kind, **fields}}
     send(method="session/update", params=params)
 
@@ -37,12 +39,15 @@ def tool(title, output=None):
         update("tool_call_update", toolCallId=title, status="completed", content=content)
 
 
-def request(title):
-    update("tool_call", toolCallId=title, title="shell", rawInput={"command": title})
-    kinds = ("allow_always", "allow_once", "reject_once")
+def request(title, kinds=("allow_always", "allow_once", "reject_once"), **call):
+    """Without fields of its own, the request only names a call that was told before."""
+    if not call:
+        update("tool_call", toolCallId=title, title="shell", rawInput={"command": title})
     params = {
         "sessionId": "s",
-        "toolCall": {"toolCallId": title},
+        "toolCall": {"toolCallId": title, "title": title, **call}
+        if call
+        else {"toolCallId": title},
         "options": [{"optionId": kind, "name": kind, "kind": kind} for kind in kinds],
     }
     send(id=f"ask-{title}", method="session/request_permission", params=params)
@@ -54,8 +59,12 @@ def answer():
     return reply["result"]["outcome"].get("optionId")
 
 
-def ask(title):
-    request(title)
+def withdraw(title):
+    send(method="$/cancel_request", params={"requestId": f"ask-{title}"})
+
+
+def ask(title, **more):
+    request(title, **more)
     return answer()
 
 
@@ -92,12 +101,14 @@ if __name__ == "__main__":
         match json.loads(line):
             case {"method": "initialize", "id": call}:
                 offered = {"loadSession": "--forgetful" not in sys.argv}
-                send(id=call, result={"protocolVersion": 1, "agentCapabilities": offered})
+                hello = {"protocolVersion": 1, "agentCapabilities": offered}
+                send(id=call, result=hello | json.loads(os.environ.get("HELLO", "{}")))
             case {"method": "session/new", "id": call}:
                 send(id=call, result={"sessionId": "s"})
             case {"method": "session/load", "id": call}:
                 say("Replayed history.")
                 send(id=call, result={})
             case {"method": "session/prompt", "id": prompt_id, "params": params}:
-                exec(params["prompt"][0]["text"])
+                program, _, briefing = params["prompt"][0]["text"].partition(BRIEFING)
+                exec(program)
                 end()

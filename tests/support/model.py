@@ -1,7 +1,8 @@
 """A scripted language model on loopback.
 
 By default the latest prompt holds the script, and the number of answers after it selects the step.
-A step is `{"text"}`, `{"tool", "args"}` or `{"status"}`, an HTTP error.
+A step is `{"text"}`, `{"tool", "args"}` or `{"status"}`, an HTTP error. It may add `"tokens"`, and
+`"stop": "max_tokens"` for an answer that the length limit cut.
 """
 
 import contextlib
@@ -9,7 +10,7 @@ import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from tests.support.model_formats import STREAMS, turns
+from tests.support.model_formats import STREAMS, tokens_of, turns
 
 MARK = "SCRIPT="
 
@@ -44,6 +45,7 @@ class Handler(BaseHTTPRequestHandler):
         if "status" in step:
             self.wfile.write(b'{"type":"error","error":{"message":"scripted failure"}}')
             return
+        self.server.served.append(tokens_of(step))
         with contextlib.suppress(ConnectionError):  # the agent was cancelled
             for event in STREAMS[self.path.partition("?")[0].rpartition("/")[2]](step, body):
                 name = f"event: {event['type']}\n" if "type" in event else ""
@@ -60,5 +62,6 @@ class Model(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.decide = decide
         self.requests = []
+        self.served = []  # each answer's tokens
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, daemon=True).start()

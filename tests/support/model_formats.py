@@ -2,6 +2,24 @@
 
 import json
 import uuid
+from typing import NamedTuple
+
+
+class Tokens(NamedTuple):
+    """What one answer used. Cached tokens are part of the input, and reasoning of the output."""
+
+    input: int = 100
+    output: int = 20
+    cached: int = 0
+    reasoning: int = 0
+
+
+def tokens_of(step):
+    return Tokens(**step.get("tokens", {}))
+
+
+def is_cut(step):
+    return step.get("stop") == "max_tokens"
 
 
 def turns(body):
@@ -41,9 +59,11 @@ def as_call(step, body):
 
 
 def anthropic_messages(step, body):
+    tokens = tokens_of(step)
     opening = {"id": f"msg_{uuid.uuid4().hex}", "type": "message", "role": "assistant"}
     opening |= {"model": body["model"], "content": []}
-    usage = {"input_tokens": 100, "output_tokens": 0}
+    usage = {"input_tokens": tokens.input - tokens.cached, "output_tokens": 0}
+    usage["cache_read_input_tokens"] = tokens.cached
     yield {"type": "message_start", "message": opening | {"usage": usage}}
     if "tool" in step:
         call_id, name, _, arguments = as_call(step, body)
@@ -58,7 +78,7 @@ def anthropic_messages(step, body):
     yield {
         "type": "message_delta",
         "delta": {"stop_reason": reason},
-        "usage": {"output_tokens": 20},
+        "usage": {"output_tokens": tokens.output},
     }
     yield {"type": "message_stop"}
 
@@ -72,8 +92,15 @@ def openai_chat(step, body):
         delta = {"content": step["text"]}
     chunk = {"id": uuid.uuid4().hex, "object": "chat.completion.chunk", "model": body["model"]}
     yield chunk | {"choices": [{"index": 0, "delta": {"role": "assistant", **delta}}]}
-    last = {"index": 0, "delta": {}, "finish_reason": "tool_calls" if "tool" in step else "stop"}
-    yield chunk | {"choices": [last], "usage": {"prompt_tokens": 100, "completion_tokens": 20}}
+    reason = "length" if is_cut(step) else "tool_calls" if "tool" in step else "stop"
+    tokens = tokens_of(step)
+    usage = {
+        "prompt_tokens": tokens.input,
+        "prompt_tokens_details": {"cached_tokens": tokens.cached},
+        "completion_tokens": tokens.output,
+        "completion_tokens_details": {"reasoning_tokens": tokens.reasoning},
+    }
+    yield chunk | {"choices": [{"index": 0, "delta": {}, "finish_reason": reason}], "usage": usage}
 
 
 def openai_responses(step, body):
@@ -89,8 +116,20 @@ def openai_responses(step, body):
         yield {"type": "response.output_text.delta", "delta": step["text"]}
         item["content"] = [{"type": "output_text", "text": step["text"]}]
     yield {"type": "response.output_item.done", "item": item}
-    usage = {"input_tokens": 100, "output_tokens": 20, "total_tokens": 120}
-    yield {"type": "response.completed", "response": response | {"usage": usage}}
+    tokens = tokens_of(step)
+    response["usage"] = {
+        "input_tokens": tokens.input,
+        "input_tokens_details": {"cached_tokens": tokens.cached},
+        "output_tokens": tokens.output,
+        "output_tokens_details": {"reasoning_tokens": tokens.reasoning},
+        "total_tokens": tokens.input + tokens.output,
+    }
+    if is_cut(step):
+        response["incomplete_details"] = {"reason": "max_output_tokens"}
+    yield {
+        "type": f"response.{'incomplete' if is_cut(step) else 'completed'}",
+        "response": response,
+    }
 
 
 STREAMS = {

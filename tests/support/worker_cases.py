@@ -6,11 +6,14 @@ import psutil
 
 from persona_tasks.processes import is_alive
 from tests.support.model import script
+from tests.support.model_formats import turns
 from tests.support.rig import eventually
 from tests.support.scan import files_holding
 
 
 class WorkerCases:
+    command = "/compact"  # one of its own
+
     def shell(self, command, ask=False):
         raise NotImplementedError
 
@@ -34,6 +37,37 @@ class WorkerCases:
         assert first_session() == before
         assert agent.forget(first["taskId"])["revokedTaskCount"] == 2
         assert files_holding("canary-report", agent.folder) == []
+
+    def test_its_card_counts_every_token_that_the_model_served(self, agent, model):
+        def served():
+            counts = [sum(column) for column in zip(*model.served, strict=True)]
+            model.served.clear()
+            return dict(
+                zip(("inputTokens", "outputTokens", "cachedInputTokens"), counts[:3], strict=True)
+            )
+
+        used = {"tokens": {"input": 10_000, "cached": 9_900, "output": 20, "reasoning": 7}}
+        steps = (self.shell("true") | used, self.shell("pwd") | used, {"text": "Done."} | used)
+        model.served.clear()
+        first = agent.run(script(*steps), "agent")
+        assert agent.report(first) == "Done."
+        whole = {"inputTokens": 30_000, "outputTokens": 60, "cachedInputTokens": 29_700}
+        assert first["usage"] == served() == whole
+        second = agent.run(script(*steps[1:]), "agent", afterTaskId=first["taskId"])
+        assert agent.report(second) == "Done."
+        assert second["usage"] == served()
+
+    def test_a_reply_cut_at_the_length_limit_is_a_failure(self, agent):
+        card = agent.run(script({"text": "Half a", "stop": "max_tokens"}), "agent")
+        assert (card["status"], card["stopReason"]) == ("failed", "max_tokens")
+        assert card["resultDocumentId"] is None
+
+    def test_a_prompt_that_starts_like_a_command_reaches_the_model(self, agent, model):
+        prompt = f"{self.command} returns 500, fix it. {script({'text': 'Fixed.'})}"
+        model.requests.clear()
+        assert agent.report(agent.run(prompt, "agent")) == "Fixed."
+        said = [text for kind, text in turns(model.requests[-1]) if kind == "user"]
+        assert any(prompt in text for text in said)
 
     def test_a_model_error_is_a_failure(self, agent):
         card = agent.run(script({"status": 400}), "agent")

@@ -2,7 +2,10 @@
 
 import contextlib
 import json
+import logging
 import math
+import re
+import sqlite3
 from collections.abc import Sequence
 from typing import Any, cast
 
@@ -11,19 +14,27 @@ import anyio
 import msgspec
 from acp.schema import TextContentBlock
 
+from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code
 from persona_tasks.contract.records import Ending
 from persona_tasks.contract.terms import Channel, StopReason
 from persona_tasks.events import acp as frames
 from persona_tasks.events.steps import parse_object
+from persona_tasks.hosts.drivers import opencode_history
 from persona_tasks.hosts.drivers.permissions import Permissions
 from persona_tasks.hosts.folder import Session
 from persona_tasks.hosts.process import WorkerProcess
 from persona_tasks.hosts.run import CANCELLED, COMPLETED, Run, failed
 
+log = logging.getLogger(__name__)
+
 # The SDK reports a reply of the wrong shape with pydantic's ValidationError, a ValueError.
 _AGENT_ERRORS = (acp.RequestError, ConnectionError, ValueError)
 _MAX_UNANSWERED_REQUESTS = 256
+_CODEX_NAME = "@agentclientprotocol/codex-acp"
+_CODEX_CUT = b"Incomplete response returned, reason: max_output_tokens"
+# Agents trim a prompt as JavaScript does, and take one that then starts so for a command.
+_LIKE_A_COMMAND = re.compile(r"[\s\ufeff]*[/$!]")
 
 ENDINGS = {
     "end_turn": COMPLETED,
@@ -34,14 +45,27 @@ ENDINGS = {
 }
 
 
+def unless_silent(run: Run, ending: Ending) -> Ending:
+    """Agents end a turn normally after all kinds of trouble, but then have nothing to say."""
+    if ending == COMPLETED and run.spec.prompt and not run.account.report().strip():
+        return failed("The worker ended its turn without a message. Read the transcript for why.")
+    return ending
+
+
+def _as_text(prompt: str) -> TextContentBlock:
+    lead = "Task:\n" if _LIKE_A_COMMAND.match(prompt) else ""
+    return TextContentBlock(type="text", text=lead + prompt)
+
+
 class _Transport:
     """Stands between the SDK and the pipes, so that it sees only JSON-RPC that it must act on."""
 
     def __init__(self, run: Run, command: Sequence[str], environment: dict[str, str]) -> None:
         self.permissions = Permissions(run)
-        self.is_prompted = False  # what comes before is a loaded session's history
+        self.prompted_at: int | None = None  # what comes before is a loaded session's history
         self.has_failed = False
-        self._is_codex = getattr(run.spec.worker, "preset", None) == "codex"
+        self.was_cut = False
+        self.is_codex = getattr(run.spec.worker, "preset", None) == "codex"
         self._run = run
         self._deliver, self._inbox = anyio.create_memory_object_stream[dict[str, Any]](math.inf)
         self._awaited: dict[int, str] = {}
@@ -55,7 +79,8 @@ class _Transport:
             self._unanswered -= 1
         elif "id" in message:
             self._awaited[message["id"]] = message["method"]
-            self.is_prompted |= message["method"] == "session/prompt"
+            if message["method"] == "session/prompt":
+                self.prompted_at = ids.now()
         line = json.dumps(message, ensure_ascii=False, default=str).encode(errors="replace")
         self._run.spool.add(Channel.STDIN, line)
         self._run.spool.flush()
@@ -74,11 +99,14 @@ class _Transport:
         frame = parse_object(line) or frames.frame_after_noise(line)
         if frame is None or not frames.is_frame(frame):
             return
-        if self._is_codex and frames.is_unnamed_message(frame):
+        if self.is_codex and frames.is_unnamed_message(frame):
+            self.was_cut |= self.has_failed and _CODEX_CUT in line
             return
         self.permissions.observe(frame)
         if "id" not in frame:
-            if self.is_prompted:
+            if frame["method"] == "$/cancel_request":
+                self._deliver.send_nowait(frame)
+            elif self.prompted_at is not None:
                 self._run.account.add(frames.steps(frame), seq)
                 self.has_failed |= frames.is_system_error(frame)
         elif "method" in frame:
@@ -111,6 +139,8 @@ class AcpDriver:
         self._agent = acp.connect_to_agent(cast(acp.Client, self._permissions), self._transport)
         self._handshake = anyio.CancelScope()
         self._can_close = False
+        self._is_opencode = getattr(run.spec.worker, "preset", None) == "opencode"
+        self._protocol_version = acp.PROTOCOL_VERSION
         self._stop_reason: str | None = None
         self._error: Exception | None = None
 
@@ -123,7 +153,7 @@ class AcpDriver:
             if self.session_id is not None and not self._run.spec.prompt:
                 self._stop_reason = "end_turn"
             elif self.session_id is not None and not self._handshake.cancel_called:
-                prompt = TextContentBlock(type="text", text=self._run.spec.prompt)
+                prompt = _as_text(self._run.spec.prompt)
                 reply = await self._agent.prompt(session_id=self.session_id, prompt=[prompt])
                 self._stop_reason = reply.stop_reason
         except _AGENT_ERRORS as error:
@@ -141,14 +171,28 @@ class AcpDriver:
         if self.session_id is None:
             self.process.terminate()
         elif self._can_close:
-            with contextlib.suppress(*_AGENT_ERRORS):
+            with contextlib.suppress(*_AGENT_ERRORS):  # its reply is in the spool
                 await self._agent.close_session(session_id=self.session_id)
         self.process.close_stdin()
         with anyio.move_on_after(1):
             await self.process.exited.wait()
 
     def ending(self) -> Ending:
-        # Agents report both of these as a normal or cancelled turn.
+        if self._is_opencode:
+            self._consult_opencode()
+        return unless_silent(self._run, self.turn_ending())
+
+    def turn_ending(self) -> Ending:
+        """How the prompt's own turn ended, by what came over ACP."""
+        if self._protocol_version != acp.PROTOCOL_VERSION:
+            return failed(
+                f"The worker speaks version {self._protocol_version} of ACP, and persona-tasks "
+                f"speaks version {acp.PROTOCOL_VERSION}. Upgrade the older of the two.",
+                code=Code.HOST_UNAVAILABLE,
+            )
+        # Agents report these as a normal or cancelled turn.
+        if self._stop_reason == "end_turn" and self._transport.was_cut:
+            return ENDINGS["max_tokens"]
         if self._stop_reason == "end_turn" and self._transport.has_failed:
             return failed("The worker's model call failed. Read the transcript for why.")
         if self._stop_reason in ("end_turn", "cancelled") and self._permissions.denial_stands:
@@ -176,8 +220,32 @@ class AcpDriver:
             )
         return failed(f"The worker {what} without ending its turn. Read the transcript for why.")
 
+    def _consult_opencode(self) -> None:
+        run, since, turn = self._run, self._transport.prompted_at, None
+        if self.session_id is None or since is None:
+            return
+        try:
+            turn = opencode_history.read_turn(run.spec, self.session_id, since)
+        except (sqlite3.Error, OSError, UnicodeError):
+            log.exception("cannot read OpenCode's database")
+        run.account.usage = turn.usage if turn else None
+        if turn:
+            self._transport.was_cut = turn.finish == "length"
+        elif self._stop_reason == "end_turn":
+            run.spool.notice(
+                "unchecked",
+                "OpenCode's database does not show this turn, so its tokens are not counted, "
+                "and a reply cut at the length limit would go unnoticed.",
+            )
+
     async def _open_session(self) -> None:
         hello = await self._agent.initialize(protocol_version=acp.PROTOCOL_VERSION)
+        self._protocol_version = hello.protocol_version
+        if hello.protocol_version != acp.PROTOCOL_VERSION:
+            return
+        name = hello.agent_info and hello.agent_info.name
+        self._transport.is_codex |= name == _CODEX_NAME
+        self._is_opencode |= name == opencode_history.AGENT_NAME
         offered = hello.agent_capabilities
         abilities = offered and offered.session_capabilities
         can_load = bool(offered and offered.load_session)
@@ -186,11 +254,22 @@ class AcpDriver:
         cwd, session_id = self._run.spec.workspace, self._run.spec.resumed_session_id
         if session_id is None:
             session_id = (await self._agent.new_session(cwd=cwd, mcp_servers=[])).session_id
+            if abilities is not None and abilities.title is not None:
+                await self._name_session(session_id)
         else:  # `resume` is better, because it does not replay the history
             reopen = self._agent.resume_session if can_resume else self._agent.load_session
             await reopen(session_id=session_id, cwd=cwd, mcp_servers=[])
         self.session_id = session_id
-        with contextlib.suppress(OSError, UnicodeError):
+        try:
             session = msgspec.json.encode(Session(session_id, can_resume or can_load))
             self._run.folder.session.touch(0o600)
             self._run.folder.session.write_bytes(session)
+        except (OSError, UnicodeError):
+            log.exception("cannot keep the session for a follow-up")
+
+    async def _name_session(self, session_id: str) -> None:
+        """Or the agent has a model think of a title, and leaves those tokens out of its count."""
+        with contextlib.suppress(acp.RequestError):  # its reply is in the spool
+            await self._agent.set_session_title(
+                session_id=session_id, title=self._run.folder.path.name
+            )

@@ -6,7 +6,7 @@ import anyio
 
 from persona_tasks.contract.errors import Code
 from persona_tasks.contract.records import Ending
-from persona_tasks.hosts.drivers.acp import ENDINGS, AcpDriver
+from persona_tasks.hosts.drivers.acp import ENDINGS, AcpDriver, unless_silent
 from persona_tasks.hosts.drivers.dsh_log import DshLog
 from persona_tasks.hosts.run import COMPLETED, Run, failed
 from persona_tasks.settings import DshWorker
@@ -39,7 +39,7 @@ class DshDriver:
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(self._follow_log)
             await self._acp.work()
-            if self._acp.ending() == COMPLETED and self._run.spec.prompt:
+            if self._acp.turn_ending() == COMPLETED and self._run.spec.prompt:
                 with self._waiting_for_jobs:
                     await self._wait_until_settled()
             tasks.cancel_scope.cancel()
@@ -55,7 +55,7 @@ class DshDriver:
         self._read_log()
         self._log.finish()
         self._run.account.ending_seq = self._log.last_ending_seq or self._run.account.ending_seq
-        ending = self._acp.ending()
+        ending = self._acp.turn_ending()
         if ending != COMPLETED or not self._run.spec.prompt:
             return ending
         if self._log.problem:
@@ -64,9 +64,10 @@ class DshDriver:
         if not self._settled:
             return failed(f"DSH {self._acp.process.describe_exit()} before its jobs had ended.")
         # Over ACP, a blocked or aborted turn looks normal, and later turns get no reply.
-        return _TURN_ENDINGS.get(self._log.last_reason or "") or failed(
+        ending = _TURN_ENDINGS.get(self._log.last_reason or "") or failed(
             "DSH's last turn did not end normally. Read structuredResultDocumentId for why."
         )
+        return unless_silent(self._run, ending)
 
     async def _wait_until_settled(self) -> None:
         """A background or timed-out command outlives the turn, and then starts another."""

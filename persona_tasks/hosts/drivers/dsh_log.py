@@ -1,5 +1,6 @@
 """Follows DSH's own session log, which alone tells when all of its work has ended."""
 
+import logging
 import time
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,8 @@ from persona_tasks.events.logs import dsh_steps
 from persona_tasks.events.steps import parse_object
 from persona_tasks.hosts.run import Run
 from persona_tasks.hosts.spool import LineSplitter
+
+log = logging.getLogger(__name__)
 
 LOG_VERSION = 4
 
@@ -62,6 +65,7 @@ class DshLog:
                     if data := self._stream.decompress(frames):
                         self._take(data)
         except (OSError, zstandard.ZstdError):
+            log.exception("cannot read DSH's session log")
             self._is_corrupt = True
             self.problem = "DSH's session log could not be read."
 

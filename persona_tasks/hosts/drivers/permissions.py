@@ -1,29 +1,24 @@
 """Answers an ACP agent's requests for permission, as the owner's settings or the owner say."""
 
-import contextlib
-import json
+import logging
 from typing import Any
 
 import anyio
-from acp.schema import (
-    AllowedOutcome,
-    DeniedOutcome,
-    PermissionOption,
-    RequestPermissionResponse,
-    ToolCallUpdate,
-)
+from acp.schema import AllowedOutcome, DeniedOutcome, PermissionOption, RequestPermissionResponse
 
 from persona_tasks.contract import ids
 from persona_tasks.contract.approvals import Approval
-from persona_tasks.events import acp as frames
-from persona_tasks.events import tool_use
-from persona_tasks.events.steps import Role, arguments_of, text_of, well_formed
+from persona_tasks.events.steps import well_formed
 from persona_tasks.hosts import approvals
+from persona_tasks.hosts.drivers import request_text
 from persona_tasks.hosts.run import Run
+
+log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.1
 _REMEMBERED_CALLS = 64
 _TITLE_CHARS, _DETAIL_CHARS = 300, 64_000
+_NOT_ONCE = "because the worker offers no way to allow it only once"
 
 
 class Permissions:
@@ -40,67 +35,79 @@ class Permissions:
                 self.denial_stands = False
             case {"update": {"toolCallId": str(key)} as call}:
                 self._remember(key, call)
-            case {"toolCall": {"toolCallId": str(key)} as call}:
-                self._remember(key, call)
+            case {"toolCall": {"toolCallId": str(key)} as call} as params:
+                whole = self._remember(key, call) | _told({"request._meta": params.get("_meta")})
+                # The SDK drops what it cannot validate, but passes `_meta` on as keywords.
+                params["_meta"] = {"call": whole}
 
     async def request_permission(
-        self, session_id: str, tool_call: ToolCallUpdate, options: list[PermissionOption], **_: Any
+        self, options: list[PermissionOption], call: dict[str, Any], **_: Any
     ) -> RequestPermissionResponse:
-        approval, policy = self._describe(tool_call), self._run.spec.worker.permissions
+        """The SDK cancels this when the agent withdraws the request."""
+        # A standing grant or refusal would be more than the owner chose, and may outlast the task.
+        grant = next((each for each in options if each.kind == "allow_once"), None)
+        refusal = next((each for each in options if each.kind == "reject_once"), None)
+        approval = self._describe(call, can_allow=grant is not None)
+        policy = self._run.spec.worker.permissions
         if policy == "ask":
             allow, why = await self._ask(approval)
         else:
             allow, why = policy == "allow", f'by permissions = "{policy}"'
-        verb = "allow" if allow else "reject"
-        kinds = (f"{verb}_once", f"{verb}_always")
-        choices = [option for kind in kinds for option in options if option.kind == kind]
-        self.denial_stands = not (allow and choices)
-        answer = "denied" if self.denial_stands else "allowed"
-        self._run.spool.notice("permission", f"{approval.title} was {answer} {why}.")
-        if self.is_closed or not choices:
-            return RequestPermissionResponse(outcome=DeniedOutcome(outcome="cancelled"))
-        return RequestPermissionResponse(
-            outcome=AllowedOutcome(outcome="selected", option_id=choices[0].option_id)
-        )
+        if self.is_closed:
+            self._tell(approval, "was dropped because the task is ending")
+            return _response(None)
+        if allow and grant is None:
+            allow, why = False, _NOT_ONCE
+        self.denial_stands = not allow
+        self._tell(approval, f"was {'allowed' if allow else 'denied'} {why}")
+        return _response(grant if allow else refusal)
 
-    def _remember(self, key: str, call: dict[str, Any]) -> None:
-        told = {name: call[name] for name in ("title", "rawInput", "content") if call.get(name)}
-        self._calls[key] = self._calls.pop(key, {}) | told
-        if call.get("status") in ("completed", "failed"):
-            del self._calls[key]
+    def _remember(self, key: str, call: dict[str, Any]) -> dict[str, Any]:
+        whole = self._calls.pop(key, {}) | _told(call)
+        if call.get("status") not in ("completed", "failed"):
+            self._calls[key] = whole
         if len(self._calls) > _REMEMBERED_CALLS:
             del self._calls[next(iter(self._calls))]
+        return whole
 
     async def _ask(self, approval: Approval) -> tuple[bool, str]:
         run, approval_id = self._run, approval.approval_id
         try:
             approvals.post(run.folder, approval)
         except OSError:
+            log.exception("cannot store %s", approval_id)
             return False, "because the disk refused to store the request"
         run.spool.notice("approval", f"{approval.title} waits for the owner ({approval_id}).")
-        with anyio.move_on_after(run.spec.worker.approval_timeout_seconds):
-            while approvals.is_open(run.folder, approval_id) and not self.is_closed:
-                await anyio.sleep(_POLL_SECONDS)
-        answer = None
-        with contextlib.suppress(OSError):
-            answer = approvals.withdraw(run.folder, approval_id)
-        if self.is_closed:
-            return False, "because the task is ending"
+        try:
+            # Only the wall clock runs while the machine sleeps, but it can be set back.
+            with anyio.move_on_after(run.spec.worker.approval_timeout_seconds):
+                while approvals.is_open(run.folder, approval_id):
+                    if self.is_closed or approval.has_expired():
+                        break
+                    await anyio.sleep(_POLL_SECONDS)
+        except anyio.get_cancelled_exc_class():
+            if not self.is_closed:
+                self._tell(approval, "was withdrawn by the worker")
+            raise
+        finally:
+            answer = self._withdraw(approval_id)
         if answer is None:
             return False, "because the owner did not answer in time"
         return answer, "by the owner"
 
-    def _describe(self, tool_call: ToolCallUpdate) -> Approval:
-        call = self._calls.get(tool_call.tool_call_id, {})
-        name = text_of(call.get("title")) or tool_call.title or tool_call.tool_call_id
-        given = call.get("rawInput", tool_call.raw_input)
-        headline, _ = tool_use.describe_call(arguments_of(given))
-        title = " ".join((name if headline in name else f"{name}: {headline}").split())
-        parts = [json.dumps(given, ensure_ascii=False, indent=2) if given else name]
-        for step in frames.update_steps({"toolCallId": "call", "content": call.get("content")}):
-            if step.role is Role.CHANGE:
-                parts.append(f"{step.name}\n{tool_use.diff(step.before, step.text)}")
-        detail = "\n\n".join(parts)
+    def _withdraw(self, approval_id: str) -> bool | None:
+        try:
+            return approvals.withdraw(self._run.folder, approval_id)
+        except OSError:
+            log.exception("cannot withdraw %s", approval_id)
+            return None
+
+    def _tell(self, approval: Approval, outcome: str) -> None:
+        self._run.spool.notice("permission", f"{approval.title} {outcome}.")
+
+    def _describe(self, call: dict[str, Any], *, can_allow: bool) -> Approval:
+        title = request_text.title_of(call)
+        detail = request_text.detail_of(call) or title
         return Approval(
             approval_id=ids.mint("approval"),
             task_id=self._run.folder.path.name,
@@ -108,4 +115,18 @@ class Permissions:
             detail=well_formed(detail[:_DETAIL_CHARS]),
             left_out_chars=max(0, len(detail) - _DETAIL_CHARS),
             expires_at=ids.now() + int(self._run.spec.worker.approval_timeout_seconds * 1000),
+            can_allow=can_allow,
         )
+
+
+def _told(fields: dict[str, Any]) -> dict[str, Any]:
+    """An empty field says nothing, and leaves what was told before."""
+    return {name: value for name, value in fields.items() if value}
+
+
+def _response(option: PermissionOption | None) -> RequestPermissionResponse:
+    if option is None:
+        return RequestPermissionResponse(outcome=DeniedOutcome(outcome="cancelled"))
+    return RequestPermissionResponse(
+        outcome=AllowedOutcome(outcome="selected", option_id=option.option_id)
+    )
