@@ -8,6 +8,7 @@ from persona_tasks.capture.interpreting import interpreter_for, steps_of
 from persona_tasks.contract import requests
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import MIB
+from persona_tasks.contract.terms import Origin
 from persona_tasks.contract.timeline import Timeline, TimelineItem
 from persona_tasks.events import tool_use
 from persona_tasks.events.blocks import PROSE, Block, Joiner
@@ -27,14 +28,15 @@ _Place = tuple[int, int]  # an event's seq and time
 
 def timeline(context: Context, request: requests.GetEvents) -> Timeline:
     reader = context.archive.task(request.task_id).reader()
-    interpreter, joiner = interpreter_for(reader), Joiner[_Place]()
+    is_replay = context.archive.row(request.task_id).origin is Origin.REPLAY
+    interpreter, joiner = interpreter_for(reader, is_replay=is_replay), Joiner[_Place]()
     blocks: list[Block[_Place]] = []
     seq, size, chars, open_size = request.after_seq, 0, 0, 0
     for event in islice(reader.events(request.after_seq), request.limit):
         seq, size = seq + 1, size + event.entry.size
         for step in _steps(reader, event, interpreter):
             chars += min(len(step.text), _PROSE_CHARS if step.role in _RENDERED else 0)
-            blocks += joiner.add(step, (seq, event.entry.created_at))
+            blocks += joiner.add(step, (seq, step.at or event.entry.created_at))
         if blocks and blocks[-1].last[0] == seq:  # or this event would be sent in two pages
             blocks += joiner.close()
         opened_at = joiner.open[0].first[0] if joiner.open else seq

@@ -17,6 +17,7 @@ from persona_tasks.contract.records import Receipt
 from persona_tasks.contract.replies import extend
 from persona_tasks.contract.terms import Origin, Status
 from persona_tasks.delegation.intake import Draft, Order
+from persona_tasks.hosts import recording
 from persona_tasks.learning import briefing
 
 _CONFIRM_CANCEL_SECONDS = 8
@@ -41,7 +42,7 @@ async def replay(context: Context, request: requests.Replay) -> replies.Created:
     if not os.path.isabs(request.path):
         raise TaskError(Code.INVALID, "Give the recording's absolute path.")
     name = os.path.basename(request.path)
-    title = request.title or name[:128]
+    title = request.title or await run_sync(recording.title_of, request.path)
     run_request = requests.Run(f"Replay {name}", title, wait_seconds=request.wait_seconds)
     return await _place(context, Order(run_request, Caller(), Origin.REPLAY, request.path))
 

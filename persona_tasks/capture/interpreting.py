@@ -19,12 +19,12 @@ MAX_INTERPRETED_BYTES = 8 * MIB
 _large_events = threading.Lock()
 
 
-def interpreter_for(reader: Reader) -> Interpreter:
+def interpreter_for(reader: Reader, *, is_replay: bool = False) -> Interpreter:
     """One that can start anywhere in the task: its first event tells whether it speaks ACP."""
-    interpreter = Interpreter()
+    interpreter = Interpreter(is_replay=is_replay)
     with contextlib.suppress(TaskError):
         for first in islice(reader.events(), 1):
-            interpreter.steps(reader.read(first, 0, 16 * KIB))
+            interpreter.steps(reader.read(first, 0, 16 * KIB), first.entry.channel)
     return interpreter
 
 
@@ -37,10 +37,8 @@ def steps_in(
     read: Callable[[int], bytes], size: int, channel: Channel | None, interpreter: Interpreter
 ) -> list[Step]:
     """`read` gives as many of the event's first bytes as it is asked for."""
-    role = Role.STDERR if channel is Channel.STDERR else Role.OUTPUT
     if size > MAX_INTERPRETED_BYTES:
+        role = Role.STDERR if channel is Channel.STDERR else Role.OUTPUT
         return [Step(role, read(CHUNK_BYTES).decode(errors="replace"))]
-    if role is Role.STDERR:
-        return [Step(role, read(size).decode(errors="replace"))]
     with _large_events if size > MIB else contextlib.nullcontext():
-        return interpreter.steps(read(size))
+        return interpreter.steps(read(size), channel)

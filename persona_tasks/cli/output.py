@@ -4,14 +4,18 @@ import codecs
 import json
 import sys
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 
 import click
+import msgspec
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from persona_tasks.contract import ids
+from persona_tasks.contract.records import TokenUsage
 from persona_tasks.contract.wire import Json
+from persona_tasks.events.usage import in_words
 from persona_tasks.text import CONTROLS, harmless, size
 
 _COLOURS = {"completed": "green", "failed": "red", "unknown": "yellow", "running": "cyan"}
@@ -86,13 +90,22 @@ def print_card(card: Json) -> None:
             "Worker": card["worker"],
             **_whereabouts(card.get("remote")),
             "Created": f"{age(card['createdAt'])} ago",
+            "Recorded": _recorded(card),
             "Workspace": card.get("workspace"),
             "Capture": f"{capture['afterSeq']:,} events, {completeness}",
             "Size": size(card["usedBytes"]) if "usedBytes" in card else None,
-            "Tokens": usage and f"{usage['inputTokens']:,} in, {usage['outputTokens']:,} out",
+            "Tokens": usage and in_words(msgspec.convert(usage, TokenUsage)),
             "Summary": card["summary"] and _summary(card["summary"]),
         }
     )
+
+
+def _recorded(card: Json) -> str | None:
+    """A replayed session's own times, if its lines gave any."""
+    times = (card.get("startedAt") or 0, card.get("endedAt") or 0)
+    if card["origin"] != "replay" or not all(times) or times[0] >= card["createdAt"]:
+        return None
+    return " to ".join(f"{datetime.fromtimestamp(at / 1000):%Y-%m-%d %H:%M:%S}" for at in times)
 
 
 def _whereabouts(remote: Json | None) -> Json:

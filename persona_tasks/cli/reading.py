@@ -10,9 +10,10 @@ from persona_tasks.cli.output import as_json_option, print_json
 from persona_tasks.client import Client, CommandClient
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import MIB
-from persona_tasks.contract.terms import UNDER_WAY, Status
+from persona_tasks.contract.terms import UNDER_WAY, Channel, Status
 from persona_tasks.contract.wire import Json
 from persona_tasks.events.interpret import Interpreter
+from persona_tasks.events.retelling import Retellings
 from persona_tasks.events.steps import Role, Step
 from persona_tasks.home import Home
 from persona_tasks.text import harmless, size
@@ -87,12 +88,14 @@ def cat(home: Home, task_id: str, document: str) -> None:
 def watch(home: Home, task_id: str, as_json: bool) -> None:
     """Follow a task from its first event to its end. Ctrl-C leaves it running."""
     client, interpreter = CommandClient(home), Interpreter()
+    retellings = Retellings()
     previous = None
     for event in _follow(client, task_id):
         if as_json:
             print_json(event, indent=None)
             continue
-        for step in interpreter.steps(_line_of(client, task_id, event)):
+        steps = interpreter.steps(_line_of(client, task_id, event), Channel(event["channel"]))
+        for step in filter(None, map(retellings.news, steps)):
             if step.role not in (Role.USAGE, Role.OTHER):
                 _print_step(step, previous)
                 previous = step
@@ -155,6 +158,11 @@ def _print_step(step: Step, previous: Step | None) -> None:
         if step == previous:
             return
         step = structs.replace(step, fragment=False)
+    elif previous and step.retells and previous.retells and previous.role is step.role:
+        if step.key == previous.key and text.startswith(previous.text):  # the output so far
+            text, step = text[len(previous.text) :], structs.replace(step, fragment=True)
+        else:
+            step = structs.replace(step, fragment=False)
     if step.role is not Role.MESSAGE and len(text) > _WATCHED_CHARS:
         text = text[:_WATCHED_CHARS] + "…"
     if not (previous and step.continues(previous)):

@@ -1,15 +1,20 @@
-"""What a run adds up to: its last message, its usage and the event that ended it."""
+"""What a run adds up to: its report, its usage and the event that ended it."""
 
 from collections.abc import Iterable
 
 from persona_tasks.contract.limits import MIB
 from persona_tasks.contract.records import TokenUsage
+from persona_tasks.events.retelling import Retellings
 from persona_tasks.events.steps import Role, Step, well_formed
+from persona_tasks.events.tool_use import is_planning
+from persona_tasks.events.usage import Tally
 
 MAX_REPORT_BYTES = 48 * MIB
 
 
 class Account:
+    """The report is the last message, with those before it that only a plan parts from it."""
+
     def __init__(self) -> None:
         self.usage: TokenUsage | None = None
         self.ending_seq: int | None = None
@@ -17,23 +22,28 @@ class Account:
         self._report = bytearray()
         self._key: str | None = None
         self._is_open = False
+        self._retellings, self._tally = Retellings(), Tally()
+        # What the agent has done since its last message.
+        self._has_planned = False
+        self._has_moved_on = False
+        self._last_call: Step | None = None  # it may yet turn out to be a plan
 
     def add(self, steps: Iterable[Step], seq: int | None) -> None:
-        for step in steps:
+        for step in filter(None, map(self._retellings.news, steps)):
             if step.role is Role.MESSAGE and step.text:
                 self._add_message(step)
             elif step.usage:
-                before = self.usage or TokenUsage(0, 0)
-                self.usage = TokenUsage(
-                    before.input_tokens + step.usage.input_tokens,
-                    before.output_tokens + step.usage.output_tokens,
-                )
+                self.usage = self._tally.add(step)
+            elif step.role is Role.REASONING and step.is_aside:
+                self._has_planned = True
             elif step.role is Role.REASONING and step.fragment and self._key is None:
                 self._is_open = False  # without ids, only this tells two messages apart
-            elif step.role in (Role.TOOL_CALL, Role.INPUT, Role.ENDING):
-                self._is_open = False
-                if step.role is Role.ENDING:
-                    self.ending_seq = seq
+            elif step.role is Role.TOOL_CALL:
+                self._add_call(step)
+            elif step.role is Role.ENDING:
+                self._has_moved_on, self.ending_seq = True, seq
+            elif step.role is Role.INPUT and not step.is_aside:
+                self._has_moved_on = True
 
     def add_output(self, data: bytes) -> None:
         """Add raw bytes to the report, for a worker whose whole output is its report."""
@@ -48,12 +58,33 @@ class Account:
             text = self._report.decode(errors="replace")
         return text.encode()
 
+    def _add_call(self, call: Step) -> None:
+        if not call.retells:
+            self._judge_last_call()
+            self._last_call = call
+        elif self._last_call and self._last_call.key == call.key:
+            self._last_call = self._last_call if is_planning(self._last_call) else call
+
+    def _judge_last_call(self) -> None:
+        if self._last_call and is_planning(self._last_call):
+            self._has_planned = True
+        elif self._last_call:
+            self._has_moved_on = True
+        self._last_call = None
+
     def _add_message(self, step: Step) -> None:
-        continues = self._is_open and step.key == self._key and (step.fragment or step.key)
-        if not continues:
+        self._judge_last_call()
+        is_same = self._is_open and step.key == self._key and (step.fragment or step.key)
+        if self._has_moved_on or step.retells or not (is_same or self._has_planned):
             self._report.clear()
             self.report_is_cut = False
-        elif not step.fragment:
+        elif self._report and not (step.fragment and is_same and self._runs_on(step)):
             self.add_output(b"\n\n")
         self.add_output(step.text.encode(errors="surrogatepass"))
         self._key, self._is_open = step.key, True
+        self._has_planned = self._has_moved_on = False
+
+    def _runs_on(self, fragment: Step) -> bool:
+        """Without ids, a fragment after a plan starts a paragraph, unless a space is there."""
+        is_spaced = self._report[-1:].isspace() or fragment.text[0].isspace()
+        return not self._has_planned or fragment.key is not None or is_spaced

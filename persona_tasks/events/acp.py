@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from persona_tasks.contract.terms import StopReason
 from persona_tasks.events.steps import (
     Role,
     Step,
@@ -10,10 +11,13 @@ from persona_tasks.events.steps import (
     key_of,
     parse_object,
     text_of,
-    usage_steps,
+    with_exit_code,
 )
+from persona_tasks.events.usage import usage_steps
 
 _CHUNKS = {"agent_message_chunk": Role.MESSAGE, "agent_thought_chunk": Role.REASONING}
+_SAID = ("text", "resource_link", "resource")
+_STOPS = {reason.value: reason for reason in StopReason}
 
 
 def is_frame(event: dict[str, Any]) -> bool:
@@ -50,45 +54,91 @@ def steps(event: dict[str, Any]) -> Iterator[Step]:
             yield Step(Role.INPUT, text_of(prompt))
         case {"result": {"stopReason": str(reason)} as result}:
             yield from usage_steps(result.get("usage"))
-            yield Step(Role.ENDING, reason)
-        case {"error": {"message": str(message)}}:
-            yield Step(Role.ERROR, message)
+            yield Step(Role.ENDING, reason, stop=_STOPS.get(reason, StopReason.ERROR))
+        case {"error": {"message": str(message)} as error}:
+            yield Step(Role.ERROR, ": ".join(filter(None, (message, _cause(error.get("data"))))))
 
 
 def update_steps(update: dict[str, Any]) -> Iterator[Step]:
-    call_id = key_of(update.get("toolCallId"))
     match update:
-        case {"sessionUpdate": str(kind), "content": {"text": str(text)}} if kind in _CHUNKS:
-            yield Step(_CHUNKS[kind], text, key_of(update.get("messageId")), fragment=True)
-        case {"sessionUpdate": "tool_call"} | {"status": "in_progress", "rawInput": _}:
-            arguments, name = arguments_of(update.get("rawInput")), text_of(update.get("title"))
-            yield Step(Role.TOOL_CALL, arguments, call_id, name, fragment=call_id is not None)
-        case {"_meta": {"terminal_output_delta": {"data": str(output)}}} if "status" not in update:
-            yield Step(Role.TOOL_RESULT, output, call_id, fragment=True)
+        case {"sessionUpdate": str(kind), "content": dict(block)} if kind in _CHUNKS:
+            if block.get("type", "text") in _SAID:
+                key = key_of(update.get("messageId"))
+                yield Step(_CHUNKS[kind], text_of(block), key, fragment=True)
         case {"sessionUpdate": "usage_update"}:
             yield Step(Role.USAGE)  # of the context window, which does not add up
-        case {"sessionUpdate": "plan", "entries": list(entries)}:
-            yield Step(Role.REASONING, "\n".join(f"- {text_of(entry)}" for entry in entries))
+        case {"sessionUpdate": "plan", "entries": list(entries)} | {
+            "sessionUpdate": "plan_update",
+            "plan": {"entries": list(entries)},
+        }:
+            lines = "\n".join(f"- {text_of(entry)}" for entry in entries)
+            yield Step(Role.REASONING, lines, is_aside=True)
+        case {"sessionUpdate": "plan_update", "plan": {"content": str(text)}}:
+            yield Step(Role.REASONING, text, is_aside=True)
+        case {"toolCallId": str(call_id)}:
+            yield from _call_steps(update, call_id)
+        case {"sessionUpdate": "tool_call"}:
+            arguments, name = arguments_of(update.get("rawInput")), text_of(update.get("title"))
+            yield Step(Role.TOOL_CALL, arguments, name=name)
+
+
+def _cause(data: object) -> str:
+    if isinstance(data, dict):
+        return ", ".join(f"{name}: {arguments_of(value)}" for name, value in data.items())
+    return arguments_of(data)
+
+
+def _call_steps(update: dict[str, Any], call_id: str) -> Iterator[Step]:
+    """An update holds only the fields that changed, and each replaces its earlier value."""
+    status, title, given = (
+        update.get("status"),
+        text_of(update.get("title")),
+        update.get("rawInput"),
+    )
+    is_first, is_last = (
+        update.get("sessionUpdate") == "tool_call",
+        status in ("completed", "failed"),
+    )
+    is_told = is_first or bool(given) or bool(title and not is_last)
+    if is_told:
+        arguments = arguments_of(given) if is_first or given else ""
+        yield Step(Role.TOOL_CALL, arguments, call_id, title, fragment=True, retells=not is_first)
     content = update.get("content")
-    for part in content if call_id and isinstance(content, list) else ():
+    for part in content if isinstance(content, list) else ():
         match part:
             case {"type": "diff", "path": str(path), "newText": str(after)}:
                 yield Step(Role.CHANGE, after, call_id, path, text_of(part.get("oldText")))
-    # Updates before the last may repeat the output so far, so only the last is a result.
-    if call_id and update.get("status") in ("completed", "failed"):
-        output = text_of(content) or arguments_of(update.get("rawOutput"))
-        output += _terminal_ending(update.get("_meta"))
-        yield Step(Role.TOOL_RESULT, output, call_id, failed=update["status"] == "failed")
+    shown, streamed = text_of(content), _terminal_output(update)
+    output = shown or arguments_of(update.get("rawOutput"))
+    if is_last:
+        yield Step(
+            Role.TOOL_RESULT,
+            _with_ending(output + streamed, update),
+            call_id,
+            "" if is_told else title,  # by now it often sums up the result
+            failed=status == "failed",
+            retells=bool(shown),
+        )
+    elif streamed:
+        yield Step(Role.TOOL_RESULT, streamed, call_id, fragment=True)
+    elif output and (status == "in_progress" or not (status or is_first or given)):
+        # Before a call runs, its content only describes it.
+        yield Step(Role.TOOL_RESULT, output, call_id, fragment=True, retells=True)
 
 
-def _terminal_ending(meta: object) -> str:
-    """Codex gives a command's output and exit code only here."""
-    match meta:
-        case {
-            "terminal_exit": {"exit_code": int(code)},
-            "terminal_output_delta": {"data": str(rest)},
-        }:
-            return f"{rest}[exit code {code}]"
-        case {"terminal_exit": {"exit_code": int(code)}}:
-            return f"[exit code {code}]"
+def _terminal_output(update: dict[str, Any]) -> str:
+    """Codex gives a command's output only here."""
+    match update:
+        case {"_meta": {"terminal_output_delta": {"data": str(output)}}}:
+            return output
     return ""
+
+
+def _with_ending(output: str, update: dict[str, Any]) -> str:
+    """Codex and OpenCode each have a place of their own for a command's exit code."""
+    match update:
+        case {"_meta": {"terminal_exit": {"exit_code": int(code)}}}:
+            return f"{output}[exit code {code}]"
+        case {"rawOutput": {"metadata": {"exit": code}}}:
+            return with_exit_code(output, code)
+    return output

@@ -2,6 +2,9 @@
 
 from typing import Generic, TypeVar
 
+from msgspec import structs
+
+from persona_tasks.events.retelling import Retellings
 from persona_tasks.events.steps import Role, Step
 
 Place = TypeVar("Place")
@@ -9,6 +12,8 @@ Place = TypeVar("Place")
 PROSE = (Role.MESSAGE, Role.REASONING)
 
 _NOISE = (Role.OUTPUT, Role.STDERR, Role.OTHER, Role.DAMAGED)
+_TOOL = (Role.TOOL_CALL, Role.TOOL_RESULT)
+_OPEN_BLOCKS = 32
 # Long output keeps its end too, because that is where errors are.
 _HEAD_CHARS = _TAIL_CHARS = 1000
 
@@ -43,22 +48,27 @@ class Block(Generic[Place]):
 class Joiner(Generic[Place]):
     def __init__(self) -> None:
         self.open: list[Block[Place]] = []  # those that a later step could still extend
+        self._retellings = Retellings()
 
-    def add(self, step: Step, place: Place) -> list[Block[Place]]:
-        """Returns the blocks that this step finishes. Noise does not split a streamed message."""
-        if step.role is Role.USAGE:
+    def add(self, told: Step, place: Place) -> list[Block[Place]]:
+        """Returns the blocks that this step finishes.
+
+        Noise does not split a streamed message, nor does one running call split another.
+        """
+        step = self._retellings.news(told)
+        if step is None or step.role is Role.USAGE:
             return []
         for position, block in enumerate(self.open):
-            if step.continues(block.step) and step.role is Role.TOOL_CALL:
-                self.open[position] = Block(step, block.first)  # told again, more fully
-                return []
-            if step.continues(block.step):
-                block.add(step.text, place)
-                return []
             if step.role in _NOISE and step.role is block.step.role:
                 block.add("\n" + step.text, place)
                 return []
-        finished = [] if step.role in _NOISE else self.close()
+            if step.role in _TOOL and (step.role, step.key) == (block.step.role, block.step.key):
+                self.open[position] = _updated(block, step, place)
+                return [] if step.fragment else self.close()
+            if step.continues(block.step):
+                block.add(step.text, place)
+                return []
+        finished = [] if self._runs_beside_open_blocks(step) else self.close()
         is_open = step.fragment or step.role in _NOISE
         (self.open if is_open else finished).append(Block(step, place))
         return finished
@@ -66,3 +76,22 @@ class Joiner(Generic[Place]):
     def close(self) -> list[Block[Place]]:
         finished, self.open = self.open, []
         return finished
+
+    def _runs_beside_open_blocks(self, step: Step) -> bool:
+        if step.role in _TOOL and step.fragment and len(self.open) < _OPEN_BLOCKS:
+            return not any(block.step.role in PROSE for block in self.open)
+        return step.role in _NOISE
+
+
+def _updated(block: Block[Place], step: Step, place: Place) -> Block[Place]:
+    """A call or its output, with what a later step tells of it."""
+    earlier = block.step
+    if step.role is Role.TOOL_CALL:
+        return Block(step, block.first)
+    if step.retells and earlier.retells:
+        first, block = block.first, Block(step, place)
+        block.first = first
+    else:
+        block.add(f"\n{step.text}" if earlier.retells and step.text else step.text, place)
+    block.step = structs.replace(step, failed=step.failed or earlier.failed)
+    return block

@@ -1,44 +1,79 @@
 """Tell which format a line is in, and what it says."""
 
+from datetime import UTC, datetime
 from typing import Any
 
-from persona_tasks.events import acp, logs
-from persona_tasks.events.steps import Role, Step, parse_object, text_of, usage_steps
+from msgspec import structs
+
+from persona_tasks.contract.terms import Channel, StopReason
+from persona_tasks.events import acp, chat, codex, logs
+from persona_tasks.events.steps import Role, Step, parse_object, text_of
+from persona_tasks.events.usage import usage_steps
 
 RUNNER_EVENT = "persona-tasks/notice"
+RESULT = "result"  # the text of the ending that a result line gives
+
+_LATEST_TIME = 2**42  # in the year 2109
 
 
 class Interpreter:
-    """Reads one task's lines, in order."""
+    """Reads one task's lines, in order. With `is_replay`, steps have the times that lines give."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, is_replay: bool = False) -> None:
+        self._is_replay = is_replay
         self._speaks_acp = False
+        self._has_stdin = False
 
-    def steps(self, line: bytes) -> list[Step]:
+    def steps(self, line: bytes, channel: Channel | None = Channel.STDOUT) -> list[Step]:
+        if channel is Channel.STDERR:
+            return [Step(Role.STDERR, line.decode(errors="replace"))]
         event = parse_object(line) or acp.frame_after_noise(line)
         if event is None:
             return [Step(Role.OUTPUT, line.decode(errors="replace"))]
-        known = self._known_steps(event)
-        if known is None:
-            return [Step(Role.UNKNOWN, line.decode(errors="replace"), name=_type_of(event))]
-        is_repeat = self._speaks_acp and logs.is_dsh(event)
-        return known if known or is_repeat else [Step(Role.OTHER, _type_of(event) or "reply")]
+        self._has_stdin |= channel is Channel.STDIN
+        steps = self._known_steps(event, channel)
+        if steps is None:
+            steps = [Step(Role.UNKNOWN, line.decode(errors="replace"), name=_type_of(event))]
+        elif not (steps or (self._speaks_acp and logs.is_dsh(event))):
+            steps = [Step(Role.OTHER, _type_of(event) or "reply")]
+        at = _time_of(event) if self._is_replay else None
+        return [structs.replace(step, at=at) for step in steps] if at else steps
 
-    def _known_steps(self, event: dict[str, Any]) -> list[Step] | None:
+    def _known_steps(self, event: dict[str, Any], channel: Channel | None) -> list[Step] | None:
+        if channel is Channel.RUNNER:
+            return [Step(Role.NOTICE, text_of(event.get("message")))]
         if acp.is_frame(event):
             self._speaks_acp = True
+            is_workers_own = self._has_stdin and channel is not Channel.STDIN
+            if is_workers_own and event.get("method") == "session/prompt":
+                return None
             return list(acp.steps(event))
         if logs.is_dsh(event):
             steps = logs.dsh_steps(event)
             # Beside ACP, DSH's log repeats the conversation and adds only the usage.
             return [step for step in steps if step.role is Role.USAGE or not self._speaks_acp]
-        if logs.is_codex(event):
-            return list(logs.codex_steps(event))
-        if logs.is_chat(event):
-            return list(logs.chat_steps(event))
-        if event.get("type") == RUNNER_EVENT:
-            return [Step(Role.NOTICE, text_of(event.get("message")))]
-        return result_steps(event) or None
+        if codex.is_codex(event):
+            return list(codex.codex_steps(event))
+        if chat.is_chat(event):
+            return list(chat.chat_steps(event))
+        return _result_steps(event) if event.get("type") == "result" else None
+
+
+def _time_of(event: dict[str, Any]) -> int | None:
+    match event:
+        case {"timestamp": str(text)}:
+            try:
+                moment = datetime.fromisoformat(text)
+            except ValueError:
+                return None
+            at = round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000)
+        case {"time": int(at), "data": dict()} | {"type": "session", "createdAt": int(at)}:
+            pass
+        case {"message": {"timestamp": int(at)}}:
+            pass
+        case _:
+            return None
+    return at if 0 < at < _LATEST_TIME else None
 
 
 def _type_of(event: dict[str, Any]) -> str:
@@ -53,10 +88,13 @@ def _type_of(event: dict[str, Any]) -> str:
     return ""
 
 
-def result_steps(event: dict[str, Any]) -> list[Step]:
-    """What a `{"type": "result"}` line says, or nothing for any other line."""
-    if event.get("type") != "result":
-        return []
-    result = event.get("result")
-    report = [Step(Role.MESSAGE, result)] if isinstance(result, str) else []
-    return [*report, *usage_steps(event.get("usage")), Step(Role.ENDING, "result")]
+def _result_steps(event: dict[str, Any]) -> list[Step]:
+    """A program's last line. Claude Code's repeats its last message, and sums the usage."""
+    result, stop = event.get("result"), StopReason.END_TURN
+    if event.get("subtype") == "error_max_turns":
+        stop = StopReason.MAX_TURN_REQUESTS
+    elif event.get("is_error") is True:
+        stop = StopReason.ERROR
+    report = [Step(Role.MESSAGE, result, retells=True)] if isinstance(result, str) else []
+    usage = usage_steps(event.get("usage"), retells=True)
+    return [*report, *usage, Step(Role.ENDING, RESULT, stop=stop)]

@@ -2,13 +2,13 @@
 
 import json
 from codecs import BOM_UTF8
-from collections.abc import Iterator
 from enum import StrEnum
 from typing import Any
 
 from msgspec import Struct
 
 from persona_tasks.contract.records import TokenUsage
+from persona_tasks.contract.terms import StopReason
 
 MAX_DEPTH = 200
 
@@ -41,7 +41,11 @@ class Step(Struct, frozen=True):
     before: str = ""
     failed: bool = False
     fragment: bool = False  # part of a streamed text, or a tool call that may be told again
+    retells: bool = False  # it takes the place of what an earlier step told of the same thing
+    is_aside: bool = False  # a plan, or input that asks the agent for nothing
     usage: TokenUsage | None = None
+    stop: StopReason | None = None  # an ending's
+    at: int | None = None  # the time that a session log gives
 
     def continues(self, earlier: "Step") -> bool:
         """Whether this is a further fragment of the same streamed message."""
@@ -75,8 +79,14 @@ def text_of(content: object) -> str:
             return content
         case list():
             return "\n".join(filter(None, map(text_of, content)))
-        case {"type": "diff"}:
-            return ""  # it is a step of its own
+        case {"type": "diff" | "terminal"}:
+            return ""  # one is a step of its own, and the other's output comes apart
+        case {"type": "resource_link", "uri": str(uri)}:
+            return f"[{text_of(content.get('name')) or uri}]({uri})"
+        case {"type": "resource", "resource": {"uri": str(uri), "text": str(text)}}:
+            return f"\n{uri}\n{text}\n"
+        case {"type": "resource", "resource": {"uri": str(uri)}}:
+            return uri
         case {"text": str(text)}:
             return text
         case {"content": inner}:
@@ -98,11 +108,11 @@ def key_of(value: object) -> str | None:
     return value if isinstance(value, str) else None
 
 
-def usage_steps(usage: object) -> Iterator[Step]:
-    match usage:
-        case {"inputTokens": int(read), "outputTokens": int(written)}:
-            if 0 <= read < 2**40 and 0 <= written < 2**40:
-                yield Step(Role.USAGE, usage=TokenUsage(int(read), int(written)))
+def with_exit_code(output: str, code: object) -> str:
+    """A failed command's result ends the same way in every format."""
+    if not (isinstance(code, int) and code):
+        return output
+    return f"{output.rstrip()}\n[exit code {code}]".lstrip("\n")
 
 
 def _is_too_deep(value: object) -> bool:

@@ -1,10 +1,11 @@
 """What a tool call's arguments say: a line that sums it up, and the edits that it asks for."""
 
 import difflib
+import re
 from collections.abc import Iterator
 from typing import Any
 
-from persona_tasks.events.steps import parse_object
+from persona_tasks.events.steps import Step, parse_object
 from persona_tasks.text import common_lines
 
 _HEADLINE_KEYS = ("command", "cmd", "file_path", "path", "pattern", "query", "url", "description")
@@ -13,6 +14,10 @@ _MAX_EDITS = 20
 _COMPARED_LINES = 150  # comparing can take cubic time
 _DIFF_LINES, _DIFF_CHARS = 200, 16_000
 _PATCH_START = "*** Begin Patch"
+# The to-do tools of DSH, OpenCode, Claude Code, Codex and Gemini CLI.
+_PLAN_TOOL = re.compile(
+    r"todo_?(write|read)|task(create|update|list)|update_plan|write_todos", re.I
+)
 
 
 def describe_call(arguments: str) -> tuple[str, str]:
@@ -26,6 +31,14 @@ def describe_call(arguments: str) -> tuple[str, str]:
         return "", _shortened(arguments.splitlines())
     changes = [line for before, after in _edits(given) for line in _diff_lines(before, after)]
     return "" if headline == "{}" else headline, _shortened(changes)
+
+
+def is_planning(call: Step) -> bool:
+    """Whether a call only keeps the agent's to-do list. An ACP title need not name its tool."""
+    if _PLAN_TOOL.fullmatch(call.name):
+        return True
+    given = parse_object(call.text.encode(errors="replace")) if '"todos"' in call.text else None
+    return given is not None and given.keys() == {"todos"}
 
 
 def diff(before: str, after: str) -> str:

@@ -9,6 +9,10 @@ from persona_tasks.events.blocks import PROSE, Block, Joiner
 from persona_tasks.events.steps import Role, Step, well_formed
 
 _FENCE = re.compile("```+")
+# What a Markdown viewer would run or load: HTML and images.
+ACTIVE = re.compile(r"<[A-Za-z/!?]|!\[")
+# What could pass for a section, or swallow those that follow: headings and fences.
+_STRUCTURE = re.compile(r"```|~~~|(?:^|\r)[ \t]*(?:#{1,2}(?!#)|[=-]+[ \t]*(?:$|\r))", re.M)
 _HEADINGS = {
     Role.INPUT: "Input to the worker",
     Role.MESSAGE: "Worker",
@@ -37,9 +41,15 @@ def render(steps: Iterable[tuple[Step, str]]) -> Iterator[str]:
 
 def _render(block: Block[str]) -> str:
     name = " ".join(block.step.name[:200].split())
+    if ACTIVE.search(name):
+        name = f"{_fence_for(name)} {name} {_fence_for(name)}"
     heading = _HEADINGS[block.step.role] + (f": {name}" if name else "")
-    text = block.head if block.step.role in PROSE else _clipped(block)
+    text = _contained(block.head) if block.step.role in PROSE else _clipped(block)
     return well_formed(f"## {heading}\n\n{text}\n\n")
+
+
+def _contained(prose: str) -> str:
+    return _fenced(prose) if ACTIVE.search(prose) or _STRUCTURE.search(prose) else prose
 
 
 def _clipped(block: Block[str]) -> str:
@@ -51,5 +61,9 @@ def _clipped(block: Block[str]) -> str:
 
 
 def _fenced(text: str) -> str:
-    fence = "`" * (max(map(len, _FENCE.findall(text)), default=2) + 1)
+    fence = _fence_for(text)
     return f"{fence}\n{text.rstrip()}\n{fence}"
+
+
+def _fence_for(text: str) -> str:
+    return "`" * (max(map(len, _FENCE.findall(text)), default=2) + 1)

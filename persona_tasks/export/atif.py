@@ -34,7 +34,7 @@ def render(source: Source) -> Iterator[bytes]:
     }
     first = {
         "step_id": 1,
-        "timestamp": iso_time(task.created_at),
+        "timestamp": None if task.origin is Origin.REPLAY else iso_time(task.created_at),
         # A replay's prompt only names the recording, which has its own.
         "source": "system" if task.origin is Origin.REPLAY else "user",
         "message": prompt,
@@ -43,10 +43,11 @@ def render(source: Source) -> Iterator[bytes]:
     yield _encode(_present(head)).removesuffix(b"}") + b', "steps": [\n' + _encode(first)
     step_id = 1
     for step_id, turn in enumerate(_turns(source, prompt), 2):
-        yield b",\n" + _encode(_step(source, step_id, turn))
+        yield b",\n" + _encode(_step(step_id, turn))
     metrics = {
         "total_prompt_tokens": task.usage and task.usage.input_tokens,
         "total_completion_tokens": task.usage and task.usage.output_tokens,
+        "total_cached_tokens": (task.usage and task.usage.cached_input_tokens) or None,
         "total_steps": step_id,
     }
     yield b'\n], "final_metrics": ' + _encode(_present(metrics)) + b"}\n"
@@ -54,11 +55,12 @@ def render(source: Source) -> Iterator[bytes]:
 
 def _turns(source: Source, prompt: str) -> Iterator[Turn]:
     gatherer, echo, has_spoken = Gatherer(), Step(Role.INPUT, prompt), False
+    is_replay = source.task.origin is Origin.REPLAY  # the times of its capture are not its own
     for step, event in source.steps():
         has_spoken |= step.role is Role.MESSAGE and bool(step.text)
         # The prompt is the first step already. Its echo only ends whatever came before it.
         told = Step(Role.ENDING) if step == echo else step
-        yield from gatherer.add(told, event.created_at, event.seq)
+        yield from gatherer.add(told, step.at if is_replay else event.created_at, event.seq)
     if not has_spoken:  # a plain program sends no messages, and its report is its answer
         ended_at = source.task.ended_at or source.task.updated_at
         for piece in source.text(Kind.REPORT):
@@ -66,14 +68,13 @@ def _turns(source: Source, prompt: str) -> Iterator[Turn]:
     yield from gatherer.close()
 
 
-def _step(source: Source, step_id: int, turn: Turn) -> Json:
+def _step(step_id: int, turn: Turn) -> Json:
     calls = [_tool_call(call) for call in turn.calls if call.is_seen]
     results = [_result(call) for call in turn.calls if call.result or call.changes]
     extra = {"event_seq": turn.seq, "kind": None if turn.role in _SOURCES else turn.role}
-    is_replay = source.task.origin is Origin.REPLAY  # its times are not those of the recorded run
     step = {
         "step_id": step_id,
-        "timestamp": None if is_replay else iso_time(turn.created_at),
+        "timestamp": iso_time(turn.created_at) if turn.created_at else None,
         "source": _SOURCES.get(turn.role, "system"),
         "message": "".join(turn.message),
         "reasoning_content": "".join(turn.reasoning) or None,

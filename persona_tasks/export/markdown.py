@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain, pairwise
 
 from persona_tasks.contract.limits import MIB
 from persona_tasks.contract.terms import Kind, Origin
 from persona_tasks.events.blocks import PROSE
 from persona_tasks.events.steps import Step
+from persona_tasks.events.transcript import ACTIVE
 from persona_tasks.events.transcript import render as render_transcript
+from persona_tasks.events.usage import in_words
 from persona_tasks.export.source import Source, iso_time
 from persona_tasks.text import harmless, size
 
@@ -26,9 +29,10 @@ def render(source: Source) -> Iterator[bytes]:
 
 def transcript(source: Source) -> Iterator[str]:
     """The archived transcript, or else one made from the events so far."""
-    if source.file(Kind.TRANSCRIPT):
-        yield from source.text(Kind.TRANSCRIPT)
-        return
+    return source.text(Kind.TRANSCRIPT) if source.file(Kind.TRANSCRIPT) else _from_events(source)
+
+
+def _from_events(source: Source) -> Iterator[str]:
     steps = ((step, event.document_id) for step, event in source.steps())
     for first in steps:
         yield from render_transcript(_stretch(first, steps))
@@ -56,33 +60,46 @@ def _sections(source: Source) -> Iterator[str]:
         "Incomplete": source.shortfall,
         "Worker": task.worker,
         "Created": iso_time(task.created_at),
+        "Started": task.started_at and iso_time(task.started_at),
+        "Ended": task.ended_at and iso_time(task.ended_at),
         "Follows": task.after_task_id,
         "Events": f"{task.capture.after_seq:,}",
-        "Tokens": usage and f"{usage.input_tokens:,} in, {usage.output_tokens:,} out",
+        "Tokens": usage and in_words(usage),
     }
     yield f"# {_inline(task.title or task.task_id)}\n\n"
     yield from (f"- {name}: {_inline(str(fact))}\n" for name, fact in facts.items() if fact)
     yield f"\n# {_PROMPT_HEADINGS[task.origin]}\n\n"
-    yield from _quoted(source.text(Kind.PROMPT))
+    yield from _set_off(source, Kind.PROMPT)
     if source.file(Kind.BRIEFING):
         yield "# Briefing\n\n"
-        yield from _quoted(source.text(Kind.BRIEFING))
+        yield from _set_off(source, Kind.BRIEFING)
     yield "# Report\n\n"
-    yield from _quoted(source.text(Kind.REPORT)) if source.file(Kind.REPORT) else ["None.\n\n"]
+    yield from _set_off(source, Kind.REPORT) if source.file(Kind.REPORT) else ["None.\n\n"]
     if snapshots := source.snapshots():
         yield "# Snapshots\n\n| Path | Size | SHA-256 |\n|---|---|---|\n"
         for each in snapshots:
             yield f"| {_inline(str(each.source_path))} | {size(each.bytes)} | {each.sha256} |\n"
         yield "\n"
     yield "# Transcript\n\n"
-    yield from _readable(transcript(source))
+    # An archived transcript may be from a release that let a message's Markdown run on.
+    yield from _readable(_from_events(source))
 
 
-def _quoted(pieces: Iterable[str]) -> Iterator[str]:
-    """A quote keeps the text's own headings and unclosed fences from taking over the file."""
-    yield "> "
-    yield from (piece.replace("\n", "\n> ") for piece in _readable(pieces))
+def _set_off(source: Source, kind: Kind) -> Iterator[str]:
+    """A quote keeps a text's headings and unclosed fences from taking over the file.
+
+    A text with HTML or an image becomes a code block instead.
+    """
+    margin = "    " if _is_active(source.text(kind)) else "> "
+    yield margin
+    yield from (piece.replace("\n", f"\n{margin}") for piece in _readable(source.text(kind)))
     yield "\n\n"
+
+
+def _is_active(pieces: Iterable[str]) -> bool:
+    return any(
+        ACTIVE.search(before[-1:] + piece) for before, piece in pairwise(chain([""], pieces))
+    )
 
 
 def _readable(pieces: Iterable[str]) -> Iterator[str]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from persona_tasks.contract.limits import MIB
+from persona_tasks.events.retelling import Retellings
 from persona_tasks.events.steps import Role, Step
 
 _LINES = {Role.OUTPUT: Role.OUTPUT, Role.UNKNOWN: Role.OUTPUT, Role.STDERR: Role.STDERR}
@@ -20,6 +21,7 @@ class Call:
     arguments: str = ""
     is_seen: bool = True  # False: only its result is in this turn
     result: list[str] = field(default_factory=list)
+    is_retold: bool = False  # its result so far is one that a later step may replace
     failed: bool = False
     changes: dict[str, Step] = field(default_factory=dict)  # by path
 
@@ -27,7 +29,7 @@ class Call:
 @dataclass
 class Turn:
     role: Role  # MESSAGE for all that the agent says and does
-    created_at: int
+    created_at: int | None
     seq: int | None
     message: list[str] = field(default_factory=list)
     reasoning: list[str] = field(default_factory=list)
@@ -45,15 +47,14 @@ class Gatherer:
         self._awaited: dict[str, tuple[Turn, Call]] = {}
         self._agent: Turn | None = None
         self._lines: Turn | None = None
-        self._place: tuple[int, int | None] = (0, None)
+        self._place: tuple[int | None, int | None] = (None, None)
+        self._retellings = Retellings()
 
-    def add(self, step: Step, created_at: int, seq: int | None) -> Iterator[Turn]:
+    def add(self, told: Step, created_at: int | None, seq: int | None) -> Iterator[Turn]:
         """Yields, in order, the turns that nothing more will be added to."""
         self._place = (created_at, seq)
-        if turn := self._put(step):
-            chars = len(step.text) + len(step.before) + len(step.name) + _CHARS_PER_STEP
-            turn.chars += chars
-            self._held_chars += chars
+        if (step := self._retellings.news(told)) and (turn := self._put(step)):
+            self._count(turn, len(step.text) + len(step.before) + len(step.name) + _CHARS_PER_STEP)
         while self._held and (self._held_chars > _HELD_CHARS or self._is_done(self._held[0])):
             yield self._release()
 
@@ -61,11 +62,15 @@ class Gatherer:
         while self._held:
             yield self._release()
 
+    def _count(self, turn: Turn, chars: int) -> None:
+        turn.chars += chars
+        self._held_chars += chars
+
     def _put(self, step: Step) -> Turn | None:
         match step.role:
             case Role.MESSAGE | Role.REASONING if step.text:
                 return self._put_prose(step)
-            case Role.TOOL_CALL:
+            case Role.TOOL_CALL if not step.retells or step.key in self._awaited:
                 return self._put_call(step)
             case Role.TOOL_RESULT | Role.CHANGE:
                 return self._put_outcome(step)
@@ -113,8 +118,16 @@ class Gatherer:
         if step.role is Role.CHANGE:
             call.changes[step.name] = step
             return turn
+        if call.is_retold and step.retells:
+            self._count(turn, -sum(map(len, call.result)))
+            call.result.clear()
+        elif call.is_retold and step.text:
+            call.result.append("\n")
         call.result.append(step.text)
-        call.failed, turn.has_results = step.failed, True
+        call.is_retold, call.failed = step.retells, call.failed or step.failed
+        turn.has_results = True
+        if call.arguments in ("", "{}"):  # then a late title is all that tells what it did
+            call.name = step.name or call.name
         if not step.fragment:
             del self._awaited[call.key]
             turn.awaited -= 1

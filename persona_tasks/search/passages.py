@@ -44,6 +44,12 @@ class Place(Struct, frozen=True, array_like=True, gc=False):
     chars: int
 
 
+class _OutputSoFar(Struct, frozen=True):
+    """The key of an event that tells a call's output from its start, as a later one may again."""
+
+    call_id: str
+
+
 class Batch(Struct, frozen=True):
     """The passages of one task between two positions, each with its words and further words."""
 
@@ -80,6 +86,8 @@ def said_by(reader: Reader, event: Document, interpreter: Interpreter) -> tuple[
     match steps:
         case [Step(role=role)] if role in _LINES:
             return f"{text}\n", role
+        case [*_, Step(role=Role.TOOL_RESULT, key=str(key), retells=True)]:
+            return text, _OutputSoFar(key)
         case [Step(role=role, key=key, fragment=True)] if role is not Role.TOOL_CALL:
             return text, (role, key)
     return text, None
@@ -108,6 +116,8 @@ def _strings(value: object) -> Iterator[str]:
 def _read_batch(reader: Reader, title: str, start: int, end: int, room: int) -> Batch:
     passages: list[tuple[Place, str, str]] = []
     run: list[tuple[int, str]] = []
+    outputs: dict[_OutputSoFar, tuple[int, str]] = {}
+    outgrown: set[int] = set()
     interpreter, run_key, size, position = interpreter_for(reader), None, 0, start
     for document in reader.documents(start // DOCUMENT):
         if position >= end or size >= room:
@@ -122,6 +132,10 @@ def _read_batch(reader: Reader, title: str, start: int, end: int, room: int) -> 
                     passages += _passages(Kind.EVENT, run)
                     run, run_key = [], key
                 run += [(document.ordinal, text)] if text else []
+                if isinstance(key, _OutputSoFar):
+                    if key in outputs and text.startswith(outputs[key][1]):
+                        outgrown.add(outputs[key][0])
+                    outputs[key], run_key = (document.ordinal, text), None
             elif entry.chars and entry.kind not in _UNINDEXED:
                 count = min(BATCH_BYTES, position - document.ordinal * DOCUMENT - offset)
                 text = reader.text(document, offset, count + _OVERLAP_CHARS)
@@ -134,7 +148,9 @@ def _read_batch(reader: Reader, title: str, start: int, end: int, room: int) -> 
                     break
     else:
         position = end
-    return Batch(reader.task_id, start, position, size, passages + _passages(Kind.EVENT, run))
+    passages += _passages(Kind.EVENT, run)
+    kept = [passage for passage in passages if passage[0].first not in outgrown]
+    return Batch(reader.task_id, start, position, size, kept)
 
 
 def _passages(

@@ -8,7 +8,7 @@ from msgspec import structs
 from persona_tasks.search.passages import Batch, Place
 from persona_tasks.search.words import TOKENIZER
 
-VERSION = 1  # any other is thrown away, so raise it whenever the words or passages change
+VERSION = 2  # any other is thrown away, so raise it whenever the words or passages change
 
 _FULL_BYTES = 20_000_000
 _TABLES = f"""

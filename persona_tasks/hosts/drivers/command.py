@@ -1,8 +1,8 @@
 """Any program: the prompt goes to its stdin, and exit code 0 means completed."""
 
 from persona_tasks.contract.records import Ending
-from persona_tasks.events.interpret import result_steps
-from persona_tasks.events.steps import Step, parse_object
+from persona_tasks.events.interpret import RESULT, Interpreter
+from persona_tasks.events.steps import Role, Step
 from persona_tasks.hosts.process import WorkerProcess
 from persona_tasks.hosts.run import COMPLETED, Run, failed
 from persona_tasks.settings import CommandWorker
@@ -11,11 +11,12 @@ from persona_tasks.settings import CommandWorker
 class CommandDriver:
     def __init__(self, run: Run, worker: CommandWorker) -> None:
         self._run = run
+        self._interpreter = Interpreter()
         self._last_result: tuple[list[Step], int | None] = ([], None)
         if worker.output == "text":
             self._process = WorkerProcess(run, worker.command, on_data=run.account.add_output)
         else:
-            self._process = WorkerProcess(run, worker.command, on_line=self._watch_for_result)
+            self._process = WorkerProcess(run, worker.command, on_line=self._read)
 
     async def work(self) -> None:
         await self._process.send(self._run.spec.prompt.encode())
@@ -34,6 +35,10 @@ class CommandDriver:
             return COMPLETED
         return failed(f"The worker {self._process.describe_exit()}. Read the transcript for why.")
 
-    def _watch_for_result(self, line: bytes, seq: int | None) -> None:
-        if b'"result"' in line and (steps := result_steps(parse_object(line) or {})):
+    def _read(self, line: bytes, seq: int | None) -> None:
+        """The last result line counts. Without one, an agent's own format gives the report."""
+        steps = self._interpreter.steps(line)
+        if any((step.role, step.text) == (Role.ENDING, RESULT) for step in steps):
             self._last_result = (steps, seq)
+        else:
+            self._run.account.add(steps, seq)
