@@ -10,8 +10,8 @@ from rich.console import Console
 from rich.progress import Progress
 
 from persona_tasks.cli import offline, output
-from persona_tasks.cli.operating import stop_daemon
 from persona_tasks.cli.output import as_json_option, print_json
+from persona_tasks.cli.service import stop_daemon
 from persona_tasks.connection import Connection
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.wire import Json

@@ -81,8 +81,8 @@ def text_of(content: object) -> str:
             return "\n".join(filter(None, map(text_of, content)))
         case {"type": "diff" | "terminal"}:
             return ""  # one is a step of its own, and the other's output comes apart
-        case {"type": "resource_link", "uri": str(uri)}:
-            return f"[{text_of(content.get('name')) or uri}]({uri})"
+        case {"type": "resource_link", "uri": str(uri), **rest}:
+            return f"[{text_of(rest.get('name')) or uri}]({uri})"
         case {"type": "resource", "resource": {"uri": str(uri), "text": str(text)}}:
             return f"\n{uri}\n{text}\n"
         case {"type": "resource", "resource": {"uri": str(uri)}}:

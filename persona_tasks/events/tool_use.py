@@ -29,7 +29,7 @@ def describe_call(arguments: str) -> tuple[str, str]:
     headline = " ".join(str(value)[: 4 * _HEADLINE_CHARS].split())[:_HEADLINE_CHARS]
     if arguments.startswith(_PATCH_START):
         return "", _shortened(arguments.splitlines())
-    changes = [line for before, after in _edits(given) for line in _diff_lines(before, after)]
+    changes = [line for before, after in _edits(given) for line in diff_lines(before, after)]
     return "" if headline == "{}" else headline, _shortened(changes)
 
 
@@ -42,7 +42,7 @@ def is_planning(call: Step) -> bool:
 
 
 def diff(before: str, after: str) -> str:
-    return _shortened(_diff_lines(before, after))
+    return _shortened(diff_lines(before, after))
 
 
 def _edits(given: dict[str, Any]) -> Iterator[tuple[str, str]]:
@@ -59,7 +59,7 @@ def _edits(given: dict[str, Any]) -> Iterator[tuple[str, str]]:
                 yield "", after
 
 
-def _diff_lines(before: str, after: str) -> list[str]:
+def diff_lines(before: str, after: str) -> list[str]:
     old, new = before.splitlines(), after.splitlines()
     same_start = common_lines(old, new)
     same_end = common_lines(old[same_start:][::-1], new[same_start:][::-1])

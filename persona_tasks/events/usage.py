@@ -66,7 +66,8 @@ def _usage(given: dict[str, Any]) -> TokenUsage | None:
         written += thought
     elif total in (read + written, read + written + thought) and read >= beside:
         beside, written = 0, total - read
-    details = next((given[name] for name in _DETAILS if isinstance(given.get(name), dict)), {})
+    found = (given[name] for name in _DETAILS if isinstance(given.get(name), dict))
+    details: dict[str, Any] = next(found, {})
     cached = cached or _count(given, _READ_WITHIN) or _count(details, ("cached_tokens",)) or 0
     return TokenUsage(read + beside, written, cached)
 

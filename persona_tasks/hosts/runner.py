@@ -18,7 +18,7 @@ from persona_tasks import system
 from persona_tasks.contract.errors import Code
 from persona_tasks.contract.records import Ending
 from persona_tasks.contract.terms import Status, StopReason
-from persona_tasks.hosts import approvals
+from persona_tasks.hosts import approvals, temp_link
 from persona_tasks.hosts.drivers.command import CommandDriver
 from persona_tasks.hosts.drivers.fixture import FixtureDriver
 from persona_tasks.hosts.folder import SPEC_VERSION, RunFolder, Spec
@@ -40,7 +40,8 @@ _END_BYTES = 4096
 
 
 def main() -> None:
-    folder = RunFolder(Path(sys.argv[1]))
+    # Reached from the working folder, so that the home can be renamed under it.
+    folder = RunFolder(Path("..", Path(sys.argv[1]).name))
     log_to(folder.log, also_stderr=False)
     spec = msgspec.json.decode(sys.stdin.buffer.read(), type=Spec)
     if spec.version != SPEC_VERSION:
@@ -130,6 +131,7 @@ async def _work_until_stopped(run: Run, driver: Driver) -> Ending | None:
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(watch)
         tasks.start_soon(_record_pids, run.folder)
+        tasks.start_soon(temp_link.keep, run.folder)
         await driver.work()
         tasks.cancel_scope.cancel()
     return stopped

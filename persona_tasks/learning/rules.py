@@ -16,7 +16,8 @@ from persona_tasks.contract.limits import MIB
 from persona_tasks.contract.terms import Status
 from persona_tasks.events.steps import Role, Step
 from persona_tasks.learning import commands
-from persona_tasks.learning.evidence import masked, sha256_of
+from persona_tasks.learning.evidence import sha256_of
+from persona_tasks.learning.masking import masked
 from persona_tasks.text import BRIEFING_START
 
 _LAST_EVENTS, _LAST_BYTES = 2000, 4 * MIB

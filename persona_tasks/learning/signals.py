@@ -23,6 +23,7 @@ from persona_tasks.contract.learning.terms import (
 )
 from persona_tasks.learning import axes, conversations, evidence, uses
 from persona_tasks.learning.desk import Desk, Tx
+from persona_tasks.learning.masking import masked
 from persona_tasks.learning.tables import LESSONS, RINGS, SIGNALS, refuse_forgotten
 
 POLICY = "triage-1"
@@ -104,7 +105,7 @@ def raise_signal(desk: Desk, request: RaiseSignal) -> SignalSaved:
 
     def turn(tx: Tx) -> SignalSaved:
         ring_id = request.ring_id and RINGS.get(tx.db, request.ring_id).ring_id
-        origin, summary = SignalOrigin.AGENT, evidence.masked(request.summary)
+        origin, summary = SignalOrigin.AGENT, masked(request.summary)
         return catch(tx, request.kind, origin, summary, cited, ring_id=ring_id, hint=request.target)
 
     return desk.once(request, SignalSaved, turn)
@@ -121,7 +122,7 @@ def investigate(desk: Desk, request: Investigate) -> SignalSaved:
         if lesson_id and request.cause in _FOLLOWED:
             users = filter(None, (signal.conversation, signal.ring_id, signal.task_id))
             uses.note_followed(tx, lesson_id, users, followed=_FOLLOWED[request.cause])
-        behaviour = evidence.masked(request.behaviour)
+        behaviour = masked(request.behaviour)
         found = Investigation(
             request.cause, behaviour, request.version_used, request.fix_source, lesson_id
         )

@@ -21,10 +21,10 @@ class DshDriver:
     def __init__(self, run: Run, worker: DshWorker) -> None:
         environment = {
             # A shared DSH_HOME would give the worker its parent's instructions and tools.
-            "DSH_HOME": str(run.folder.home / "dsh"),
+            "DSH_HOME": str(run.folder.home.resolve() / "dsh"),
             "DSH_TELEMETRY_DISABLED": "1",
             # DSH unpacks some 80 MB of itself, which need not be kept with its session.
-            "PKG_NATIVE_CACHE_PATH": str(run.folder.cache),
+            "PKG_NATIVE_CACHE_PATH": str(run.folder.cache.resolve()),
             # Its sandbox has an empty /tmp, without TMPDIR in it. Bash expands this as it starts.
             "BASH_ENV": '$(test -d "$TMPDIR" || mkdir -p "$TMPDIR")',
         }

@@ -35,7 +35,8 @@ class Permissions:
                 self.denial_stands = False
             case {"update": {"toolCallId": str(key)} as call}:
                 self._remember(key, call)
-            case {"toolCall": {"toolCallId": str(key)} as call} as params:
+            case {"toolCall": {"toolCallId": str(key)} as call}:
+                params = frame["params"]
                 whole = self._remember(key, call) | _told({"request._meta": params.get("_meta")})
                 # The SDK drops what it cannot validate, but passes `_meta` on as keywords.
                 params["_meta"] = {"call": whole}

@@ -48,8 +48,8 @@ def _content(part: object) -> str:
     match part:
         case {"type": "content", "content": {"type": "text", "text": str(text)}}:
             return text
-        case {"type": "diff", "path": str(path), "newText": str(after)}:
-            return "\n".join([path, *tool_use._diff_lines(text_of(part.get("oldText")), after)])
+        case {"type": "diff", "path": str(path), "newText": str(after), **rest}:
+            return "\n".join([path, *tool_use.diff_lines(text_of(rest.get("oldText")), after)])
     return _json(part)
 
 
