@@ -11,17 +11,16 @@ import httpx2
 import msgspec
 from filelock import FileLock, Timeout
 
-from persona_tasks import toolchains
+from persona_tasks import toolchains, variables
 from persona_tasks.contract import ids, repeats
 from persona_tasks.contract.errors import Code, Failure, TaskError, daemon_stopped
 from persona_tasks.contract.wire import MAX_REQUEST_BYTES, Json, too_large
 from persona_tasks.home import Home
-from persona_tasks.processes import PYTHON_VARIABLES, own_variables, refuse_inside_worker
+from persona_tasks.processes import refuse_inside_worker
 from persona_tasks.settings import (
-    AGENT_FOLDERS,
-    BASIC_VARIABLES,
     TEMPORAL_KEY,
     WEBHOOK_SECRET,
+    Settings,
     load_settings,
 )
 
@@ -141,22 +140,13 @@ class Connection:
 
     def _spawn(self) -> Failure | None:
         """Start a detached daemon. It closes its stdout once it serves, or has said why not."""
-        workers = load_settings(self.home.config).local_workers.values()
-        passed = [name for worker in workers for name in worker.pass_env]
-        names = (
-            *BASIC_VARIABLES,
-            *PYTHON_VARIABLES,
-            *AGENT_FOLDERS,
-            WEBHOOK_SECRET,
-            TEMPORAL_KEY,
-            *passed,
-        )
+        names = daemon_variables(load_settings(self.home.config))
         self.home.log.touch(0o600)
         with self.home.log.open("ab") as log:
             started = subprocess.run(
                 [sys.executable, "-P", "-m", "persona_tasks.detached", self.home.path],
                 cwd="/",
-                env=own_variables(names),
+                env=variables.own(names),
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=log,
@@ -165,6 +155,19 @@ class Connection:
         if started.returncode:
             raise TaskError(Code.INTERNAL, f"The daemon failed to start. Read {self.home.log}.")
         return msgspec.json.decode(started.stdout, type=Failure) if started.stdout else None
+
+
+def daemon_variables(settings: Settings) -> list[str]:
+    """Those that a command passes to a daemon that it starts."""
+    return [
+        *variables.BASIC,
+        *variables.PYTHON,
+        *variables.NETWORK,
+        *variables.AGENT_SETTINGS,
+        WEBHOOK_SECRET,
+        TEMPORAL_KEY,
+        *(name for worker in settings.local_workers.values() for name in worker.pass_env),
+    ]
 
 
 def _asks_to_retry(response: httpx2.Response) -> bool:

@@ -1,35 +1,66 @@
 """Finding and ending the processes that belong to a worker."""
 
 import contextlib
+import functools
 import os
+import subprocess
 import sys
 import sysconfig
 import time
 from collections.abc import Callable, Iterable
+from itertools import dropwhile
 from pathlib import Path
 
 import psutil
 
+from persona_tasks import variables
 from persona_tasks.contract.errors import Code, TaskError
 
 RUNNER_MODULE = "persona_tasks.hosts.runner"
-# What a child Python needs to find this package and the user's files.
-PYTHON_VARIABLES = ("PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "HOME", "LANG", "LC_ALL")
 
 _GRACE_SECONDS = 1.0
 _GIVE_UP_SECONDS = 10.0
+_PYTHON_SECONDS = 60
 
 
 def own_command(home: Path, *arguments: str) -> list[str]:
     """This program, for another to run from any folder and with any PATH."""
     script = Path(sysconfig.get_path("scripts"), "persona-tasks")
     program = [str(script)] if script.exists() else [sys.executable, "-P", "-m", "persona_tasks"]
-    return [*program, "--home", str(home), *arguments]
+    return [*_needed_variables(), *program, "--home", str(home), *arguments]
 
 
-def own_variables(names: Iterable[str]) -> dict[str, str]:
-    """Those that are set here. A child is never given the whole environment."""
-    return {name: os.environ[name] for name in names if name in os.environ}
+def without_variables(command: list[str]) -> list[str]:
+    """A command that `own_command` made, from its program on."""
+    if command[:1] != ["env"]:
+        return command
+    return list(dropwhile(lambda word: word.partition("=")[0] in variables.LOADER, command[1:]))
+
+
+def python_problem(code: str, names: Iterable[str]) -> str | None:
+    """Why a child Python that is given only these variables cannot run this code, if it cannot."""
+    try:
+        done = subprocess.run(
+            [sys.executable, "-P", "-c", code],
+            cwd="/",
+            env=variables.own(names),
+            capture_output=True,
+            errors="replace",
+            timeout=_PYTHON_SECONDS,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return str(error)
+    if done.returncode == 0:
+        return None
+    return done.stderr.strip().rpartition("\n")[2] or f"exit code {done.returncode}"
+
+
+@functools.cache
+def _needed_variables() -> list[str]:
+    """Hosts withhold the loader's variables from their servers, and some Pythons need them."""
+    given = [f"{name}={value}" for name, value in variables.own(variables.LOADER).items()]
+    others = set(variables.PYTHON) - set(variables.LOADER)
+    return ["env", *given] if given and python_problem("import sqlite3, ssl", others) else []
 
 
 def inside_worker(pid: int) -> bool:

@@ -12,16 +12,14 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
-from dotenv import dotenv_values
 from msgspec import Meta, Struct
 
+from persona_tasks import variables
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import KIB, MIB
+from persona_tasks.keys_file import stored_keys
 
-BASIC_VARIABLES = ("PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "USER", "LOGNAME", "SHELL")
-HISTORY_FOLDERS = ("HOME", "TMPDIR", "DSH_HOME", "CODEX_HOME", "XDG_DATA_HOME")
-# Where the user's own agents keep their sign-in and settings, if not in the usual place.
-AGENT_FOLDERS = ("CODEX_HOME", "XDG_DATA_HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME")
+LOOPBACK = ("127.0.0.1", "::1", "localhost")
 DSH_KEY = "DEEPSEEK_API_KEY"
 WEBHOOK_SECRET = "PERSONA_TASKS_WEBHOOK_SECRET"
 WORKER_TOKEN = "PERSONA_TASKS_WORKER_TOKEN"
@@ -64,8 +62,13 @@ class _Worker(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag
 
     @property
     def shares_history(self) -> bool:
-        """Whether it keeps files outside the task's own folders, and so out of forget's reach."""
-        return any(name in HISTORY_FOLDERS for name in (*self.env, *self.pass_env))
+        """Whether it may keep files outside the task's own folders, out of forget's reach."""
+        return any(map(variables.may_hold_history, (*self.env, *self.pass_env)))
+
+    @property
+    def shares_sessions(self) -> bool:
+        """Whether its conversations are among those files."""
+        return any(name in variables.SESSION_FOLDERS for name in (*self.env, *self.pass_env))
 
 
 class AcpWorker(_Worker, frozen=True, kw_only=True, tag="acp"):
@@ -176,6 +179,11 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
                 found.setdefault(worker.queue, []).append(name)
         return found
 
+    def shares_history(self, name: str) -> bool:
+        """How a remote worker is set up, only its machine knows."""
+        worker = self.workers.get(name)
+        return isinstance(worker, RemoteWorker) or bool(worker and worker.shares_history)
+
     def queue_of(self, name: str) -> str | None:
         worker = self.workers.get(name)
         return worker.queue if isinstance(worker, RemoteWorker) else None
@@ -221,18 +229,6 @@ def passed_variables(names: Sequence[str], keys_path: Path) -> dict[str, str]:
     return {name: value for name, value in found.items() if value}
 
 
-def stored_keys(keys_path: Path) -> dict[str, str | None]:
-    try:
-        keys = dotenv_values(keys_path, encoding="utf-8-sig", interpolate=False)
-    except (OSError, UnicodeError):
-        raise TaskError(
-            Code.INVALID, f"Cannot read {keys_path}. Save it as UTF-8, one NAME=value a line."
-        ) from None
-    if any("\0" in (value or "") for value in keys.values()):
-        raise TaskError(Code.INVALID, f"{keys_path} holds a NUL byte. Save it as UTF-8 text.")
-    return keys
-
-
 def _checked(table: dict[str, Any]) -> Settings:
     if not (entries := table.get("workers")):
         entries = _installed_agents()
@@ -254,7 +250,7 @@ def _checked(table: dict[str, Any]) -> Settings:
     url = settings.public_url and settings.public_url.rstrip("/")
     if url is not None and not re.fullmatch(r"https?://[A-Za-z0-9.:\[\]-]+", url):
         raise ValueError("public_url: write it as https://HOST or https://HOST:PORT, with no path")
-    if url is None and settings.host not in ("127.0.0.1", "::1", "localhost"):
+    if url is None and settings.host not in LOOPBACK:
         raise ValueError("host: beyond loopback, also set public_url to the address that you use")
     # Browsers leave out a scheme's own port.
     url = url and re.sub(r"^(https:.*):443$|^(http:.*):80$", r"\1\2", url)
@@ -274,8 +270,9 @@ def _with_preset(entry: dict[str, Any], where: str) -> dict[str, Any]:
     if (preset := _PRESETS.get(str(entry["preset"]))) is None:
         raise ValueError(f"{where}preset: set it to one of {', '.join(_PRESETS)}")
     merged = {"driver": "acp"} | preset | entry
-    if isinstance(merged["env"], dict):
-        merged["env"] = preset["env"] | merged["env"]
+    if isinstance(merged["env"], dict) and isinstance(passed := merged.get("pass_env", []), list):
+        defaults = {name: text for name, text in preset["env"].items() if name not in passed}
+        merged["env"] = defaults | merged["env"]
     return merged
 
 

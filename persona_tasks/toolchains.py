@@ -11,32 +11,16 @@ import msgspec
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.wire import convert
 from persona_tasks.settings import FixtureWorker, Text, Worker
+from persona_tasks.variables import TOOLCHAINS
 
 HEADER = "persona-tasks-environment"
 
-# What activating an environment sets. None is a secret, and none makes a program load code.
-VARIABLES = (
-    "PATH",
-    "VIRTUAL_ENV",
-    "CONDA_PREFIX",
-    "CONDA_DEFAULT_ENV",
-    "PYENV_ROOT",
-    "PYENV_VERSION",
-    "NVM_BIN",
-    "RBENV_VERSION",
-    "GEM_HOME",
-    "GEM_PATH",
-    "JAVA_HOME",
-    "GOROOT",
-    "RUSTUP_HOME",
-    "RUSTUP_TOOLCHAIN",
-)
 _ENV_SHEBANG = re.compile(rb"#![ \t]*\S*/env[ \t]+(?:-S[ \t]+)?([^\s=-][^\s=]*(?:[ \t][^\n]*)?)\n")
 
 
 def header() -> dict[str, str]:
     """This process's own, as a request's header."""
-    found = {name: os.environb.get(name.encode()) for name in VARIABLES}
+    found = {name: os.environb.get(name.encode()) for name in TOOLCHAINS}
     texts = {name: value.decode(errors="replace") for name, value in found.items() if value}
     return {HEADER: json.dumps(texts)} if "PATH" in texts else {}
 
@@ -46,15 +30,15 @@ def from_header(value: str | None) -> dict[str, str]:
         given = convert(msgspec.json.decode(value or "{}"), dict[str, Text], f"Wrong {HEADER}")
     except msgspec.DecodeError:
         raise TaskError(Code.INVALID, f"The header {HEADER} must be a JSON object.") from None
-    return {name: given[name] for name in VARIABLES if name in given}
+    return {name: given[name] for name in TOOLCHAINS if name in given}
 
 
 def give(worker: Worker, callers: Mapping[str, str], *, fixed: Mapping[str, str]) -> Worker:
     """A resolved worker with the caller's toolchains. The operator's `fixed` variables win."""
     if isinstance(worker, FixtureWorker) or not callers:
         return worker
-    others = {name: value for name, value in worker.env.items() if name not in VARIABLES}
-    chosen = {name: worker.env[name] for name in VARIABLES if name in fixed}
+    others = {name: value for name, value in worker.env.items() if name not in TOOLCHAINS}
+    chosen = {name: worker.env[name] for name in TOOLCHAINS if name in fixed}
     interpreter = _interpreter(worker.command[0], worker.env.get("PATH"))
     return msgspec.structs.replace(
         worker, command=(*interpreter, *worker.command), env={**others, **callers, **chosen}

@@ -14,6 +14,7 @@ from persona_tasks.archive import notices
 from persona_tasks.archive.notices import Notice
 from persona_tasks.archive.store import Archive
 from persona_tasks.contract import ids
+from persona_tasks.settings import LOOPBACK
 
 _RETRY_SECONDS = (1, 5, 30, 300, 1800, 7200, 18_000, 36_000, 36_000)
 _ANSWER_SECONDS = 15
@@ -28,9 +29,12 @@ class Webhook:
         self._archive = archive
 
     async def keep_sending(self) -> None:
+        may_use_proxy = httpx2.URL(self._url).host not in LOOPBACK
         while True:
             with jobs.attempt("sending notices to the webhook"):
-                async with httpx2.AsyncClient(timeout=_ANSWER_SECONDS) as client:
+                async with httpx2.AsyncClient(
+                    timeout=_ANSWER_SECONDS, trust_env=may_use_proxy
+                ) as client:
                     while True:
                         await self._send_due(client)
             await anyio.sleep(_ANSWER_SECONDS)

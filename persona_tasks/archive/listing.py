@@ -35,6 +35,7 @@ def list_pack(db: Db, /, pack: Pack, **columns: object) -> None:
         worker=receipt.worker,
         created_at=receipt.created_at,
         updated_at=receipt.created_at,
+        shares_history=receipt.shares_history,
         held=receipt.critical and pack.notes.started_at is None,
     )
     rows.insert(db, msgspec.structs.replace(row, **counters(pack) | columns))

@@ -32,6 +32,7 @@ class TaskRow(Struct, frozen=True, kw_only=True):
     event_count: int = 0
     run_bytes: int = 0
     held: bool = False
+    shares_history: bool = False
 
 
 class Sums(Struct, frozen=True):

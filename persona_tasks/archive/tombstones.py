@@ -191,7 +191,7 @@ def _apply(db: Db, record: Forgetting) -> int:
         if row := rows.find(db, task.task_id):
             freed += row.used_bytes
             excerpts.revoke(db, excerpts.of_task(db, task.task_id))
-            kept = ("task_id", "request_key", "parent_session_id")
+            kept = ("task_id", "request_key", "parent_session_id", "shares_history")
             changes = {k: v for k, v in msgspec.structs.asdict(bare).items() if k not in kept}
             rows.update(db, task.task_id, **changes)
         else:

@@ -12,6 +12,7 @@ import anyio
 import click
 import mcp
 
+from persona_tasks import variables
 from persona_tasks.cli.access import open_browser
 from persona_tasks.cli.output import print_card
 from persona_tasks.client import CommandClient
@@ -20,7 +21,7 @@ from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.wire import Json
 from persona_tasks.demo.notes import CHART_NAME, NOTES, OUTPUT_NAME
 from persona_tasks.home import Home
-from persona_tasks.processes import PYTHON_VARIABLES, own_command
+from persona_tasks.processes import own_command
 from persona_tasks.text import harmless
 
 _PROMPT = f"Gather the open checklist items of the notes in this folder into {OUTPUT_NAME}."
@@ -49,7 +50,7 @@ def _furnish(home: Path, workspace: Path) -> None:
         (workspace / name).write_text(text, "utf-8")
     agent = json.dumps([sys.executable, "-P", "-m", "persona_tasks.demo.agent"], ensure_ascii=False)
     settings = f'[workers.demo]\ndriver = "acp"\ncommand = {agent}\n'
-    (home / "config.toml").write_text(f"{settings}pass_env = {list(PYTHON_VARIABLES)}\n", "utf-8")
+    (home / "config.toml").write_text(f"{settings}pass_env = {list(variables.PYTHON)}\n", "utf-8")
 
 
 async def _delegate(command: list[str], workspace: Path, home: Home) -> TaskError | None:

@@ -8,6 +8,7 @@ from persona_tasks.connect.host import Registration
 from persona_tasks.connect.hosts import COMMAND_HOOKS, HOSTS
 from persona_tasks.contract.errors import TaskError
 from persona_tasks.home import Home
+from persona_tasks.processes import without_variables
 
 
 def check_hosts(home: Home) -> list[tuple[str, str | None, str | None]]:
@@ -28,10 +29,10 @@ def check_hosts(home: Home) -> list[tuple[str, str | None, str | None]]:
 
 
 def _problem(found: Registration, home: Home) -> str | None:
-    if not found.command:
+    if not (command := without_variables(found.command)):
         return f"{found.path} names no program to start."
-    if shutil.which(found.command[0]) is None:
-        return f"{found.path} names {found.command[0]}, which is missing or cannot be run."
+    if shutil.which(command[0]) is None:
+        return f"{found.path} names {command[0]}, which is missing or cannot be run."
     if found.plugin and not os.path.isfile(found.plugin):
         return f"{found.path} names the plugin {found.plugin}, which is missing."
     if (other := _home_in(found.command)).path != home.path:

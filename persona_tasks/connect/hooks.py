@@ -11,7 +11,7 @@ from persona_tasks.connect.files import Change
 from persona_tasks.connect.host import Registration
 from persona_tasks.contract.wire import Json
 from persona_tasks.home import Home
-from persona_tasks.processes import own_command
+from persona_tasks.processes import own_command, without_variables
 
 _PROGRAMS = ("persona-tasks", "persona_tasks")
 _TIMEOUT_SECONDS = 15  # the command gives up sooner by itself
@@ -84,7 +84,7 @@ def _own_command(handler: object) -> list[str] | None:
     """Only what `connect` could have written. A pipeline around the command is the user's own."""
     line = handler.get("command") if isinstance(handler, dict) else None
     try:
-        words = shlex.split(line) if isinstance(line, str) else []
+        words = without_variables(shlex.split(line)) if isinstance(line, str) else []
     except ValueError:
         return None
     match words:

@@ -104,6 +104,7 @@ class Setup(Shape, frozen=True, kw_only=True):
     guidance_path: str | None  # within each workspace; None for a memory hint
     checks: Folder | None = None
     skill_folder: Folder | None = None
+    environment: dict[str, str] = {}  # the PATH and toolchains of whoever started it
 
 
 class Trial(Shape, frozen=True, kw_only=True):

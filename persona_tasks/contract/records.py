@@ -24,6 +24,7 @@ class Receipt(Shape, frozen=True, kw_only=True, omit_defaults=True):
     workspace: str | None = None  # None: the task's scratch folder
     timeout_seconds: float | None = None
     environment: dict[str, str] = {}  # a local caller's PATH and active toolchains
+    shares_history: bool = False  # its worker may keep state where forget cannot reach
     recording: str | None = None  # the file that a replay plays
     parent_session_id: str | None = None
     parent_task_id: str | None = None

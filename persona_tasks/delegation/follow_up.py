@@ -38,7 +38,7 @@ def _local_workspace(receipt: Receipt, settings: Settings, host: LocalHost) -> s
     worker, is_own = settings.workers.get(receipt.worker), not (receipt.recording or receipt.queue)
     if not (is_own and isinstance(worker, AcpWorker | DshWorker)) or receipt.run_id:
         raise cannot_resume("That task's worker is gone, or is no agent with a conversation.")
-    if worker.shares_history:
+    if worker.shares_sessions:
         raise cannot_resume(
             "That worker keeps its sessions in a shared folder, which is not copied."
         )

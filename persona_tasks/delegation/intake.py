@@ -132,6 +132,7 @@ def draft_receipt(order: Order, settings: Settings, archive: Archive) -> Receipt
         recording=order.recording,
         queue=queue,
         environment={} if queue or order.recording else order.environment,
+        shares_history=settings.shares_history(worker),
         is_check=order.checked_task_id is not None,
         parent_session_id=caller.session_id,
         parent_task_id=request.after_task_id,

@@ -8,20 +8,21 @@ from collections.abc import Iterator
 from typing import Literal
 
 from persona_tasks.connect.checks import check_hosts
-from persona_tasks.connection import Connection
+from persona_tasks.connection import Connection, daemon_variables
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import GIB, MIB
 from persona_tasks.contract.wire import Json, Shape
 from persona_tasks.doctor.handshake import handshake_problem
 from persona_tasks.home import Home
 from persona_tasks.hosts import workers
+from persona_tasks.keys_file import stored_keys
+from persona_tasks.processes import python_problem
 from persona_tasks.settings import (
     AcpWorker,
     DshWorker,
     Settings,
     Worker,
     load_settings,
-    stored_keys,
     webhook_secret,
 )
 from persona_tasks.text import size
@@ -45,6 +46,7 @@ def run_checks(home: Home) -> Iterator[Result]:
         yield Result(f"host {host}", level, f"{problem} {fix}" if problem else "Connected.")
     try:
         settings = load_settings(home.config)
+        stored_keys(home.keys)
         if settings.webhook_url:
             webhook_secret(home.keys)
     except TaskError as error:
@@ -109,8 +111,13 @@ def _daemon(home: Home, settings: Settings) -> Iterator[Result]:
     ):
         advice = "Its workers differ from what this shell finds. Run: persona-tasks restart"
         yield Result("daemon", "problem", advice)
+    elif running:
+        yield Result("daemon", "ok", "Running.")
+    elif problem := python_problem("import persona_tasks.daemon", daemon_variables(settings)):
+        advice = "Start it from this shell with: persona-tasks serve"
+        yield Result("daemon", "problem", f"It cannot start by itself ({problem}). {advice}")
     else:
-        yield Result("daemon", "ok", "Running." if running else "It starts when it is needed.")
+        yield Result("daemon", "ok", "It starts when it is needed.")
 
 
 def _trouble(health: Json, home: Home) -> Iterator[Result]:

@@ -119,14 +119,11 @@ class Forgetter:
         )
 
     def _out_of_reach(self, task_ids: list[str]) -> list[str]:
-        local = self._settings.local_workers  # how a remote one is set up, only its machine knows
-        sharing = {
-            name
-            for name in self._settings.workers
-            if name not in local or local[name].shares_history
-        }
-        found = (self._archive.catalogue.read(rows.find, task_id) for task_id in task_ids)
-        shares_history = sharing and any(row and row.worker in sharing for row in found)
+        """A worker's settings count as they were at its task's start, and as they are now."""
+        found = filter(None, (self._archive.catalogue.read(rows.find, each) for each in task_ids))
+        shares_history = any(
+            row.shares_history or self._settings.shares_history(row.worker) for row in found
+        )
         return [*OUT_OF_REACH, *(["worker_history"] if shares_history else [])]
 
 

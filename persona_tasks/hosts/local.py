@@ -17,7 +17,7 @@ import msgspec
 import psutil
 from msgspec import Struct
 
-from persona_tasks import system
+from persona_tasks import system, variables
 from persona_tasks.contract.approvals import Approval
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import MIB
@@ -25,7 +25,7 @@ from persona_tasks.contract.records import Ending, Event, Receipt
 from persona_tasks.home import Home
 from persona_tasks.hosts import approvals, presets, scratch, sessions, spool, temp_link
 from persona_tasks.hosts.folder import RunFolder, Spec, content
-from persona_tasks.processes import PYTHON_VARIABLES, RUNNER_MODULE, end_all, own_variables
+from persona_tasks.processes import RUNNER_MODULE, end_all
 from persona_tasks.settings import AcpWorker, Worker
 
 _PAGE_BYTES = MIB
@@ -117,7 +117,7 @@ class LocalHost:
             runner = subprocess.Popen(
                 [sys.executable, "-P", "-m", RUNNER_MODULE, folder.path],
                 cwd=folder.path,
-                env=own_variables(PYTHON_VARIABLES),
+                env=variables.own(variables.PYTHON),
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,

@@ -6,8 +6,8 @@ import subprocess
 import sys
 import threading
 
+from persona_tasks import variables
 from persona_tasks.hosts import folder
-from persona_tasks.processes import PYTHON_VARIABLES, own_variables
 
 _RESTART_NEEDED = (
     "persona-tasks was upgraded while its daemon ran, so the queue waits. "
@@ -38,7 +38,7 @@ def _installed_version(_stamp: int | None) -> str | None:
     try:
         return subprocess.check_output(
             [sys.executable, "-P", "-c", _ASK],
-            env=own_variables(PYTHON_VARIABLES),
+            env=variables.own(variables.PYTHON),
             text=True,
             timeout=_ASK_SECONDS,
         ).strip()

@@ -7,13 +7,11 @@ from pathlib import Path
 
 import msgspec
 
-from persona_tasks import system
+from persona_tasks import system, variables
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.home import Home
 from persona_tasks.hosts import presets
-from persona_tasks.processes import own_variables
 from persona_tasks.settings import (
-    BASIC_VARIABLES,
     DSH_KEY,
     AcpWorker,
     DshWorker,
@@ -45,13 +43,14 @@ def resolve(worker: Worker, home: Home) -> Worker:
     """The worker with an absolute program or path, and its whole environment in `env`."""
     if isinstance(worker, FixtureWorker):
         return msgspec.structs.replace(worker, path=_recording(_beside_settings(worker.path, home)))
-    basics = own_variables(BASIC_VARIABLES)
-    environment = basics | passed_variables(worker.pass_env, home.keys) | worker.env
+    basics = variables.own(variables.BASIC)
+    passed = passed_variables((*variables.NETWORK, *worker.pass_env), home.keys)
+    environment = basics | passed | worker.env
     program = _program(worker.command[0], environment.get("PATH", os.defpath), home)
     if isinstance(worker, DshWorker):
         _check_dsh(environment, home)
     elif isinstance(worker, AcpWorker):
-        environment = presets.sign_in(worker, environment) | environment
+        environment = presets.further_variables(worker, environment) | environment
     return msgspec.structs.replace(worker, command=(program, *worker.command[1:]), env=environment)
 
 

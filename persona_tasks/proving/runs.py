@@ -63,7 +63,14 @@ def next_order(db: Db, run: TrialRun) -> Order:
         sources = (run.trial_id, *filter(None, [run.task_id]))
         return Draft(structs.replace(receipt, derived_from=sources, run_id=run.run_id), along=along)
 
-    return Order(request, Caller(), Origin.LEARNING, complete=complete, checked_task_id=run.task_id)
+    return Order(
+        request,
+        Caller(),
+        Origin.LEARNING,
+        complete=complete,
+        checked_task_id=run.task_id,
+        environment=setup.environment,
+    )
 
 
 def furnish(archive: Archive, receipt: Receipt) -> None:

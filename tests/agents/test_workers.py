@@ -5,23 +5,9 @@ import json
 import pytest
 
 from tests.support import agents
+from tests.support.agents import use
 from tests.support.model import script, shell
 from tests.support.worker_cases import WorkerCases
-
-
-@pytest.fixture
-def user_home(rig, monkeypatch):
-    agents.program("codex")  # npm needs the real home
-    monkeypatch.setenv("HOME", str(rig.folder / "user"))
-    for name in ("CODEX_HOME", "XDG_DATA_HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME"):
-        monkeypatch.delenv(name, raising=False)
-    return rig.folder / "user"
-
-
-def use(rig, preset, command, environment):
-    worker = {"preset": preset, "command": command, "env": environment, "pass_env": []}
-    rig.configure({"agent": worker | {"startup_timeout_seconds": 120}})
-    return rig
 
 
 class TestCodex(WorkerCases):

@@ -15,4 +15,5 @@ def versions():
 
 def run(seed):
     dsh = ("tests/e2e/test_dsh_parent.py", "tests/e2e/test_dsh_worker.py")
-    return run_tests(*dsh, "tests/agents/test_parents.py", "tests/agents/test_workers.py")
+    others = (f"tests/agents/test_{name}.py" for name in ("parents", "presets", "workers"))
+    return run_tests(*dsh, *others)

@@ -68,3 +68,10 @@ def opencode_environment(model, user_home):
     off = "AUTOUPDATE MODELS_FETCH DEFAULT_PLUGINS LSP_DOWNLOAD CLAUDE_CODE EXTERNAL_SKILLS"
     quiet = {f"OPENCODE_DISABLE_{name}": "1" for name in off.split()}
     return quiet | {"OPENCODE_PURE": "1", "npm_config_offline": "true", "DO_NOT_TRACK": "1"}
+
+
+def use(rig, preset, command, environment):
+    """Make that agent the rig's worker `agent`."""
+    worker = {"preset": preset, "command": command, "env": environment, "pass_env": []}
+    rig.configure({"agent": worker | {"startup_timeout_seconds": 120}})
+    return rig

@@ -1,6 +1,7 @@
 """Actions on candidates and trials. They are all the owner's."""
 
 from anyio.to_thread import run_sync
+from msgspec import structs
 
 from persona_tasks.actions.context import Context
 from persona_tasks.actions.learning.actors import desk_of
@@ -64,7 +65,8 @@ async def start_trial(context: Context, request: proving.StartTrial) -> TrialDet
         raise TaskError(
             Code.LEARN_VERSION_CONFLICT, "The cases changed since the preview. Look again."
         )
-    trial = await run_sync(lambda: desk.write(trials.begin, request.candidate_id, plan.setup))
+    setup = structs.replace(plan.setup, environment=context.environment)
+    trial = await run_sync(lambda: desk.write(trials.begin, request.candidate_id, setup))
     context.prover.wake()
     return await run_sync(get_trial, context, OneTrial(trial.trial_id))
 
