@@ -16,6 +16,7 @@ from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.records import Receipt
 from persona_tasks.contract.replies import extend
 from persona_tasks.contract.terms import Origin, Status
+from persona_tasks.delegation import agents
 from persona_tasks.delegation.intake import Draft, Order
 from persona_tasks.hosts import recording
 from persona_tasks.learning import briefing
@@ -90,7 +91,11 @@ async def collect(context: Context, request: requests.OneTask) -> replies.Card:
 
 
 def _briefer(context: Context, request: requests.Create) -> Callable[[Receipt], Draft]:
-    return lambda receipt: briefing.complete(desk_of(context), request, receipt)
+    def complete(receipt: Receipt) -> Draft:
+        is_agent = context.archive.catalogue.read(agents.is_agent, context.settings, receipt.worker)
+        return briefing.complete(desk_of(context), request, receipt, is_agent=is_agent)
+
+    return complete
 
 
 async def _place(context: Context, order: Order) -> replies.Created:

@@ -68,6 +68,7 @@ class Sync(Request, frozen=True):
     queues: Annotated[list[Name], Meta(max_length=64)]
     runs: dict[TaskId, list[Approval]]  # each with its open requests for permission
     erased: list[TaskId]
+    is_agent: dict[str, bool] = {}  # by the names of its workers
 
 
 class FileErrand(Shape, frozen=True):

@@ -47,7 +47,7 @@ class Create(Run, frozen=True):
     goal_id: Id | None = None
     track: Track = Track.GENERAL
     critical: bool = False
-    brief: bool | None = None  # None: if it opens a ring
+    brief: bool | None = None  # None: if the worker is an agent, or it opens a ring
 
 
 class Replay(Request, frozen=True):

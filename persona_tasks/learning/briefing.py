@@ -13,14 +13,16 @@ from persona_tasks.contract.requests import Create
 from persona_tasks.delegation.intake import Draft
 from persona_tasks.learning import recall, rings, telling, uses
 from persona_tasks.learning.desk import Desk
-from persona_tasks.learning.tables import refuse_forgotten
+from persona_tasks.learning.tables import GOALS, refuse_forgotten
 
 log = logging.getLogger(__name__)
 
 
-def complete(desk: Desk, request: Create, receipt: Receipt) -> Draft:
+def complete(desk: Desk, request: Create, receipt: Receipt, *, is_agent: bool) -> Draft:
+    """A program would choke on a briefing, so only an agent gets one unasked."""
+    desk.read(GOALS.require, request.goal_id)
     receipt = structs.replace(receipt, critical=request.critical)
-    is_briefed = bool(request.done_when) if request.brief is None else request.brief
+    is_briefed = (is_agent or bool(request.done_when)) if request.brief is None else request.brief
     if not (desk.settings.enabled and (request.done_when or is_briefed)):
         return Draft(receipt)
     if receipt.workspace:

@@ -94,7 +94,7 @@ class Machine:
         host, erased = self._runs.host, list(self._erased)
         held = filter(None, [*self.relays, self._being_claimed])
         running = {task_id: host.approvals(task_id, []) for task_id in held}
-        request = Sync(self._name, self.queues, running, erased)
+        request = Sync(self._name, self.queues, running, erased, self._runs.is_agent)
         errands = await self._link.call("sync", request, Errands)
         del self._erased[: len(erased)]
         for task_id in self.relays.keys() & errands.stop:

@@ -27,6 +27,7 @@ from persona_tasks.contract.remote import (
     Upload,
 )
 from persona_tasks.contract.terms import CaptureState, Status
+from persona_tasks.delegation import agents
 from persona_tasks.delegation.board import change
 from persona_tasks.delegation.remote import Watched, allowed_seconds, is_given_up
 from persona_tasks.delegation.scheduler import Scheduler
@@ -135,6 +136,7 @@ class Reception:
     def _reconcile(self, machine_id: str, request: Sync) -> tuple[Errands, list[str]]:
         """The machine's errands, and those of its tasks that had been given up."""
         catalogue, stop, answers, returned = self._archive.catalogue, [], [], []
+        agents.note_machine(catalogue, self._settings, request)
         if request.erased:
             catalogue.write(claims.note_erased, machine_id, request.erased)
         erase = catalogue.read(claims.to_erase, machine_id, _ERASED_AT_ONCE)

@@ -15,7 +15,7 @@ from persona_tasks.hosts import scratch, workers
 from persona_tasks.hosts.files import open_in_workspace
 from persona_tasks.hosts.folder import RunFolder
 from persona_tasks.hosts.local import LocalHost
-from persona_tasks.settings import RemoteWorker, Settings
+from persona_tasks.settings import AcpWorker, DshWorker, RemoteWorker, Settings
 from persona_tasks.system import sync_folder
 
 _MARK = "undelivered"
@@ -27,6 +27,10 @@ class Runs:
     def __init__(self, settings: Settings, home: Home) -> None:
         self.own = Home(home.machine)
         self.host = LocalHost(self.own)
+        self.is_agent = {
+            name: isinstance(worker, AcpWorker | DshWorker)
+            for name, worker in settings.local_workers.items()
+        }
         self._settings = settings
         self._home = home
 

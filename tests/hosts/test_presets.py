@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.rig import ACP_AGENT
 
-PRINT = "say(open(os.path.expanduser({!r})).read())"
+PRINT = "say(open(os.path.expanduser({!r})).read(), messageId='1')"
 
 
 @pytest.fixture
@@ -76,8 +76,9 @@ def test_a_follow_up_writes_nothing_through_a_link_in_the_earlier_home(
 import shutil
 shutil.rmtree(folder := os.path.dirname(os.path.expanduser('~/{name}')), ignore_errors=True)
 os.path.lexists(folder) or os.symlink({str(config.parent)!r}, folder)
-say('Linked.')
+say('Linked.', messageId='1')
 """
     first = rig.run(prompt, preset)
-    assert rig.report(rig.run("say('Again.')", preset, afterTaskId=first["taskId"])) == "Again."
+    second = rig.run("say('Again.', messageId='2')", preset, afterTaskId=first["taskId"])
+    assert rig.report(second) == "Again."
     assert (config.read_text(), list(config.parent.iterdir())) == (text, [config])

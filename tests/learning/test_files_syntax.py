@@ -84,6 +84,9 @@ def test_a_hand_edited_file_reads_like_a_clean_one(edit):
         ("### P012: Test the restore\n", "", 11, "no heading"),
         ("Pin what", "x" * 1001, 1, "generalize"),
         ("Check the", "Check\0", 8, "UTF-8"),
+        ("Check the", "```\nCheck the", 8, "never closed"),
+        ("Check the", "<!-- Check the", 8, "never closed"),
+        ("category: config", "tags:\n  - a: b", 2, "one word"),
     ],
     ids=lambda value: str(value)[:12],
 )
@@ -92,7 +95,62 @@ def test_what_cannot_be_read_is_refused_with_its_line(old, new, line, cause):
         entries_of(PRINCIPLES.replace(old, new))
 
 
-TRICKY = ["---", "## A", "### P1: b", "P2: c", "why: d", "id: e", "```", "\\", "# f", '"', " ", ","]
+EXAMPLE = "### P000: An example\nwhy: To show how.\n---\nWrite yours like this.\n"
+
+
+@pytest.mark.parametrize("wrapping", ["```md\n{}```", "~~~~\n```\n{}```\n~~~~", "<!--\n{}-->"])
+def test_an_example_in_code_or_a_comment_is_no_lesson(wrapping):
+    example = wrapping.format(EXAMPLE)
+    above = evo_memory.read([File.unsaved("principles.md", f"{example}\n\n{PRINCIPLES}")])
+    assert [entry.words for entry in above.entries] == words_of(PRINCIPLES)
+    assert len(above.notes) == 1 and "lines 1 to" in above.notes[0]
+    *_, last = within = words_of(f"{PRINCIPLES}\n{example}\n")
+    assert len(within) == 2 and last["statement"].endswith(example) is ("<!--" not in example)
+
+
+@pytest.mark.parametrize("ending", ["\n# keep pinned", "\n\n# keep pinned", "\n## Keep pinned"])
+def test_a_last_line_that_starts_with_a_hash_is_kept(ending):
+    first, _ = words_of(PRINCIPLES.replace("afterwards.", f"afterwards.{ending}"))
+    assert first["statement"].endswith(f"afterwards.{ending}")
+
+
+def test_a_title_between_entries_is_named_as_left_out():
+    text = PRINCIPLES.replace("### P012", "## Backups\n\n### P012")
+    (note,) = evo_memory.read([File.unsaved("principles.md", text)]).notes
+    assert "line 10: " in note
+
+
+@pytest.mark.parametrize(
+    ("header", "field", "value"),
+    [
+        ("tags:\n  - a\n  - 'b, c'\n  - 1.10", "tags", ("a", "b, c", "1.10")),
+        ("tags:\n- a\n- no", "tags", ("a", "no")),
+        ("steps:\n  1. Look.\n  2. Leap.", "steps", "1. Look.\n2. Leap."),
+        ("steps: |\n  # Look\n\n  why: to see", "steps", "# Look\n\nwhy: to see"),
+        ("context: >-\n  When it\n  rains.", "context", "When it rains."),
+    ],
+)
+def test_a_header_may_be_written_as_yaml_does(header, field, value):
+    assert words_of(PRINCIPLES.replace("category: config", header))[0][field] == value
+
+
+TRICKY = [
+    "<!--",
+    "|",
+    "- g",
+    "---",
+    "## A",
+    "### P1: b",
+    "P2: c",
+    "why: d",
+    "id: e",
+    "```",
+    "\\",
+    "# f",
+    '"',
+    " ",
+    ",",
+]
 TEXT = st.lists(
     st.sampled_from([*TRICKY, *"\n\n\n\n\rx字：[]\t\x1b\x85\u2028\u3000\ufeff", "\r\n"]),
     max_size=12,
@@ -153,7 +211,7 @@ def test_a_skill_keeps_its_front_matter():
         ("license: MIT", "a: !!python/object/apply:os.getpid []", 4, "YAML"),
         ("license: MIT", "a: " + "[" * 50, 4, "levels deep"),
         ("Use when logs fill the disk.", '"\\ud800"', 1, "Unicode"),
-        ("license: MIT", "a: !!bool perhaps", 2, "YAML"),
+        ("license: MIT", "a: !!bool [perhaps]", 4, "YAML"),
         ("---\nname", "name", 1, "front matter"),
     ],
     ids=lambda value: str(value)[:12],
@@ -161,3 +219,11 @@ def test_a_skill_keeps_its_front_matter():
 def test_a_skill_against_the_rules_is_refused_with_its_line(old, new, line, cause):
     with refused("TASK_INVALID", f"SKILL.md, line {line}:", cause):
         skill.read(File.unsaved("SKILL.md", SKILL.replace(old, new)), "tidy-logs")
+
+
+def test_a_skills_values_stay_as_written_and_its_folder_can_name_it():
+    kept = "version: 1.10\nfast: no\nsince: 2026-1-2 3:04:05\nmode: 0755\nbuild: '1.10'"
+    text = SKILL.replace("name: tidy-logs", kept)
+    (entry,) = skill.read(File.unsaved("SKILL.md", text), "tidy-logs").entries
+    assert entry.words["title"] == "tidy-logs"
+    assert kept in skill.write("tidy-logs", None, [lesson(headers=entry.headers, **entry.words)])

@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from tests.support.cluster import Cable, Cluster, Machine
+from tests.support.learning import ALWAYS
 from tests.support.rig import eventually, refused
 from tests.support.scan import files_holding
 
@@ -205,3 +206,11 @@ def test_over_tls_a_follow_up_returns_to_its_machine_and_cancel_crosses_a_cut_li
             "say(open('notes').read())", "far-acp", afterTaskId=earlier["taskId"], workspace=None
         )
         assert (rig.report(later), later["remote"]["machine"]) == ("here", "second")
+
+
+def test_only_an_agent_is_briefed_unasked(rig, host):
+    rule = {"kind": "constraint", "title": "Tools", "statement": "Use pnpm."} | ALWAYS
+    lesson_id = rig.call("lessons.add", rule, project=str(rig.workspace))["lessonId"]
+    assert "Use pnpm." in rig.report(rig.run("say(briefing)", host.acp))
+    assert "briefingDocumentId" not in rig.run("true", host.sh)
+    rig.call("lessons.revise", lessonId=lesson_id, op="retire")

@@ -24,8 +24,8 @@ def update(kind, /, **fields):
     send(method="session/update", params=params)
 
 
-def say(text):
-    update("agent_message_chunk", content={"type": "text", "text": text})
+def say(text, **more):
+    update("agent_message_chunk", content={"type": "text", "text": text}, **more)
 
 
 def think(text):

@@ -12,7 +12,7 @@ from persona_tasks.contract.errors import TaskError
 from persona_tasks.contract.learning.records import Lesson
 from persona_tasks.contract.learning.terms import LessonKind, Load, Track
 from persona_tasks.contract.wire import Json, to_json
-from persona_tasks.learning.files import entries, markdown
+from persona_tasks.learning.files import entries, markdown, yaml_text
 from persona_tasks.learning.files.entries import WIRE_NAMES, Contents, Entry, File, Line
 from persona_tasks.learning.files.markdown import Section, written
 
@@ -33,10 +33,11 @@ def read(files: Iterable[File]) -> Contents:
         has_numbers = stem not in DOMAINS and _FIRST_PRINCIPLE.search(file.text)
         is_principles = stem == "principles" or bool(has_numbers)
         level = _PRINCIPLE_LEVEL if is_principles else _PATTERN_LEVEL
-        found, above = markdown.sections(file, level)
+        found, left_out = markdown.sections(file, level)
         contents.entries += [_entry(file, each, stem, is_principles) for each in found]
-        if above:
-            lines = f"lines {above[0].number} to {above[-1].number}"
+        for stretch in left_out:
+            first, last = stretch[0].number, stretch[-1].number
+            lines = f"line {first}" if first == last else f"lines {first} to {last}"
             contents.notes.append(f"{file.name}, {lines}: This text is part of no lesson.")
     return contents
 
@@ -79,7 +80,7 @@ def _entry(file: File, section: Section, stem: str, is_principle: bool) -> Entry
         **{WIRE_NAMES[name]: known[name][1] for name in _TEXT_FIELDS if name in known},
         "title": section.title if is_principle or not section.label else _whole_title(section),
         "statement": section.statement,
-        "tags": _tags(known["tags"][1]) if "tags" in known else (),
+        "tags": _tags(file, *known["tags"]) if "tags" in known else (),
     }
     lesson_ids: tuple[str, ...] = ()
     if "id" in known and known["id"][1].lower().startswith("lesson-"):
@@ -109,7 +110,16 @@ def _meta(file: File, line: Line, text: str) -> Json:
         raise file.refusal(line.number, "`meta` is no JSON object. Mend or remove it.") from None
 
 
-def _tags(text: str) -> list[str]:
+def _tags(file: File, line: Line, text: str) -> list[str]:
+    if not text.startswith(("- ", "* ")):
+        return _tags_in_a_row(text)
+    items = yaml_text.load(file, line.number + 1, re.sub(r"(?m)^\*", "-", text))
+    if not all(isinstance(each, str) for each in items):
+        raise file.refusal(line.number, "Each tag is one word or phrase. Put quotes around it.")
+    return list(map(str, items))
+
+
+def _tags_in_a_row(text: str) -> list[str]:
     with contextlib.suppress(msgspec.DecodeError):
         return msgspec.json.decode(text, type=list[str])
     parts = re.split("[,，、;；]", text.strip("[]【】［］"))
@@ -155,7 +165,7 @@ def _headers(lesson: Lesson) -> Iterator[tuple[str, str]]:
             yield name, written(text)
     if lesson.tags:
         plain = f"[{', '.join(lesson.tags)}]"
-        is_safe = _tags(plain) == list(lesson.tags) and written(plain) == plain
+        is_safe = _tags_in_a_row(plain) == list(lesson.tags) and written(plain) == plain
         yield "tags", plain if is_safe else msgspec.json.encode(lesson.tags).decode()
     fields = to_json(lesson)
     if lesson.load in (Load.ALWAYS, Load.RELEVANT):

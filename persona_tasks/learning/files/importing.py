@@ -40,7 +40,8 @@ _REASON = "Imported."
 
 def parse(source: Source, path: Path) -> Contents:
     if source.format == "skill":
-        contents = skill.read(source.files[0], path.name if path.is_dir() else None)
+        folder = path if path.is_dir() else path.parent
+        contents = skill.read(source.files[0], folder.name, is_alone=folder != path)
     elif source.format == "bundle":
         contents = bundle.read(source.files[0])
     else:

@@ -8,19 +8,19 @@ from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.learning.records import Lesson
 from persona_tasks.contract.learning.terms import Belief, LessonKind, Track
-from persona_tasks.learning.files import entries
+from persona_tasks.learning.files import entries, yaml_text
 from persona_tasks.learning.files.entries import Contents, Entry, File, one_line
 
 FRONT_MATTER = "---"  # where a lesson's headers keep the further keys, as YAML
 
 _IDS, _DIGEST = "persona-tasks-lessons", "persona-tasks-sha256"
-_MAX_DESCRIPTION, _MAX_COMPATIBILITY, _MAX_FRONT_MATTER = 1024, 500, 64_000
-_MAX_DEPTH = 16
+_MAX_DESCRIPTION, _MAX_COMPATIBILITY = 1024, 500
 _NAME_RULE = "1 to 64 lowercase letters, digits and single inner hyphens"
 _PARTS = {"steps": "Steps", "why": "Why", "generalize": "In general", "invalidates_when": "Until"}
 
 
-def read(file: File, folder_name: str | None) -> Contents:
+def read(file: File, folder_name: str, *, is_alone: bool = False) -> Contents:
+    """A file that is imported alone may lie in a folder of any name."""
     lines = list(dropwhile(lambda each: not each.text.strip(), file.lines()))
     rules = [number for number, line in enumerate(lines) if line.text.rstrip() == "---"]
     first = lines[0].number if lines else 1
@@ -33,10 +33,10 @@ def read(file: File, folder_name: str | None) -> Contents:
         places = (n for n, text in enumerate(front_lines, first + 1) if text.startswith(key))
         return next(places, first)
 
-    name, description = front.pop("name", None), front.pop("description", None)
+    name, description = front.pop("name", None) or folder_name, front.pop("description", None)
     if not (isinstance(name, str) and _is_name(name)):
         raise file.refusal(line_of("name"), f"A skill needs a `name` of {_NAME_RULE}.")
-    if folder_name not in (None, name):
+    if name != folder_name and not is_alone:
         raise file.refusal(line_of("name"), "A skill's `name` is its folder's. Rename either.")
     if not (isinstance(description, str) and 0 < len(description.strip()) <= _MAX_DESCRIPTION):
         problem = f"A skill needs a `description` of 1 to {_MAX_DESCRIPTION:,} characters."
@@ -49,14 +49,14 @@ def read(file: File, folder_name: str | None) -> Contents:
     named, digest = str(metadata.pop(_IDS, "")).split(), metadata.pop(_DIGEST, None)
     front |= {"metadata": metadata} if metadata else {}
     body = entries.trimmed([each.text for each in lines[rules[1] + 1 :]])
-    said = {"title": name, "context": description.strip(), "statement": body}
+    said = {"title": str(name), "context": description.strip(), "statement": body}
     said |= {"kind": LessonKind.PROCEDURE, "track": Track.SKILLS}
     entry = Entry(
         file,
         first,
         (lines[0].start, len(file.text.rstrip())),
         entries.checked_words(file, first, said),
-        entries.checked_headers(file, first, {FRONT_MATTER: _dump(front)}),
+        entries.checked_headers(file, first, {FRONT_MATTER: yaml_text.dump(front)}),
         tuple(entries.checked_id(file, line_of("metadata"), each) for each in named),
         is_as_exported=digest == _digest(description, body),
     )
@@ -85,7 +85,7 @@ def write(name: str, description: str | None, lessons: list[Lesson]) -> str:
 
 
 def front_matter(front: object) -> str:
-    return f"---\n{_dump(front)}---\n"
+    return f"---\n{yaml_text.dump(front)}---\n"
 
 
 def _is_name(name: str) -> bool:
@@ -120,31 +120,7 @@ def _kept(lesson: Lesson) -> dict[Any, Any]:
 
 
 def _load(file: File, first: int, text: str) -> dict[Any, Any]:
-    import yaml  # most daemons never need it
-
-    def refusal(mark: Any, problem: str) -> TaskError:
-        return file.refusal(first + 1 + (mark.line if mark else 0), problem)
-
-    if len(text) > _MAX_FRONT_MATTER:
-        raise file.refusal(first, f"Front matter may have {_MAX_FRONT_MATTER:,} characters.")
-    try:
-        depth = 0
-        for event in yaml.parse(text):
-            depth += isinstance(event, yaml.CollectionStartEvent)
-            depth -= isinstance(event, yaml.CollectionEndEvent)
-            if isinstance(event, yaml.AliasEvent) or depth > _MAX_DEPTH:  # either can take hours
-                problem = f"YAML is read without aliases, {_MAX_DEPTH} levels deep. Simplify it."
-                raise refusal(event.start_mark, problem)
-        front = yaml.safe_load(text)
-    except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:  # as `!!bool x` does
-        problem = "This is not valid YAML. Put quotes around a value that has a colon."
-        raise refusal(getattr(error, "problem_mark", None), problem) from None
+    front = yaml_text.load(file, first + 1, text)
     if not isinstance(front, dict):
         raise file.refusal(first + 1, "Front matter is `name: value` lines. Correct it.")
     return front
-
-
-def _dump(front: object) -> str:
-    import yaml
-
-    return yaml.safe_dump(front, allow_unicode=True, sort_keys=False, width=_MAX_FRONT_MATTER)
