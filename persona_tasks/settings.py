@@ -119,7 +119,7 @@ class Learning(Struct, frozen=True, forbid_unknown_fields=True):
     files: Literal["off", "shadow", "enforce"] = "off"
     memory: Literal["off", "shadow", "enforce"] = "off"
     publish_folders: tuple[Annotated[Text, Meta(min_length=1)], ...] = ()
-    always_tokens: Annotated[int, Meta(ge=0, le=100_000)] = 4000
+    always_tokens: Annotated[int, Meta(ge=0, le=100_000)] = 2400  # Claude Code shows no more
     auto_accept: tuple[Annotated[Text, Meta(min_length=1)], ...] = ()
     owner_speaks: bool = False
     distiller: str | None = None

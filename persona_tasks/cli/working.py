@@ -69,6 +69,8 @@ def run(
     if wait:
         if not as_json:
             click.echo(f"Waiting for {card['taskId']}. Ctrl-C leaves it running.", err=True)
+            if card["status"] == "queued" and card.get("errorMessage"):
+                click.echo(harmless(card["errorMessage"]), err=True)
         card = client.wait(card["taskId"])
     if as_json:
         print_json(card)

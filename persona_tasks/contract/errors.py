@@ -96,6 +96,12 @@ def in_learning_codes() -> Iterator[None]:
 
 def storage_error(cause: Exception) -> TaskError:
     """Report a failed file or database call, leaving out the path, which may be task text."""
+    if getattr(cause, "sqlite_errorname", None) == "SQLITE_ERROR":  # the disk has its own codes
+        return TaskError(
+            Code.INTERNAL,
+            f"SQLite refused a statement ({cause}). Run `persona-tasks verify`, and check that "
+            "your SQLite is 3.34 or newer.",
+        )
     reason = cause.strerror if isinstance(cause, OSError) else str(cause)
     return TaskError(
         Code.STORAGE,

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import IO
 
 import anyio
@@ -32,6 +33,7 @@ class WorkerProcess:
         command: Sequence[str],
         *,
         more_environment: dict[str, str] | None = None,
+        cwd: Path | None = None,
         on_line: Callable[[bytes, int | None], None] | None = None,
         on_data: Callable[[bytes], None] | None = None,
     ) -> None:
@@ -40,7 +42,7 @@ class WorkerProcess:
         self._sending = anyio.Lock()
         self._process = subprocess.Popen(
             command,
-            cwd=run.spec.workspace,
+            cwd=cwd or run.spec.workspace,
             env=(more_environment or {}) | run.spec.environment,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,

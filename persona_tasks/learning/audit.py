@@ -1,15 +1,16 @@
 """The only writes to a stored lesson. Each raises its version and logs its event."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from msgspec import structs, to_builtins
 
 from persona_tasks.contract import ids
 from persona_tasks.contract.learning.records import Cited, Event, Evidence, Lesson, Link
-from persona_tasks.contract.learning.terms import EventType, Lifecycle
+from persona_tasks.contract.learning.terms import EventType, Lifecycle, Relation
 from persona_tasks.learning import similar
+from persona_tasks.learning.claims import as_context
 from persona_tasks.learning.desk import Tx
 from persona_tasks.learning.evidence import sources_of
 from persona_tasks.learning.tables import EVENTS, EVIDENCE, LESSONS, cited_by
@@ -58,6 +59,17 @@ def cite(tx: Tx, lesson: Lesson, evidence: Iterable[Evidence], reason: str) -> L
     about = tx.drawing_on(sources_of(fresh)) if reason else tx  # a reason may quote them
     _log(about, lesson.lesson_id, EventType.EVIDENCE_ADDED, reason, {}, _store(tx, lesson, fresh))
     return _save(tx, lesson)
+
+
+def set_aside(tx: Tx, lesson: Lesson, but: Collection[Evidence]) -> None:
+    """Keep the citations of an earlier claim as context, which neither supports nor refutes."""
+    stored = cited_by(tx.db, lesson.lesson_id)
+    stale = [e for e in stored if e.evidence not in but and e.evidence != as_context(e.evidence)]
+    for each in stale:
+        EVIDENCE.put(tx.db, structs.replace(each, evidence=as_context(each.evidence)))
+    if stale:
+        after = {"evidenceIds": [each.evidence_id for each in stale], "relation": Relation.CONTEXT}
+        _log(tx, lesson.lesson_id, EventType.EDITED, "", {}, after)
 
 
 def link(tx: Tx, lesson: Lesson, new: Link, reason: str) -> Lesson:

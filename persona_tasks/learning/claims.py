@@ -1,7 +1,5 @@
 """What a lesson claims. A verdict or a citation holds only for the claim that it was given for."""
 
-from collections.abc import Collection
-
 from msgspec import structs
 
 from persona_tasks.archive.catalogue import Db
@@ -9,7 +7,7 @@ from persona_tasks.contract.learning.records import Evidence, Lesson
 from persona_tasks.contract.learning.terms import Belief, Relation
 from persona_tasks.contract.wire import Json
 from persona_tasks.learning import axes
-from persona_tasks.learning.tables import EVENTS, EVIDENCE, cited_by
+from persona_tasks.learning.tables import EVENTS
 
 FIELDS = frozenset({"statement", "steps"})
 
@@ -39,10 +37,3 @@ def is_reworded_since(db: Db, lesson: Lesson, at: int) -> bool:
 
 def as_context(evidence: Evidence) -> Evidence:
     return structs.replace(evidence, relation=Relation.CONTEXT)
-
-
-def set_aside(db: Db, lesson: Lesson, but: Collection[Evidence]) -> None:
-    """Keep the citations of an earlier claim as context, which neither supports nor refutes."""
-    for each in cited_by(db, lesson.lesson_id):
-        if each.evidence not in but:
-            EVIDENCE.put(db, structs.replace(each, evidence=as_context(each.evidence)))

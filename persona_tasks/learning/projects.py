@@ -13,7 +13,7 @@ def project_of(folder: str) -> str:
     """
     too_wide = (Path("/"), Path(os.path.realpath(os.path.expanduser("~"))))
     for root in map(Path, with_parents(folder) if os.path.isabs(folder) else ()):
-        if root not in too_wide and os.path.exists(root / ".git"):
+        if root not in too_wide and _is_checkout(root):
             return str(_main_checkout(root))
     return folder
 
@@ -36,6 +36,12 @@ def scopes_at(db: Db, folder: str | None) -> list[str]:
         return []
     named = db.execute("SELECT DISTINCT scope_id FROM lessons WHERE scope_id GLOB '/*'")
     return [*here, *(each for (each,) in named if project_of(each) in here)]
+
+
+def _is_checkout(root: Path) -> bool:
+    """Agents' sandboxes leave an empty `.git` behind, even in /tmp."""
+    marker = root / ".git"
+    return os.path.exists(marker / "HEAD") or (os.path.isfile(marker) and marker.stat().st_size > 0)
 
 
 def _main_checkout(root: Path) -> Path:

@@ -39,6 +39,8 @@ class Revision:
 def revise(desk: Desk, request: Revise) -> Saved:
     if request.op is Operation.ASSESS and request.belief is Belief.REFUTED:
         request = structs.replace(request, op=Operation.REFUTE)
+    if request.other_lesson_id and request.op is not Operation.LINK:
+        raise TaskError(Code.INVALID, "otherLessonId goes only with the op link. Leave it out.")
     relation = Relation.CONTRADICTS if request.op is Operation.REFUTE else Relation.SUPPORTS
     cited, has_support = evidence.gather(desk, request.evidence, relation), False
     if request.belief is Belief.SUPPORTED:
@@ -162,7 +164,7 @@ def _edit(tx: Tx, lesson: Lesson, revision: Revision) -> None:
         wording.refuse_overflow(tx, after)
     if claims.differ(lesson, after):
         grounds = _grounds(revision, after.statement)
-        claims.set_aside(tx.db, after, but=grounds)
+        audit.set_aside(tx, after, but=grounds)
         audit.cite(tx, after, grounds, "")
         if is_current:  # a lesson that is linked as its opposite still disputes it
             links.contest(tx, after.lesson_id, revision.request.reason)
@@ -250,7 +252,7 @@ def _supersede(tx: Tx, old: Lesson, revision: Revision) -> str:
     successor = lessons.add(tx, fields, cited, sources=origins)
     wording.refuse_incomplete(successor)
     if claims.differ(old, successor):
-        claims.set_aside(tx.db, successor, but=grounds)
+        audit.set_aside(tx, successor, but=grounds)
     links.add(tx, successor, LinkType.SUPERSEDES, old, revision.request.reason)
     if tx.actor.is_owner:
         lessons.accept(tx, LESSONS.get(tx.db, successor.lesson_id), revision.request.reason)

@@ -88,13 +88,14 @@ class Prover:
         return None
 
     async def _follow(self, run: TrialRun) -> None:
+        latest_id = str(run.check_task_id or run.task_id)
+        has_ended = self._scheduler.board.has_ended(latest_id)  # first, so that the rows are final
         worker = self._archive.row(str(run.task_id))
         check = self._archive.row(run.check_task_id) if run.check_task_id else None
-        latest = check or worker
         is_wanted = self._desk.read(TRIALS.get, run.trial_id).state is TrialState.RUNNING
-        if not self._scheduler.board.has_ended(latest.task_id):
+        if not has_ended:
             if not is_wanted:
-                await self._scheduler.cancel(latest.task_id)
+                await self._scheduler.cancel(latest_id)
         elif check or worker.status is not Status.COMPLETED:
             await self._finish(await run_sync(runs.judged, self._archive, run, worker, check))
         elif not is_wanted:

@@ -55,7 +55,6 @@ _CITATION = {
     "stance": choice(terms.Stance),
     "relation": choice(terms.Relation),
 }
-_EVIDENCE: Json = {"type": "array", "items": _OBJECT | {"properties": _CITATION}}
 _ONLY_ADDS = {"destructiveHint": False, "openWorldHint": False}
 
 _GOAL_ARGUMENTS = {
@@ -67,7 +66,7 @@ _GOAL_ARGUMENTS = {
     "track": choice(terms.Track),
     "alignment": choice(terms.Alignment),
     "conditions": _OBJECT,
-    "evidence": _EVIDENCE,
+    "evidence": {"type": "array", "items": _OBJECT},  # as persona_learn spells it out
     "pageCursor": TEXT,
 }
 
@@ -80,7 +79,7 @@ _LEARN_ARGUMENTS = {
     **each(FLAG, "history index"),
     **each(_OBJECT, "conditions match revalidateOn"),
     **each({"type": "integer"}, "expectedVersion offset"),
-    "evidence": _EVIDENCE,
+    "evidence": {"type": "array", "items": _OBJECT | {"properties": _CITATION}},
     "track": choice(terms.Track),
     "kind": choice((*terms.LessonKind, *terms.SignalKind)),
     "load": choice(terms.Load),

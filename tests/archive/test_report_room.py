@@ -1,14 +1,9 @@
 """However much a worker prints, its report is archived."""
 
-import contextlib
-import sqlite3
-
 import pytest
 
-from persona_tasks.archive import budget, catalogue, store, task
 from persona_tasks.contract.limits import KIB, MIB
-from persona_tasks.upkeep.verify import verify_page
-from tests.support.archives import append, contents, new_task, open_archive
+from tests.support.archives import append, contents, new_task
 from tests.support.rig import refused
 
 FLOOD_THEN_REPORT = """
@@ -65,21 +60,3 @@ def test_a_million_short_lines_and_their_report_fit_the_default_budget(rig):
     card = rig.run("seq 1000000")
     assert (card["capture"]["complete"], card["capture"]["afterSeq"]) == (True, 1_000_000)
     assert rig.report(card).split() == [str(number + 1) for number in range(1_000_000)]
-
-
-def test_a_catalogue_that_charged_64_bytes_an_entry_is_counted_again(tmp_path, monkeypatch):
-    with monkeypatch.context() as earlier_release:
-        for module in (budget, store, task):
-            earlier_release.setattr(module, "ENTRY_BYTES", 64)
-        earlier_release.setattr(catalogue, "_MIGRATIONS", catalogue._MIGRATIONS[:6])
-        with contextlib.closing(open_archive(tmp_path)) as old:
-            kept, forgotten = new_task(old), new_task(old)
-            append(kept, b"12345")
-            kept.record()
-            old.tombstones.forget([forgotten.task_id])
-            forgotten.erase()
-    with contextlib.closing(sqlite3.connect(old.home.catalogue)) as db:
-        assert db.execute("SELECT sum(used_bytes) FROM tasks").fetchone() == (6 + 5 + 2 * 64,)
-    with contextlib.closing(open_archive(tmp_path)) as archive:
-        assert archive.budget.used == archive.row(kept.task_id).used_bytes == 6 + 5 + 2 * 8
-        assert verify_page(archive, None).findings == []

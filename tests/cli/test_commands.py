@@ -97,14 +97,9 @@ def test_replay_keeps_every_line_byte_for_byte(rig):
         )
 
 
-def test_a_report_that_did_not_fit_fails_the_run_and_can_be_collected(rig):
+def test_a_report_past_a_budget_is_printed_all_the_same(rig):
     rig.cli("limits", "--max-document-bytes", "64KiB")
-    done = rig.cli("run", "--wait", "seq 20000", check=False)
-    task_id = rig.call("tasks.list")["items"][0]["taskId"]
-    assert done.returncode == 1 and f"persona-tasks collect {task_id}" in done.stderr
-    rig.cli("limits", "--max-document-bytes", "1MiB")
-    rig.cli("collect", task_id)
-    assert rig.cli("cat", task_id).stdout.endswith("\n20000\n")
+    assert rig.cli("run", "--wait", "seq 20000").stdout.endswith("\n20000\n")
 
 
 def test_a_named_workspace_is_used_or_refused_and_only_an_accidental_one_replaced(shared):

@@ -192,7 +192,7 @@ def _path(argument):
 
 
 def _joined(call, folder, name):
-    path = _path(folder) / _path(name)
+    path = _path(folder or call.cwd) / _path(name)
     if not path.is_absolute():
         raise _unmodelled(call, f"the folder of {path} is unknown")
     return path.parent.resolve() / path.name

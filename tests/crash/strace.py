@@ -3,7 +3,7 @@
 import os
 import re
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 # The list says what to leave out, so a call that nobody thought of is traced, and then refused.
 _CHANGE_NO_FILE = """
@@ -18,6 +18,7 @@ _SECONDS = 150
 _UNFINISHED = " <unfinished ...>"
 _RESUMED = re.compile(r"<\.\.\. \w+ resumed>")
 _CALL = re.compile(r"(\w+)\((.*)\) += (.*)")
+_CWD = re.compile(r"AT_FDCWD<[^>]*>")
 _HEX = re.compile(r'["<]([\\x0-9a-f]*)[">]')
 
 
@@ -30,6 +31,7 @@ class Call:
     result: str
     started: int
     finished: int
+    cwd: str = ""  # as strace last showed it for that thread
 
     def mentions(self, path):
         wanted = "".join(f"\\x{byte:02x}" for byte in os.fsencode(path))
@@ -46,17 +48,19 @@ def trace(command, log, cwd):
 
 def read_calls(lines):
     """The calls that did not fail, in the order in which they started."""
-    calls, begun = [], {}
+    calls, begun, cwds = [], {}, {}
     for number, line in enumerate(lines):
         pid, text = line.rstrip("\n").split(maxsplit=1)
         started = number
+        if shown := _CWD.search(text):
+            cwds[pid] = shown[0]
         if resumed := _RESUMED.match(text):
             started, opening = begun.pop(pid)
             text = opening + text[resumed.end() :]
         if text.endswith(_UNFINISHED):
             begun[pid] = (started, text.removesuffix(_UNFINISHED))
         else:
-            calls.append(_call(text, started, number))
+            calls.append(replace(_call(text, started, number), cwd=cwds.get(pid, "")))
     calls += [_call(f"{text}) = ?", started, started) for started, text in begun.values()]
     succeeded = (call for call in calls if not call.result.startswith("-1 "))
     return sorted(succeeded, key=lambda call: call.started)

@@ -168,7 +168,16 @@ def test_u4_a_worker_sees_only_allowed_variables_and_logs_hold_no_task_text(rig)
     card = rig.client.wait(json.loads(started.stdout)["taskId"])
     seen = dict(line.split("=", 1) for line in rig.report(card).splitlines())
     seen.pop("LC_CTYPE", None)  # Python adds it where there is no locale
-    assert seen.keys() == {"PATH", "HOME", "TMPDIR", "FROM_SHELL", "FROM_FILE", "FIXED"}
+    assert seen.keys() == {
+        "PATH",
+        "HOME",
+        "TMPDIR",
+        "TMP",
+        "TEMP",
+        "FROM_SHELL",
+        "FROM_FILE",
+        "FIXED",
+    }
     assert (seen["FROM_SHELL"], seen["FROM_FILE"], seen["FIXED"]) == ("1", "2", "3")
     assert seen["HOME"].startswith(str(rig.home.runs))
     assert "API_TOKEN" not in psutil.Process(rig.daemon_pid).environ()

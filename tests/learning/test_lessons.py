@@ -149,7 +149,10 @@ def test_a_constraint_has_no_belief_and_a_new_kind_resets_it(project):
     assert code(project.revise(lesson_id, "assess", belief="provisional")) == "INVALID_TRANSITION"
     assert project.revise(lesson_id, "edit", kind="observation")["belief"] == "unassessed"
     (evidence,) = project.lesson(lesson_id)["evidence"]
-    assert (evidence["excerpt"], evidence["stance"]) == ("My token: [masked] No GPU.", "constraint")
+    assert (evidence["excerpt"], evidence["stance"]) == (
+        "My token: [masked]. No GPU.",
+        "constraint",
+    )
 
 
 def test_the_agents_change_to_an_accepted_lesson_waits_for_the_owner(project, daemon):

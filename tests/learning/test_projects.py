@@ -58,6 +58,12 @@ def test_a_lesson_stored_under_another_folder_of_the_repository_stays_in_reach(p
     assert code(project.revise(lesson_id, "edit", title="Dingoes")) == ""
 
 
+def test_an_empty_git_folder_makes_no_project(project):
+    (project.folder / ".git").mkdir()
+    lesson_id = project.accepted("Emus run.", caller=at(project, project.folder / "one"))
+    assert lesson_id not in recalled(project, project.folder / "other", "emus")
+
+
 def test_a_cited_file_is_the_worktrees_own(project):
     worktree = make_repository(project.folder)
     (worktree / "notes.txt").write_text("Only here.")

@@ -145,7 +145,7 @@ def test_a_worker_adopts_a_lesson_by_naming_it_in_its_report(project):
 
 
 def test_hooks_send_nothing_twice_until_a_compaction(project, daemon):
-    assert project.hook("start") == {"context": "", "recordIds": []}
+    assert project.hook("start") == {"context": "", "recordIds": [], "notice": ""}
     rule = project.accepted("Be brief.", **ALWAYS)
     marmot, _ = project.accepted("Marmots whistle."), project.accepted("Pikas squeak.")
 

@@ -61,10 +61,10 @@ def test_a_wish_that_has_no_room_is_kept_whole_and_the_reply_says_so(project):
 
 def test_a_wish_that_the_hook_must_cut_is_refused_to_the_users_face(project, daemon):
     given = {"hook_event_name": "UserPromptSubmit", "session_id": project.session}
-    given |= {"cwd": str(project.folder), "prompt": "remember: " + "wombat " * 10_000}
+    given |= {"cwd": str(project.folder), "prompt": "remember: " + "potoroo " * 10_000}
     printed = json.loads(daemon.cli("hook", input=json.dumps(given)).stdout)
     assert "nothing was kept" in printed["systemMessage"]
-    assert daemon.call("lessons.list", query="wombat")["items"] == []
+    assert daemon.call("lessons.list", query="potoroo")["items"] == []
 
 
 def test_a_tool_names_the_fields_that_it_masked(project):

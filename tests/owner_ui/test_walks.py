@@ -96,7 +96,7 @@ def test_cancel(rig, page):
 
 def test_raise_a_limit_and_collect(rig, page):
     rig.call("tasks.configureLimits", maxTaskBytes=65_536, maxDocumentBytes=65_536)
-    card = rig.run("seq 2000 >&2", title="Noisy")
+    card = rig.run("seq 9000 >&2", title="Noisy")
     page.locator(".attention").get_by_role("link", name="Noisy").click()
     expect(page.locator("#capture .status")).to_have_text("Incomplete")
     page.get_by_role("link", name="Raise the limit").click()
@@ -106,7 +106,7 @@ def test_raise_a_limit_and_collect(rig, page):
     page.get_by_role("link", name="Noisy").click()
     page.get_by_role("button", name="Collect the rest").click()
     expect(page.locator("#capture .status")).to_have_text("Complete")
-    assert len(rig.lines(card, "stderr")) == 2000
+    assert len(rig.lines(card, "stderr")) == 9000
 
 
 def test_forget_while_other_tabs_show_the_task(rig, page):

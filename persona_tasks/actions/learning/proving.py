@@ -10,6 +10,7 @@ from persona_tasks.contract import proving
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.learning.replies import Done
 from persona_tasks.contract.proving import CandidateDetail, OneCandidate, OneTrial, TrialDetail
+from persona_tasks.learning.tables import LESSONS
 from persona_tasks.proving import candidates, doubts, publishing, trials, views
 from persona_tasks.proving.tables import CANDIDATES, UNFORGOTTEN
 
@@ -25,6 +26,7 @@ def read_file(context: Context, request: proving.TargetFile) -> proving.FileText
 
 def listing(context: Context, request: proving.ListCandidates) -> proving.CandidatePage:
     desk = desk_of(context)
+    desk.read(LESSONS.require, request.lesson_id)
     found, cursor = desk.read(CANDIDATES.page, request, UNFORGOTTEN, lesson_id=request.lesson_id)
     rows = [views.candidate_row(desk, each) for each in found]
     return proving.CandidatePage(rows, cursor, desk.read(learned.edit_conflicts))

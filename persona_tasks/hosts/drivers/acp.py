@@ -70,8 +70,15 @@ class _Transport:
         self._deliver, self._inbox = anyio.create_memory_object_stream[dict[str, Any]](math.inf)
         self._awaited: dict[int, str] = {}
         self._unanswered = 0
+        # Codex would take the place of its databases from the project that it is started in.
+        cwd = run.folder.temp if self.is_codex else None
         self.process = WorkerProcess(
-            run, command, more_environment=environment, on_line=self._take, on_data=self._at_data
+            run,
+            command,
+            more_environment=environment,
+            cwd=cwd,
+            on_line=self._take,
+            on_data=self._at_data,
         )
 
     async def send(self, message: dict[str, Any]) -> None:
