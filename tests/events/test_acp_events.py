@@ -138,7 +138,8 @@ say(' and'); update('agent_message_chunk', content=held)
     report = "The fix is in [ibis.py](file:///src/ibis.py) and\nfile:///notes\nmind the gecko\n"
     assert shared.report(card) == report and report in shared.transcript(card)
     assert all(
-        shared.search(word, taskId=card["taskId"], kind="session_event") for word in ("ibis", "gecko")
+        shared.search(word, taskId=card["taskId"], kind="session_event")
+        for word in ("ibis", "gecko")
     )
 
 
