@@ -142,16 +142,21 @@ class Connection:
         """Start a detached daemon. It closes its stdout once it serves, or has said why not."""
         names = daemon_variables(load_settings(self.home.config))
         self.home.log.touch(0o600)
-        with self.home.log.open("ab") as log:
-            started = subprocess.run(
-                [sys.executable, "-P", "-m", "persona_tasks.detached", self.home.path],
-                cwd="/",
-                env=variables.own(names),
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=log,
-                start_new_session=True,
-            )
+        try:
+            with self.home.log.open("ab") as log:
+                started = subprocess.run(
+                    [sys.executable, "-P", "-m", "persona_tasks.detached", self.home.path],
+                    cwd="/",
+                    env=variables.own(names),
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.PIPE,
+                    stderr=log,
+                    start_new_session=True,
+                    timeout=START_SECONDS,
+                )
+        except subprocess.TimeoutExpired:
+            slow = f"The daemon is still starting. Try again later, or read {self.home.log}."
+            raise TaskError(Code.HOST_UNAVAILABLE, slow) from None
         if started.returncode:
             raise TaskError(Code.INTERNAL, f"The daemon failed to start. Read {self.home.log}.")
         return msgspec.json.decode(started.stdout, type=Failure) if started.stdout else None

@@ -1,6 +1,6 @@
 """From a run's spool to its pack. Every step can be repeated after a crash."""
 
-import contextlib
+import logging
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -21,6 +21,8 @@ from persona_tasks.events import transcript
 from persona_tasks.events.interpret import Interpreter
 from persona_tasks.events.steps import Step
 from persona_tasks.hosts.local import LocalHost
+
+log = logging.getLogger(__name__)
 
 _OVER_BUDGET = (Code.CAPACITY, Code.ARCHIVE_CAPACITY, Code.DOCUMENT_CAPACITY)
 
@@ -46,8 +48,10 @@ async def collect_rest(
     if not pack.sealed or pack.notes.ending != ending or host.has_spool(task.task_id):
         # Events that find no room must not keep the report and the ending out. If the fault
         # lasts, the second try raises it.
-        with contextlib.suppress(TaskError, OSError):
+        try:
             await _collect_events(task, host)
+        except (TaskError, OSError):
+            log.exception("cannot collect the events of %s yet", task.task_id)
         await run_sync(_collect_report, task, host, ending)
         await run_sync(_note_ending, task, ending)
         await _collect_events(task, host)

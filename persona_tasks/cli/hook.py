@@ -12,6 +12,7 @@ import click
 from msgspec import Struct
 
 from persona_tasks.connection import Connection
+from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import MIB
 from persona_tasks.contract.wire import HostId, Json, convert, too_large
@@ -22,7 +23,7 @@ from persona_tasks.settings import load_settings
 _MAX_INPUT_BYTES = 16 * MIB
 _MAX_TEXT_CHARS = 64_000
 _MAX_CONTEXT_CHARS = 10_000  # of a longer text, Claude Code shows the model only the start
-_WAIT_SECONDS = 5
+_WAIT_SECONDS, _DELIVERY_SECONDS = 5, 0.5
 # Claude Code also submits what other agents say as a prompt, and does not always name its source.
 _RELAYED = re.compile(
     r"\s*(<(task-notification|(agent|teammate|cross-session)-message|channel)[\s>]"
@@ -102,12 +103,13 @@ def _tell(home: Home, event: Json) -> Json:
         os._exit(1)  # an exception would also kill a daemon that is only slow to start
 
     timer = threading.Timer(_WAIT_SECONDS, give_up)
+    answer_by = ids.now() + int(1000 * (_WAIT_SECONDS - _DELIVERY_SECONDS))
     timer.start()
     try:
         with contextlib.closing(Connection(home)) as connection:
             is_needed = event["event"] == "call" or connection.running_daemon()
             if not (is_needed or load_settings(home.config).learning.enabled):
                 return {}  # it would be started only to say nothing
-            return connection.call("hooks.event", event)
+            return connection.call("hooks.event", event | {"answerBy": answer_by})
     finally:
         timer.cancel()

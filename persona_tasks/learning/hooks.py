@@ -72,12 +72,15 @@ def inject(desk: Desk, index: ExcerptIndex, hook: Hook, notice: str) -> Injectio
     told = telling.within(allowed, hook.max_chars - len(lead)) if hook.max_chars else allowed
     is_matched = bool(query) and told.lessons == allowed.lessons
 
-    def note(tx: Tx) -> None:
+    def note(tx: Tx) -> bool:
+        if hook.answer_by is not None and ids.now() > hook.answer_by:
+            return False
         telling.note_told(tx, conversation, found, told)
         conversations.note(tx, conversation, [conversations.MATCHED] if is_matched else [])
+        return True
 
-    if query or found.lessons:
-        desk.write(note)
+    if (query or found.lessons) and not desk.write(note):
+        return Injection(lead, [], notice)
     text = telling.quoted(telling.TO_PERSONA, [*told.lessons, *told.excerpts])
     return Injection(lead + text, [each.record_id for each in told.excerpts], notice)
 

@@ -105,10 +105,14 @@ class Index:
             return []
         shards = []
         for path in sorted(self._folder.glob("[0-9]" * 8 + ".sqlite")):
-            with contextlib.suppress(*_DAMAGE), contextlib.closing(Shard(path)) as shard:
-                shard.load()
-                if shard.spans and not any(task in self._tombstones for task in shard.spans):
-                    shards.append(shard)
+            try:
+                with contextlib.closing(Shard(path)) as shard:
+                    shard.load()
+            except _DAMAGE:
+                log.exception("the shard %s is built again", path.stem)
+                continue
+            if shard.spans and not any(task in self._tombstones for task in shard.spans):
+                shards.append(shard)
         self._remove(set(self._folder.iterdir()) - {shard.path for shard in shards})
         return shards
 

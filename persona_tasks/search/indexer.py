@@ -1,6 +1,5 @@
 """Keeps the index up with the archive, in the background."""
 
-import logging
 import os
 from collections.abc import Callable, Iterable
 from itertools import islice
@@ -9,14 +8,13 @@ import anyio
 import anyio.to_process
 from anyio.to_thread import run_sync
 
+from persona_tasks import jobs
 from persona_tasks.archive import rows
 from persona_tasks.archive.store import Archive
 from persona_tasks.contract.errors import TaskError
 from persona_tasks.contract.limits import KIB
 from persona_tasks.search.index import Index
 from persona_tasks.search.passages import DOCUMENT, read_batches
-
-log = logging.getLogger(__name__)
 
 _REST_SECONDS = 2
 _RETRY_SECONDS = 30
@@ -53,13 +51,11 @@ class Indexer:
             with anyio.move_on_after(rest):
                 await self._wake.wait()
             self._is_idle = False
-            try:
+            with jobs.attempt("indexing"):
                 await self._work(is_capturing)
-            except Exception:
-                log.exception("indexing failed; trying again")
-                rest, self._has_scanned = _RETRY_SECONDS, False
-            else:
-                rest, self._is_idle = _REST_SECONDS, True
+                self._is_idle = True
+            self._has_scanned &= self._is_idle  # a failure may have lost what was pending
+            rest = _REST_SECONDS if self._is_idle else _RETRY_SECONDS
             self._caught_up.set()
             self._wake, self._caught_up = anyio.Event(), anyio.Event()
 

@@ -1,6 +1,7 @@
 """Cuts a task into passages: what its documents say, some 2,000 characters at a time."""
 
 import contextlib
+import logging
 import os
 import re
 from bisect import bisect_right
@@ -20,6 +21,8 @@ from persona_tasks.events.interpret import Interpreter
 from persona_tasks.events.steps import Role, Step, parse_object, well_formed
 from persona_tasks.search.words import in_pairs, inner_words
 from persona_tasks.text import COLOUR_CODES, without_briefing
+
+log = logging.getLogger(__name__)
 
 # A position in a task is a document's ordinal times this, plus a character offset within it.
 DOCUMENT = 2**31
@@ -113,6 +116,15 @@ def _strings(value: object) -> Iterator[str]:
             yield from _strings(inner)
 
 
+@contextlib.contextmanager
+def _skipping_damage(task_id: str) -> Iterator[None]:
+    """A damaged document should not hide the others."""
+    try:
+        yield
+    except TaskError:
+        log.exception("cannot index a document of %s", task_id)
+
+
 def _read_batch(reader: Reader, title: str, start: int, end: int, room: int) -> Batch:
     passages: list[tuple[Place, str, str]] = []
     run: list[tuple[int, str]] = []
@@ -124,7 +136,7 @@ def _read_batch(reader: Reader, title: str, start: int, end: int, room: int) -> 
             break
         entry, offset = document.entry, position % DOCUMENT
         position = min(end, (document.ordinal + 1) * DOCUMENT)
-        with contextlib.suppress(TaskError):  # a damaged document should not hide the others
+        with _skipping_damage(reader.task_id):
             if entry.is_event:
                 size += entry.size + _OVERLAP_CHARS
                 text, key = said_by(reader, document, interpreter)

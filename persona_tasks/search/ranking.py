@@ -13,6 +13,7 @@ from persona_tasks.search.words import Query, Term
 _SCORED = 3000  # passages for one query; the rarest terms spend this first
 _SAMPLED = 300  # passages with only common words
 _NEIGHBOUR_SHARE = 0.3
+_RAREST_TERMS = 32  # of a long question, the others say little
 _DOCUMENT_FACTOR = 1 + 2 * _NEIGHBOUR_SHARE  # a report has no neighbours, and should not lose by it
 
 _Key = tuple[Shard, int]
@@ -37,6 +38,7 @@ class Ranking:
     def best(self, limit: int) -> list[tuple[str, Place]]:
         required, found = self._query.required, self._frequency
         terms = sorted(filter(found.__getitem__, self._query.optional), key=found.__getitem__)
+        del terms[_RAREST_TERMS:]
         if required:
             self._scores |= self._score(required, _SCORED)
             self._credit(terms, self._joined(required, "AND"))

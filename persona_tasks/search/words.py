@@ -14,7 +14,6 @@ _COMPOUND = re.compile(f"[{_CJK}]+|[^\\s{_CJK}]+")
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
 _CAMEL_CASE = re.compile(r"(?<![A-Za-z0-9])[A-Z]*+[a-z0-9]++[A-Z][A-Za-z0-9]*")
 _QUOTED = re.compile(r'"([^"]*)"|“([^”]*)”|「([^」]*)」')
-_MAX_TERMS = 32
 _UNTELLING = """
 a about after all also am an and any are as at be been before but by can could did do does for from
 had has have he her him his how i if in into is it its me my of on or our s she should so t than
@@ -71,7 +70,7 @@ def parse_query(text: str) -> Query:
     phrases = [_WORD.findall("".join(found)) for found in _QUOTED.findall(text)]
     required = [Term(tuple(words)) for words in phrases if words]
     optional = terms_in(_QUOTED.sub(" ", text), or_stop_words=not required)
-    return Query(required[:_MAX_TERMS], optional[:_MAX_TERMS])
+    return Query(required, optional)
 
 
 def terms_in(text: str, *, or_stop_words: bool = True) -> list[Term]:

@@ -53,3 +53,9 @@ def test_a_rare_word_outweighs_a_preamble_that_many_lessons_share(project, daemo
 def test_an_excerpt_is_found_by_the_last_word_of_a_long_message(project, daemon):
     record_id = daemon.retain(project.delegate("echo The pangolin flag is needed."))["recordId"]
     assert project.hook("message", f"{PREAMBLE} pangolin")["recordIds"] == [record_id]
+
+
+def test_a_recall_that_came_too_late_is_sent_with_the_next_message(project):
+    lesson_id = project.accepted("Bandicoots dig at night.")
+    assert project.hook("message", "Feed the bandicoots.", answerBy=1)["context"] == ""
+    assert lesson_id in project.hook("message", "The bandicoots again.")["context"]

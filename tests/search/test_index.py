@@ -108,3 +108,20 @@ def test_indexing_gives_way_to_capture_until_someone_searches(archive):
         indexer.index.close()
 
     anyio.run(check)
+
+
+def test_indexing_that_keeps_failing_shows_in_doctor_and_in_the_log(rig):
+    rig.statuses()
+    shutil.rmtree(rig.home.search, ignore_errors=True)
+    rig.home.search.touch()
+    task_id = rig.run("echo quoll")["taskId"]
+    eventually(
+        lambda: (
+            rig.call("tasks.search", query="quoll")
+            and "indexing has failed" in rig.cli("doctor", check=False).stdout
+        )
+    )
+    assert "indexer.py" in rig.home.log.read_text()
+    rig.home.search.unlink()
+    assert rig.search("quoll")[0]["taskId"] == task_id
+    assert rig.call("daemon.health")["failingJobs"] == []

@@ -131,3 +131,8 @@ def test_the_tool_and_the_command_search_too(filled):
         filled.search("x", kind="report")
     with refused("TASK_NOT_FOUND"):
         filled.search("x", taskId="task-" + "0" * 32)
+
+
+def test_the_last_word_of_a_long_question_counts(filled):
+    preamble = " ".join(f"filler{number}" for number in range(50))
+    assert [hit["title"] for hit in filled.search(f"{preamble} café")][:1] == ["stems"]

@@ -1,7 +1,5 @@
 """Actions on signals, and the hooks that raise some."""
 
-import contextlib
-
 from anyio.to_thread import run_sync
 
 from persona_tasks.actions import announced
@@ -50,22 +48,26 @@ async def hook(context: Context, request: requests.Hook) -> replies.Injection:
     if request.event == "call" or not context.settings.learning.enabled:
         return replies.Injection("")
     is_reflecting = request.event == "message" and rules.asks_to_reflect(request.text)
+    notice = ""
     if is_reflecting and context.settings.learning.distiller:
-        with contextlib.suppress(TaskError):  # a run is under way, or the day's are used
+        try:
             await context.learner.distil(Job.INCREMENTAL)
+        except TaskError as error:  # as when a run is under way, or the day's are used
+            notice = f"No distillation was started. {error.message}"
     try:
-        return await run_sync(_take_hook, context, request)
+        return await run_sync(_take_hook, context, request, notice)
     except TaskError as error:
         if error.code not in (Code.SOURCE_REVOKED, Code.LEARN_FORGOTTEN):
             raise
         return replies.Injection("")
 
 
-def _take_hook(context: Context, request: requests.Hook) -> replies.Injection:
+def _take_hook(context: Context, request: requests.Hook, notice: str) -> replies.Injection:
     refs = (SourceRef(request.session_id, request.message_id),) if request.message_id else ()
     caller = Caller(request.session_id, workspace=request.workspace, source_refs=refs)
     desk = desk_for(context, Author.RULE, caller)
-    notice = hooks.hear(desk, request.text) if request.event == "message" else ""
+    if request.event == "message":
+        notice += hooks.hear(desk, request.text)
     return hooks.inject(desk, context.learner.excerpts, request, notice)
 
 

@@ -8,6 +8,9 @@ const GREETING = {
   clientInfo: { name: 'persona-tasks-dsh', version: '1' },
 }
 
+// Longer than the proxy itself waits for any call.
+const ANSWER_MS = 3700 * 1000
+
 // The proxy cannot decode a lone surrogate, and would leave the whole request unanswered.
 const wellFormed = (_, value) => (typeof value === 'string' ? value.toWellFormed() : value)
 
@@ -38,11 +41,12 @@ class Process {
   }
 
   request(method, params) {
+    const hung = setTimeout(() => this.#child.kill('SIGKILL'), ANSWER_MS).unref()
     return new Promise((resolve, reject) => {
       const id = ++this.#lastId
       this.#waiting.set(id, { resolve, reject })
       this.#send({ id, method, params })
-    })
+    }).finally(() => clearTimeout(hung))
   }
 
   close() {

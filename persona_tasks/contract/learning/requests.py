@@ -278,3 +278,4 @@ class Hook(Request, frozen=True):
     call_id: HostId | None = None
     text: Prose = ""
     max_chars: Annotated[int, Meta(ge=1000)] | None = None  # the rest comes with later events
+    answer_by: int | None = None  # after this time nobody listens, so nothing counts as told
