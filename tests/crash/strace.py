@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 # The list says what to leave out, so a call that nobody thought of is traced, and then refused.
 _CHANGE_NO_FILE = """
     read pread64 stat lstat fstat newfstatat statx statfs fstatfs access faccessat faccessat2
-    readlink readlinkat getdents64 getcwd chdir execve close dup dup2 dup3 fcntl flock
+    readlink readlinkat getdents64 getcwd execve close dup dup2 dup3 fcntl flock
     chmod fchmod fchmodat fchown utimensat connect accept4 getsockname getpeername sendto recvfrom
     futex brk munmap mprotect rt_sigaction rt_sigprocmask epoll_wait epoll_ctl poll getpid
 """
@@ -54,10 +54,12 @@ def read_calls(lines):
         started = number
         if shown := _CWD.search(text):
             cwds[pid] = shown[0]
-        if resumed := _RESUMED.match(text):
+        if (resumed := _RESUMED.match(text)) and pid in begun:
             started, opening = begun.pop(pid)
             text = opening + text[resumed.end() :]
-        if text.endswith(_UNFINISHED):
+        if text.startswith(("chdir(", "<... chdir ")):
+            cwds.pop(pid, None)
+        elif text.endswith(_UNFINISHED):
             begun[pid] = (started, text.removesuffix(_UNFINISHED))
         else:
             calls.append(replace(_call(text, started, number), cwd=cwds.get(pid, "")))

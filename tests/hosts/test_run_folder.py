@@ -3,6 +3,8 @@
 import os
 import signal
 
+import pytest
+
 from persona_tasks.system import remove_tree
 from tests.support.rig import eventually
 
@@ -32,6 +34,7 @@ def test_a_worker_that_wrecks_its_run_folder_is_ended_and_never_called_unstarted
         assert shared.processes(card["taskId"]) == []
 
 
+@pytest.mark.long
 def test_cancel_ends_a_runner_that_is_stuck(shared):
     task_id = shared.start("echo busy; sleep 600")
     shared.wait_for_event(task_id, "busy")

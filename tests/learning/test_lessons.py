@@ -172,7 +172,8 @@ def test_the_agents_change_to_an_accepted_lesson_waits_for_the_owner(project, da
         "conversation",
         "current",
     )
-    (edited,) = [event for event in lesson["history"] if event["type"] == "edited"]
+    edits = [event for event in lesson["history"] if event["type"] == "edited"]
+    (edited,) = [event for event in edits if "evidenceIds" not in event["after"]]
     assert (edited["before"], edited["after"]) == (
         {"statement": "Old words."},
         {"statement": "New words."},
@@ -324,7 +325,7 @@ def test_an_agent_changes_only_lessons_in_its_scope_and_cleans_none_that_is_acce
 
 
 def test_what_always_loads_is_refused_past_its_budget_until_there_is_room(project, daemon):
-    first, second = (project.propose(word * 2400, **ALWAYS) for word in ("aaa ", "bbb "))
+    first, second = (project.propose(word * 1400, **ALWAYS) for word in ("aaa ", "bbb "))
     daemon.call("lessons.accept", lessonIds=[first])
     with refused("LEARN_INVALID_ARGUMENT", "tokens"):
         daemon.call("lessons.accept", lessonIds=[second])

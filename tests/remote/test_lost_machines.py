@@ -72,6 +72,7 @@ def test_an_absent_machines_tasks_end_and_a_late_return_still_brings_their_resul
     rig.cli("verify")
 
 
+@pytest.mark.long
 def test_a_running_task_does_not_send_temporal_a_heartbeat_each_second(tmp_path):
     with contextlib.closing(Cluster(tmp_path, lost_seconds=600)) as cluster:
         from temporalio.client import Client

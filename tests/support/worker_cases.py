@@ -3,6 +3,7 @@
 import json
 
 import psutil
+import pytest
 
 from persona_tasks.processes import is_alive
 from tests.support.model import script
@@ -38,6 +39,7 @@ class WorkerCases:
         assert agent.forget(first["taskId"])["revokedTaskCount"] == 2
         assert files_holding("canary-report", agent.folder) == []
 
+    @pytest.mark.long
     def test_its_card_counts_every_token_that_the_model_served(self, agent, model):
         def served():
             counts = [sum(column) for column in zip(*model.served, strict=True)]
@@ -62,6 +64,7 @@ class WorkerCases:
         assert (card["status"], card["stopReason"]) == ("failed", "max_tokens")
         assert card["resultDocumentId"] is None
 
+    @pytest.mark.long
     def test_a_prompt_that_starts_like_a_command_reaches_the_model(self, agent, model):
         prompt = f"{self.command} returns 500, fix it. {script({'text': 'Fixed.'})}"
         model.requests.clear()

@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-from markdown_it import MarkdownIt
-
 from persona_tasks.learning.files.entries import Line
 
 
@@ -14,6 +12,8 @@ class Literal(NamedTuple):
 
 
 def literals(lines: list[Line]) -> list[Literal]:
+    from markdown_it import MarkdownIt  # most daemons never need it
+
     parser = MarkdownIt("commonmark").disable(["inline", "reference", "lheading"])
     found = []
     for token in parser.parse("".join(f"{line.text}\n" for line in lines)):
