@@ -88,9 +88,15 @@ class Desk:
     def write(
         self, change: Callable[Concatenate[Tx, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
+        with self.writing():
+            return self.archive.catalogue.write(lambda db: change(self.tx(db), *args, **kwargs))
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Around a transaction: explains to the caller why the catalogue refused it."""
         self.follow_ledger()
         try:
-            return self.archive.catalogue.write(lambda db: change(self.tx(db), *args, **kwargs))
+            yield
         except sqlite3.IntegrityError as error:
             if error.sqlite_errorcode != sqlite3.SQLITE_CONSTRAINT_TRIGGER:
                 raise

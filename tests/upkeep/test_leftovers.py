@@ -9,6 +9,7 @@ import httpx2
 import pytest
 
 from tests.support.learning import Project
+from tests.support.lesson_files import PRINCIPLES, write_files
 from tests.support.rig import eventually
 from tests.support.scan import files_holding
 
@@ -103,3 +104,21 @@ def test_a_killed_salvage_loses_no_lesson_and_leaves_no_copy(rig, event, ending)
     rig.cli("verify")
     assert set(os.listdir(rig.home.path)) <= before
     assert rig.call("lessons.get", lessonId=lesson_id)["statement"] == "Mind the canary."
+
+
+@pytest.mark.parametrize("event", ["os.rename", "open"])
+def test_an_import_that_is_killed_leaves_no_task_and_can_be_repeated(rig, out, event):
+    path = str(write_files(out, {"principles.md": PRINCIPLES}) / "principles.md")
+    with struck(rig, ".pack", "serve", event=event) as daemon:
+        try:
+            eventually(rig.connection.running_daemon)
+            wire = httpx2.HTTPTransport(uds=str(rig.home.socket()))
+            with httpx2.Client(transport=wire) as http, pytest.raises(httpx2.TransportError):
+                http.post("http://daemon/api/v1/lessons.import", json={"path": path}, timeout=60)
+            assert daemon.wait(60) == -signal.SIGKILL
+        finally:
+            daemon.kill()
+    assert (rig.statuses(), os.listdir(rig.home.packs)) == ({}, [])
+    imported = rig.call("lessons.import", path=path)
+    assert [entry["isNew"] for entry in imported["items"]] == [True, True]
+    assert rig.statuses() == {imported["taskId"]: "completed"}

@@ -3,13 +3,11 @@
 import os
 from pathlib import Path
 
-import anyio
 from anyio.to_thread import run_sync
 
 from persona_tasks.actions.context import Context
 from persona_tasks.actions.learning.actors import desk_of
 from persona_tasks.contract.errors import Code, TaskError
-from persona_tasks.contract.forgetting import Targets
 from persona_tasks.contract.learning.terms import Author, Scope
 from persona_tasks.contract.learning.transfer import Export, Exported, Import, Imported
 from persona_tasks.learning import wording
@@ -29,15 +27,11 @@ async def import_files(context: Context, request: Import) -> Imported:
     steps = await run_sync(desk.read, planning.plan, contents, project)
     task_id = None
     if any(step.is_new for step in steps) and not request.preview:
-        with anyio.CancelScope(shield=True):  # the task must not be left without its lessons
-            task_id = await run_sync(importing.open_task, archive, context.settings, path.name)
-            try:
-                steps = await run_sync(importing.commit, desk, task_id, source, contents, project)
-            except Exception:
-                await context.forgetter.commit(Targets(task_ids=(task_id,)))
-                raise
-            context.indexer.note([task_id])
-            context.scheduler.board.announce()
+        task_id, steps = await run_sync(
+            importing.commit, desk, context.settings, path.name, source, contents, project
+        )
+        context.indexer.note([task_id])
+        context.scheduler.board.announce()
     return await run_sync(importing.report, source, contents, steps, task_id)
 
 

@@ -8,17 +8,16 @@ from pathlib import Path
 from msgspec import structs
 
 from persona_tasks.archive import learned
-from persona_tasks.archive.layout import Notes
-from persona_tasks.archive.store import Archive
+from persona_tasks.archive.catalogue import Db
+from persona_tasks.archive.whole import FIRST_FILE_ORDINAL, HeldFile
 from persona_tasks.contract import ids
 from persona_tasks.contract.caller import Caller
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.learning.records import Evidence
 from persona_tasks.contract.learning.terms import EvidenceKind, LinkType, Scope
 from persona_tasks.contract.learning.transfer import Imported, ImportedEntry
-from persona_tasks.contract.records import Ending
 from persona_tasks.contract.requests import Run
-from persona_tasks.contract.terms import CaptureState, Origin, Status, StopReason
+from persona_tasks.contract.terms import CaptureState, Origin, StopReason
 from persona_tasks.delegation.board import change
 from persona_tasks.delegation.intake import Order, draft_receipt
 from persona_tasks.delegation.states import Move
@@ -59,41 +58,40 @@ def sha256_of(source: Source) -> str:
     return ids.digest([(f.name, hashlib.sha256(f.content).hexdigest()) for f in source.files])
 
 
-def open_task(archive: Archive, settings: Settings, name: str) -> str:
-    """No supervisor takes it. Should a crash leave it queued, it replays an empty recording."""
+def commit(
+    desk: Desk,
+    settings: Settings,
+    name: str,
+    source: Source,
+    contents: Contents,
+    project: str | None,
+) -> tuple[str, list[Step]]:
+    """Store the files as a completed task together with all its lessons, or nothing at all."""
     request = Run(f"Hold the files of the import from {name}.", f"Import {name}"[:128])
     order = Order(request, Caller(), Origin.LEARNING, recording=os.devnull)
-    receipt = structs.replace(draft_receipt(order, settings, archive), worker=WORKER)
-    archive.create(receipt, request.prompt)
-    return receipt.task_id
+    receipt = structs.replace(draft_receipt(order, settings, desk.archive), worker=WORKER)
+    task_id = receipt.task_id
+    files = [HeldFile(f.name, f.fingerprint, f.content) for f in source.files]
+    ordinals = {f: ordinal for ordinal, f in enumerate(source.files, FIRST_FILE_ORDINAL)}
 
-
-def commit(
-    desk: Desk, task_id: str, source: Source, contents: Contents, project: str | None
-) -> list[Step]:
-    """The files are durable first. Then the task completes, in one write with all its lessons."""
-    task = desk.archive.task(task_id)
-    ordinals = {f: task.add_snapshot(f.name, f.fingerprint, [f.content]) for f in source.files}
-    task.note(Notes(ending=Ending(Status.COMPLETED, StopReason.END_TURN), ended_at=ids.now()))
-    task.seal()
-    task.record()
-
-    def turn(tx: Tx) -> list[Step]:
-        steps = planning.plan(tx.db, contents, project)  # another write may have come between
+    def add_lessons(db: Db) -> list[Step]:
+        tx = desk.tx(db)
+        steps = planning.plan(db, contents, project)  # another write may have come between
         for step in steps:
             if step.is_new:
                 document_id = ids.document_id(task_id, ordinals[step.entry.file])
                 _propose(tx, step, _citation(task_id, document_id, step.entry))
         _link(tx, contents, steps)
         held = [each for e in (*contents.entries, *contents.retired) for each in e.lesson_ids]
-        learned.expose(tx.db, task_id, [*held, *(step.lesson.lesson_id for step in steps)])
-        change(tx.db, task_id, Move.PREPARE)
-        change(tx.db, task_id, Move.START)
+        learned.expose(db, task_id, [*held, *(step.lesson.lesson_id for step in steps)])
+        change(db, task_id, Move.PREPARE)
+        change(db, task_id, Move.START)
         ended = {"stop_reason": StopReason.END_TURN, "capture": CaptureState.COMPLETE}
-        change(tx.db, task_id, Move.COMPLETE, **ended)
+        change(db, task_id, Move.COMPLETE, **ended)
         return steps
 
-    return desk.write(turn)
+    with desk.writing():
+        return task_id, desk.archive.create_whole(receipt, request.prompt, files, add_lessons)
 
 
 def report(source: Source, contents: Contents, steps: list[Step], task_id: str | None) -> Imported:
