@@ -5,6 +5,7 @@ from hypothesis import HealthCheck, settings
 
 from tests.support.archives import open_archive
 from tests.support.browser import chromium
+from tests.support.forks import forking
 from tests.support.model import Model
 from tests.support.rig import Rig
 
@@ -19,6 +20,12 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def quick_starts():
+    with forking():
+        yield
 
 
 @pytest.fixture

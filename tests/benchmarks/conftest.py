@@ -34,3 +34,8 @@ def pytest_terminal_summary(terminalreporter, config):
     terminalreporter.section("figures")
     for line in config.stash.get(FIGURES, []):
         terminalreporter.write_line(line)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def quick_starts():
+    """Here every program starts as it does for a user, since its time and memory are measured."""

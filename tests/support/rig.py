@@ -5,7 +5,6 @@ import json
 import os
 import shutil
 import signal
-import subprocess
 import sys
 import sysconfig
 import time
@@ -23,6 +22,7 @@ from persona_tasks.connection import Connection
 from persona_tasks.home import Home
 from persona_tasks.hosts.local import has_live_runner
 from persona_tasks.processes import is_alive
+from tests.support import forks
 
 SCRIPTS = Path(sysconfig.get_path("scripts"))
 PROGRAM = str(SCRIPTS / "persona-tasks")
@@ -207,7 +207,7 @@ class Rig:
     def cli(self, *arguments, check=True, **more):
         command = [PROGRAM, "--home", str(self.home.path), *map(str, arguments)]
         more.setdefault("cwd", self.workspace)
-        done = subprocess.run(command, capture_output=True, encoding="utf-8", **more)
+        done = forks.run_command(command, **more)
         assert not check or done.returncode == 0, done.stderr
         assert "Traceback" not in done.stderr
         return done
