@@ -1,6 +1,6 @@
 """The `persona-tasks` program."""
 
-from persona_tasks.loading import lasting_imports
+from persona_tasks.system.loading import lasting_imports
 
 with lasting_imports():
     from persona_tasks.cli.main import main

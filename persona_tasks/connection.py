@@ -11,18 +11,19 @@ import httpx2
 import msgspec
 from filelock import FileLock, Timeout
 
-from persona_tasks import toolchains, variables
 from persona_tasks.contract import ids, repeats
 from persona_tasks.contract.errors import Code, Failure, TaskError, daemon_stopped
 from persona_tasks.contract.wire import MAX_REQUEST_BYTES, Json, too_large
 from persona_tasks.home import Home
-from persona_tasks.processes import refuse_inside_worker
+from persona_tasks.runner import toolchains
 from persona_tasks.settings import (
     TEMPORAL_KEY,
     WEBHOOK_SECRET,
     Settings,
     load_settings,
 )
+from persona_tasks.system import variables
+from persona_tasks.system.processes import refuse_inside_worker
 
 START_SECONDS = 90  # a daemon that is stopping may keep its lock while it drains
 _ANSWER_SECONDS = 30
@@ -145,7 +146,7 @@ class Connection:
         try:
             with self.home.log.open("ab") as log:
                 started = subprocess.run(
-                    [sys.executable, "-P", "-m", "persona_tasks.detached", self.home.path],
+                    [sys.executable, "-P", "-m", "persona_tasks.daemon.detached", self.home.path],
                     cwd="/",
                     env=variables.own(names),
                     stdin=subprocess.DEVNULL,

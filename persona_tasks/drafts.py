@@ -14,7 +14,7 @@ from pathlib import Path
 from persona_tasks.contract import ids
 from persona_tasks.contract.errors import TaskError
 from persona_tasks.home import Home, short_folder
-from persona_tasks.system import remove_tree, sync_file, sync_folder, write_at
+from persona_tasks.system.disk import remove_tree, sync_file, sync_folder, write_at
 
 log = logging.getLogger(__name__)
 

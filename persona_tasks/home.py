@@ -8,7 +8,7 @@ import platformdirs
 
 from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
-from persona_tasks.system import sync_folder
+from persona_tasks.system.disk import sync_folder
 
 HOME_VARIABLE = "PERSONA_TASKS_HOME"
 _MAX_SOCKET_PATH_BYTES = 100

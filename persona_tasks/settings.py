@@ -14,10 +14,10 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 from msgspec import Meta, Struct
 
-from persona_tasks import variables
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import KIB, MIB
-from persona_tasks.keys_file import stored_keys
+from persona_tasks.system import variables
+from persona_tasks.system.keys_file import stored_keys
 
 LOOPBACK = ("127.0.0.1", "::1", "localhost")
 DSH_KEY = "DEEPSEEK_API_KEY"

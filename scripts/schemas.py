@@ -6,12 +6,12 @@ from pathlib import Path
 
 import msgspec
 
-from persona_tasks.actions.table import ACTIONS
 from persona_tasks.contract.caller import Caller
 from persona_tasks.contract.errors import Failure
 from persona_tasks.contract.wire import Json
-from persona_tasks.openapi import describe_api
+from persona_tasks.daemon.http.openapi import describe_api
 from persona_tasks.settings import Settings
+from persona_tasks.tasks.table import ACTIONS
 from persona_tasks.tools.definitions import offered_tools
 
 FOLDER = Path(__file__).parent.parent / "schema"

@@ -18,7 +18,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 CHECKS = {
-    "cluster": "tests.remote.full",
+    "cluster": "tests.features.remote.full",
     "crash": "tests.crash.full",
     "hosts": "tests.agents.verify_hosts",
     "lessons": "tests.agents.verify_lessons",

@@ -12,11 +12,11 @@ import zstandard
 from jsonschema import Draft202012Validator
 from xxhash import xxh3_64_intdigest
 
-from persona_tasks.actions.action import Access
-from persona_tasks.actions.table import ACTIONS
 from persona_tasks.cli.main import commands
 from persona_tasks.contract.errors import Code
 from persona_tasks.settings import DRIVERS, Learning, RemoteWorker, Settings, Temporal
+from persona_tasks.tasks.action import Access
+from persona_tasks.tasks.table import ACTIONS
 from persona_tasks.tools.definitions import offered_tools
 
 ROOT = Path(__file__).parent.parent

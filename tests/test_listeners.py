@@ -2,7 +2,8 @@ from types import SimpleNamespace
 
 import anyio
 
-from persona_tasks import daemon, listeners
+from persona_tasks.daemon import main
+from persona_tasks.daemon.http import listeners
 from persona_tasks.settings import Settings
 
 
@@ -16,7 +17,7 @@ def test_a_check_that_falls_due_as_the_daemon_stops_leaves_the_socket_gone(archi
 
     async def serve():
         async with (
-            daemon.working(Settings(), archive, lambda _: None) as context,
+            main.working(Settings(), archive, lambda _: None) as context,
             anyio.create_task_group() as serving,
         ):
             opened.append(listeners.Listeners(context, serving))

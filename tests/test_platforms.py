@@ -13,10 +13,10 @@ from pathlib import Path
 import pytest
 
 import persona_tasks
-from persona_tasks import system
-from persona_tasks.archive.catalogue import Catalogue
-from persona_tasks.hosts import runner
-from persona_tasks.hosts.folder import RunFolder
+from persona_tasks.archive.catalogue.database import Catalogue
+from persona_tasks.runner import main
+from persona_tasks.runner.folder import RunFolder
+from persona_tasks.system import disk
 
 F_FULLFSYNC = 51
 OPEN = """
@@ -77,13 +77,13 @@ def inodes(*paths):
 
 
 def save(path):
-    with system.replacing(path) as fd:
-        system.write_at(fd, b"saved", 0)
+    with disk.replacing(path) as fd:
+        disk.write_at(fd, b"saved", 0)
 
 
 def test_on_macos_a_claim_and_its_folder_get_past_the_drives_cache(mac, tmp_path):
     folder = RunFolder(tmp_path)
-    runner._claim(folder, 60)
+    main._claim(folder, 60)
     assert (mac.full, mac.plain) == (inodes(folder.claim, tmp_path), [])
 
 
@@ -99,12 +99,12 @@ def test_a_failed_write_is_never_taken_for_a_refusal(mac, tmp_path):
     with pytest.raises(OSError, match=os.strerror(errno.EIO)):
         save(tmp_path / "file")
     with pytest.raises(OSError, match=os.strerror(errno.EIO)):
-        system.sync_folder(tmp_path)
+        disk.sync_folder(tmp_path)
     assert os.listdir(tmp_path) == []
 
 
 def test_a_folder_that_cannot_be_synced_is_no_error_but_a_file_is(mac, tmp_path):
     mac.full_error = mac.plain_error = errno.EINVAL
-    system.sync_folder(tmp_path)
+    disk.sync_folder(tmp_path)
     with pytest.raises(OSError, match=os.strerror(errno.EINVAL)):
         save(tmp_path / "file")

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Sequence
 
-from persona_tasks.archive.layout import Totals
+from persona_tasks.archive.pack.layout import Totals
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import MIB, Limits
 

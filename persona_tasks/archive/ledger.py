@@ -13,7 +13,7 @@ from xxhash import xxh3_64_intdigest
 from persona_tasks.contract.errors import Code, TaskError, newer_format
 from persona_tasks.contract.terms import Origin, Provenance
 from persona_tasks.contract.wire import Shape
-from persona_tasks.system import replacing, sync_file, write_at
+from persona_tasks.system.disk import replacing, sync_file, write_at
 
 VERSION = 1
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable
 
-from persona_tasks.archive.catalogue import Db
+from persona_tasks.archive.catalogue.database import Db
 from persona_tasks.contract import ids
 from persona_tasks.contract.caller import SourceRef
 from persona_tasks.contract.records import Receipt

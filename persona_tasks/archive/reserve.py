@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from persona_tasks.contract.limits import KIB, MIB
-from persona_tasks.jobs import attempt
+from persona_tasks.system.jobs import attempt
 
 T = TypeVar("T")
 

@@ -10,15 +10,22 @@ from weakref import WeakValueDictionary
 
 import msgspec
 
-from persona_tasks.archive import excerpts, provenance, rows, whole
+from persona_tasks.archive import provenance, whole
 from persona_tasks.archive.budget import ENTRY_BYTES, Budget, used_bytes
-from persona_tasks.archive.catalogue import Catalogue, Db, get_property, needs_salvage, set_property
-from persona_tasks.archive.commit import CommitWriter
-from persona_tasks.archive.layout import Notes
-from persona_tasks.archive.listing import list_pack
-from persona_tasks.archive.pack import Pack, create_pack, load_pack
+from persona_tasks.archive.catalogue import excerpts, rows
+from persona_tasks.archive.catalogue.database import (
+    Catalogue,
+    Db,
+    get_property,
+    needs_salvage,
+    set_property,
+)
+from persona_tasks.archive.catalogue.listing import list_pack
+from persona_tasks.archive.catalogue.rows import TaskRow
+from persona_tasks.archive.pack.commit import CommitWriter
+from persona_tasks.archive.pack.file import Pack, create_pack, load_pack
+from persona_tasks.archive.pack.layout import Notes
 from persona_tasks.archive.reserve import Reserve
-from persona_tasks.archive.rows import TaskRow
 from persona_tasks.archive.task import TaskArchive, write_document
 from persona_tasks.archive.tombstones import Tombstones
 from persona_tasks.contract import ids
@@ -27,7 +34,7 @@ from persona_tasks.contract.limits import Limits
 from persona_tasks.contract.records import Receipt
 from persona_tasks.contract.terms import Kind
 from persona_tasks.home import Home
-from persona_tasks.system import TEMPORARY_SUFFIX, file_sizes, sync_folder
+from persona_tasks.system.disk import TEMPORARY_SUFFIX, file_sizes, sync_folder
 
 log = logging.getLogger(__name__)
 

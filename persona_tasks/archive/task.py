@@ -8,23 +8,23 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from persona_tasks.archive import rows
 from persona_tasks.archive.budget import ENTRY_BYTES, Budget, used_bytes
-from persona_tasks.archive.catalogue import Catalogue
-from persona_tasks.archive.commit import CommitWriter
-from persona_tasks.archive.layout import Notes, ReportNote, Span, Totals
-from persona_tasks.archive.listing import follow_pack
-from persona_tasks.archive.measure import Measure, event_entry
-from persona_tasks.archive.pack import Pack, damaged, load_pack
-from persona_tasks.archive.reader import Reader
-from persona_tasks.archive.rows import TaskRow
-from persona_tasks.archive.seal import write_sealed
+from persona_tasks.archive.catalogue import rows
+from persona_tasks.archive.catalogue.database import Catalogue
+from persona_tasks.archive.catalogue.listing import follow_pack
+from persona_tasks.archive.catalogue.rows import TaskRow
+from persona_tasks.archive.pack.commit import CommitWriter
+from persona_tasks.archive.pack.file import Pack, damaged, load_pack
+from persona_tasks.archive.pack.layout import Notes, ReportNote, Span, Totals
+from persona_tasks.archive.pack.measure import Measure, event_entry
+from persona_tasks.archive.pack.reader import Reader
+from persona_tasks.archive.pack.seal import write_sealed
 from persona_tasks.archive.tombstones import Tombstones
 from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.records import Event, Fingerprint, Receipt
 from persona_tasks.contract.terms import Kind
-from persona_tasks.system import sync_folder
+from persona_tasks.system.disk import sync_folder
 
 log = logging.getLogger(__name__)
 

@@ -7,9 +7,11 @@ from collections.abc import Callable, Iterable, Sequence
 
 import msgspec
 
-from persona_tasks.archive import excerpts, learned, provenance, rows
+from persona_tasks.archive import provenance
 from persona_tasks.archive.budget import Budget
-from persona_tasks.archive.catalogue import Catalogue, Db
+from persona_tasks.archive.catalogue import excerpts, rows
+from persona_tasks.archive.catalogue.database import Catalogue, Db
+from persona_tasks.archive.catalogue.rows import TaskRow
 from persona_tasks.archive.ledger import (
     Forgetting,
     Ledger,
@@ -19,12 +21,12 @@ from persona_tasks.archive.ledger import (
     ledger_damaged,
     write_ledger,
 )
-from persona_tasks.archive.pack import Pack
+from persona_tasks.archive.pack.file import Pack
 from persona_tasks.archive.reserve import Reserve
-from persona_tasks.archive.rows import TaskRow
 from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.terms import CaptureState, Status
+from persona_tasks.features.learning import forgetting
 from persona_tasks.home import Home
 
 log = logging.getLogger(__name__)
@@ -113,10 +115,10 @@ class Tombstones:
     def compact_if_due(self) -> None:
         """Erased lessons stay in the catalogue's free pages and log until this has run."""
         with self._lock:  # or a forget in between would be taken for compacted
-            if self._catalogue.read(learned.is_compaction_due):
-                self._catalogue.write(learned.rebuild_index)
+            if self._catalogue.read(forgetting.is_compaction_due):
+                self._catalogue.write(forgetting.rebuild_index)
                 if self._catalogue.compact():
-                    self._catalogue.write(learned.note_compacted)
+                    self._catalogue.write(forgetting.note_compacted)
 
     def _write(self, turn: Callable[[Db], None]) -> None:
         def change(db: Db) -> int:

@@ -8,18 +8,18 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from persona_tasks.archive.catalogue import Catalogue, Db, set_property
-from persona_tasks.archive.commit import CommitWriter
-from persona_tasks.archive.layout import Notes
-from persona_tasks.archive.pack import Pack, create_pack, load_pack
-from persona_tasks.archive.reader import Reader
-from persona_tasks.archive.seal import write_sealed
+from persona_tasks.archive.catalogue.database import Catalogue, Db, set_property
+from persona_tasks.archive.pack.commit import CommitWriter
+from persona_tasks.archive.pack.file import Pack, create_pack, load_pack
+from persona_tasks.archive.pack.layout import Notes
+from persona_tasks.archive.pack.reader import Reader
+from persona_tasks.archive.pack.seal import write_sealed
 from persona_tasks.archive.task import write_document
 from persona_tasks.contract import ids
 from persona_tasks.contract.records import Ending, Fingerprint, Receipt
 from persona_tasks.contract.terms import Kind, Status, StopReason
 from persona_tasks.home import Home
-from persona_tasks.system import sync_folder
+from persona_tasks.system.disk import sync_folder
 
 FIRST_FILE_ORDINAL = 1  # after the prompt
 

@@ -7,27 +7,27 @@ from pathlib import Path
 
 from anyio.to_thread import run_sync
 
-from persona_tasks.archive.layout import CHUNK_BYTES, Notes
-from persona_tasks.archive.pack import Pack
-from persona_tasks.archive.reader import Reader
+from persona_tasks.archive.pack.file import Pack
+from persona_tasks.archive.pack.layout import CHUNK_BYTES, Notes
+from persona_tasks.archive.pack.reader import Reader
 from persona_tasks.archive.task import TaskArchive
+from persona_tasks.capture.formats import transcript
+from persona_tasks.capture.formats.interpret import Interpreter
+from persona_tasks.capture.formats.steps import Step
 from persona_tasks.capture.interpreting import steps_of
 from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import MIB
 from persona_tasks.contract.records import Ending
 from persona_tasks.contract.terms import Status
-from persona_tasks.events import transcript
-from persona_tasks.events.interpret import Interpreter
-from persona_tasks.events.steps import Step
-from persona_tasks.hosts.local import LocalHost
+from persona_tasks.runner.control import Runners
 
 log = logging.getLogger(__name__)
 
 _OVER_BUDGET = (Code.CAPACITY, Code.ARCHIVE_CAPACITY, Code.DOCUMENT_CAPACITY)
 
 
-async def collect_page(task: TaskArchive, host: LocalHost) -> bool:
+async def collect_page(task: TaskArchive, host: Runners) -> bool:
     """Archive the next spooled events. False if there were none."""
     pack = await run_sync(lambda: task.pack)
     events = await host.events(task.task_id, pack.notes.cursor)
@@ -36,9 +36,7 @@ async def collect_page(task: TaskArchive, host: LocalHost) -> bool:
     return bool(events)
 
 
-async def collect_rest(
-    task: TaskArchive, host: LocalHost, ending: Ending, temp: Path
-) -> Code | None:
+async def collect_rest(task: TaskArchive, host: Runners, ending: Ending, temp: Path) -> Code | None:
     """Archive all that an ended run left, and seal the task.
 
     Returns why something is missing for good, if it is. Raises if more is waiting in the spool.
@@ -69,12 +67,12 @@ def missing_for_good(pack: Pack, ending: Ending) -> Code | None:
     return Code.HOST_UNAVAILABLE if lost or ending.status is Status.UNKNOWN else ending.gap
 
 
-async def _collect_events(task: TaskArchive, host: LocalHost) -> None:
+async def _collect_events(task: TaskArchive, host: Runners) -> None:
     while await collect_page(task, host):
         pass
 
 
-def _collect_report(task: TaskArchive, host: LocalHost, ending: Ending) -> None:
+def _collect_report(task: TaskArchive, host: Runners, ending: Ending) -> None:
     is_due = ending.has_report and task.pack.notes.report is None
     if is_due and (report := host.report(task.task_id)):
         task.add_report(report)

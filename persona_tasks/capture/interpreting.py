@@ -6,13 +6,13 @@ from collections.abc import Callable
 from functools import partial
 from itertools import islice
 
-from persona_tasks.archive.layout import CHUNK_BYTES
-from persona_tasks.archive.reader import Document, Reader
+from persona_tasks.archive.pack.layout import CHUNK_BYTES
+from persona_tasks.archive.pack.reader import Document, Reader
+from persona_tasks.capture.formats.interpret import Interpreter
+from persona_tasks.capture.formats.steps import Step, StepRole
 from persona_tasks.contract.errors import TaskError
 from persona_tasks.contract.limits import KIB, MIB
 from persona_tasks.contract.terms import Channel
-from persona_tasks.events.interpret import Interpreter
-from persona_tasks.events.steps import Role, Step
 
 # Parsed JSON can take 20 times its size in memory, and the daemon serves other tasks too.
 MAX_INTERPRETED_BYTES = 8 * MIB
@@ -38,7 +38,7 @@ def steps_in(
 ) -> list[Step]:
     """`read` gives as many of the event's first bytes as it is asked for."""
     if size > MAX_INTERPRETED_BYTES:
-        role = Role.STDERR if channel is Channel.STDERR else Role.OUTPUT
+        role = StepRole.STDERR if channel is Channel.STDERR else StepRole.OUTPUT
         return [Step(role, read(CHUNK_BYTES).decode(errors="replace"))]
     with _large_events if size > MIB else contextlib.nullcontext():
         return interpreter.steps(read(size), channel)

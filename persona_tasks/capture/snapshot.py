@@ -13,7 +13,7 @@ from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import MIB
 from persona_tasks.contract.records import Fingerprint
 from persona_tasks.home import Home
-from persona_tasks.hosts.files import open_in_workspace
+from persona_tasks.runner.files import open_in_workspace
 
 _PIECE_BYTES = MIB
 

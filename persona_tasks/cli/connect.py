@@ -4,7 +4,7 @@ import click
 
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.home import Home
-from persona_tasks.text import harmless
+from persona_tasks.system.text import harmless
 
 _OFFER = "Add --hooks to have lessons recalled in each conversation, and your corrections noticed."
 

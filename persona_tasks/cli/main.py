@@ -5,28 +5,30 @@ import sys
 
 import click
 
-from persona_tasks.cli import (
-    access,
-    approving,
-    connect,
-    doctor,
-    export,
-    hook,
-    operating,
-    reading,
-    remote,
-    searching,
-    service,
-    upkeep,
-    working,
-)
+from persona_tasks.cli import access, connect, reading, service
+from persona_tasks.cli import approvals as approving
+from persona_tasks.cli import daemon as operating
+from persona_tasks.cli import tasks as working
+from persona_tasks.cli.doctor import command as doctor
 from persona_tasks.cli.output import print_json
 from persona_tasks.contract.errors import TaskError
 from persona_tasks.contract.wire import to_json
+from persona_tasks.features.backup import commands as upkeep
+from persona_tasks.features.export import commands as export
+from persona_tasks.features.learning.recall import commands as hook
+from persona_tasks.features.remote import commands as remote
+from persona_tasks.features.search import commands as searching
 from persona_tasks.home import HOME_VARIABLE, Home
-from persona_tasks.text import harmless
+from persona_tasks.system.text import harmless
 
-LEARNING_COMMANDS = ("changes", "goals", "health", "inbox", "lessons", "signals")
+LEARNING_COMMANDS = {
+    "changes": "trials.commands",
+    "goals": "goals.commands",
+    "health": "lessons.health_command",
+    "inbox": "inbox.commands",
+    "lessons": "lessons.commands",
+    "signals": "signals.commands",
+}
 
 
 class _Commands(click.Group):
@@ -38,7 +40,9 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in LEARNING_COMMANDS:
             return super().get_command(ctx, cmd_name)
-        module = importlib.import_module(f"persona_tasks.cli.learning.{cmd_name}")
+        module = importlib.import_module(
+            f"persona_tasks.features.learning.{LEARNING_COMMANDS[cmd_name]}"
+        )
         found: click.Command = getattr(module, cmd_name)
         return found
 

@@ -7,7 +7,7 @@ from persona_tasks.connection import Connection
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.wire import Json
 from persona_tasks.home import Home
-from persona_tasks.loading import lasting_imports
+from persona_tasks.system.loading import lasting_imports
 
 Call = Callable[[str, Json], Json]
 
@@ -20,7 +20,7 @@ def calls(home: Home) -> Iterator[Call]:
         yield connection.call
         return
     with lasting_imports():
-        from persona_tasks.daemon import standing_in
+        from persona_tasks.daemon.main import standing_in
 
     refuse_absent(home)
     with standing_in(home) as call:

@@ -12,11 +12,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from persona_tasks.capture.formats.usage import in_words
 from persona_tasks.contract import ids
 from persona_tasks.contract.records import TokenUsage
 from persona_tasks.contract.wire import Json
-from persona_tasks.events.usage import in_words
-from persona_tasks.text import CONTROLS, harmless, size
+from persona_tasks.system.text import CONTROLS, harmless, size
 
 _COLOURS = {"completed": "green", "failed": "red", "unknown": "yellow", "running": "cyan"}
 _UNWRAPPED_COLUMNS = 10_000

@@ -5,6 +5,9 @@ from collections.abc import Iterator
 import click
 from msgspec import structs
 
+from persona_tasks.capture.formats.interpret import Interpreter
+from persona_tasks.capture.formats.retelling import Retellings
+from persona_tasks.capture.formats.steps import Step, StepRole
 from persona_tasks.cli import output
 from persona_tasks.cli.output import as_json_option, print_json
 from persona_tasks.client import Client, CommandClient
@@ -12,11 +15,8 @@ from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import MIB
 from persona_tasks.contract.terms import UNDER_WAY, Channel, Status
 from persona_tasks.contract.wire import Json
-from persona_tasks.events.interpret import Interpreter
-from persona_tasks.events.retelling import Retellings
-from persona_tasks.events.steps import Role, Step
 from persona_tasks.home import Home
-from persona_tasks.text import harmless, size
+from persona_tasks.system.text import harmless, size
 
 _WATCH_SECONDS = 0.25
 _WATCHED_CHARS = 500
@@ -96,7 +96,7 @@ def watch(home: Home, task_id: str, as_json: bool) -> None:
             continue
         steps = interpreter.steps(_line_of(client, task_id, event), Channel(event["channel"]))
         for step in filter(None, map(retellings.news, steps)):
-            if step.role not in (Role.USAGE, Role.OTHER):
+            if step.role not in (StepRole.USAGE, StepRole.OTHER):
                 _print_step(step, previous)
                 previous = step
     card = client.wait(task_id)
@@ -154,7 +154,7 @@ def _line_of(client: Client, task_id: str, event: Json) -> bytes:
 
 def _print_step(step: Step, previous: Step | None) -> None:
     text = step.text
-    if step.role is Role.TOOL_CALL and previous and step.continues(previous):
+    if step.role is StepRole.TOOL_CALL and previous and step.continues(previous):
         if step == previous:
             return
         step = structs.replace(step, fragment=False)
@@ -163,7 +163,7 @@ def _print_step(step: Step, previous: Step | None) -> None:
             text, step = text[len(previous.text) :], structs.replace(step, fragment=True)
         else:
             step = structs.replace(step, fragment=False)
-    if step.role is not Role.MESSAGE and len(text) > _WATCHED_CHARS:
+    if step.role is not StepRole.MESSAGE and len(text) > _WATCHED_CHARS:
         text = text[:_WATCHED_CHARS] + "…"
     if not (previous and step.continues(previous)):
         label = " ".join(f"{step.role.replace('_', ' ')} {step.name[:80]}".split())

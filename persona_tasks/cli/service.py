@@ -16,8 +16,8 @@ from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.wire import Json
 from persona_tasks.home import Home
-from persona_tasks.loading import lasting_imports
-from persona_tasks.processes import is_alive, refuse_inside_worker
+from persona_tasks.system.loading import lasting_imports
+from persona_tasks.system.processes import is_alive, refuse_inside_worker
 
 _STOP_SECONDS = 120
 
@@ -40,9 +40,9 @@ def serve(home: Home) -> None:
         starting.acquire()  # meanwhile, no command starts a daemon of its own
     _relieve_stand_in(home)
     with lasting_imports():
-        from persona_tasks import daemon
+        from persona_tasks.daemon import main
 
-    if daemon.serve(home, on_ready) is daemon.Exit.RESTART:
+    if main.serve(home, on_ready) is main.Exit.RESTART:
         os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
 
 

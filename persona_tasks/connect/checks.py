@@ -8,7 +8,7 @@ from persona_tasks.connect.host import Registration
 from persona_tasks.connect.hosts import COMMAND_HOOKS, HOSTS
 from persona_tasks.contract.errors import TaskError
 from persona_tasks.home import Home
-from persona_tasks.processes import without_variables
+from persona_tasks.system.processes import without_variables
 
 
 def check_hosts(home: Home) -> list[tuple[str, str | None, str | None]]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from persona_tasks.connect import files, jsonc
-from persona_tasks.connect.files import Change
+from persona_tasks.connect.files import FileEdit
 from persona_tasks.connect.hooks import Hooks
 from persona_tasks.connect.host import APPROVED_TOOLS, SERVER, Registration, server_command, words
 from persona_tasks.contract.errors import Code, TaskError
@@ -36,7 +36,7 @@ def registration() -> Registration | None:
     return Registration(_state_path(), words(entry.get("command"), entry.get("args")))
 
 
-def connect(home: Home) -> list[Change]:
+def connect(home: Home) -> list[FileEdit]:
     program, *arguments = server_command(home)
 
     def register(text: str) -> str:
@@ -54,7 +54,7 @@ def connect(home: Home) -> list[Change]:
     return files.plan(_state_path(), register) + files.plan(_settings_path(), allow)
 
 
-def disconnect() -> list[Change]:
+def disconnect() -> list[FileEdit]:
     def unregister(text: str) -> str:
         return text if _entry(text) is None else jsonc.remove(text, _KEYS)
 
@@ -67,7 +67,7 @@ def disconnect() -> list[Change]:
     return files.plan(_state_path(), unregister) + files.plan(_settings_path(), disallow)
 
 
-def apply(change: Change) -> None:
+def apply(change: FileEdit) -> None:
     """A running Claude Code rewrites `.claude.json`, so its own command is the safer writer."""
     program = shutil.which("claude")
     # To that command an empty file is a damaged one.

@@ -8,7 +8,7 @@ from typing import Any
 import tomlkit
 
 from persona_tasks.connect import files
-from persona_tasks.connect.files import Change
+from persona_tasks.connect.files import FileEdit
 from persona_tasks.connect.hooks import Hooks
 from persona_tasks.connect.host import (
     APPROVED_TOOLS,
@@ -31,7 +31,7 @@ HOOKS = Hooks(
     {"additionalContextLimit": 0},
     "Codex runs new or changed hooks only once you have trusted them, with /hooks.",
 )
-apply = Change.write
+apply = FileEdit.write
 
 _SERVERS = "mcp_servers"
 _DEFAULTS = {
@@ -49,7 +49,7 @@ def registration() -> Registration | None:
     return Registration(_path(), words(entry.get("command"), entry.get("args")))
 
 
-def connect(home: Home) -> list[Change]:
+def connect(home: Home) -> list[FileEdit]:
     program, *arguments = server_command(home)
     command = {"command": program, "args": arguments}
 
@@ -62,7 +62,7 @@ def connect(home: Home) -> list[Change]:
     return files.plan(_path(), edit)
 
 
-def disconnect() -> list[Change]:
+def disconnect() -> list[FileEdit]:
     return files.plan(
         _path(), lambda text: text if _entry(text) is None else _with_entry(text, None)
     )

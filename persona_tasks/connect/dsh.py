@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 from yaml import Node, SequenceNode
 
 from persona_tasks.connect import files, yaml_list
-from persona_tasks.connect.files import Change
+from persona_tasks.connect.files import FileEdit
 from persona_tasks.connect.host import SERVER, Registration, server_command, words
 from persona_tasks.home import Home
 
 NEXT_STEP = "Start DSH with DSH_HOME set to that file's folder, and ask it to delegate something."
-apply = Change.write
+apply = FileEdit.write
 
 _PLUGIN = Path(__file__).absolute().with_name("dsh_plugin") / "index.mjs"
 
@@ -32,7 +32,7 @@ def registration() -> Registration | None:
     return Registration(_path(), words(command), str(row.get("name")))
 
 
-def connect(home: Home) -> list[Change]:
+def connect(home: Home) -> list[FileEdit]:
     config = {"command": server_command(home), "socket": str(home.socket())}
     wanted = {"name": str(_PLUGIN), "config": config}
 
@@ -51,7 +51,7 @@ def connect(home: Home) -> list[Change]:
     return files.plan(_path(), edit)
 
 
-def disconnect() -> list[Change]:
+def disconnect() -> list[FileEdit]:
     return files.plan(_path(), lambda text: _checked(text, _without_row(text)))
 
 

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.drafts import drafting
-from persona_tasks.system import replacing, write_at
+from persona_tasks.system.disk import replacing, write_at
 
 _BOM = "\ufeff"
 _BY_HAND = "Make it writable, or make the change that --print shows by hand."
@@ -19,7 +19,7 @@ _Found = TypeVar("_Found")
 
 
 @dataclass(frozen=True)
-class Change:
+class FileEdit:
     path: Path
     before: str
     after: str
@@ -46,12 +46,12 @@ def examine(path: Path, parse: Callable[[str], _Found]) -> _Found:
     return _parsed(path, _read(path), parse)
 
 
-def plan(path: Path, edit: Callable[[str], str]) -> list[Change]:
+def plan(path: Path, edit: Callable[[str], str]) -> list[FileEdit]:
     """What `edit` would change, if anything. It sees and writes LF where the file has CRLF."""
     return amend([], path, edit)
 
 
-def amend(changes: list[Change], path: Path, edit: Callable[[str], str]) -> list[Change]:
+def amend(changes: list[FileEdit], path: Path, edit: Callable[[str], str]) -> list[FileEdit]:
     """`changes` and one more edit, which goes on top of any that they make to the same file."""
     earlier = next((change for change in changes if change.path == path), None)
     before = earlier.before if earlier else _read(path)
@@ -60,7 +60,7 @@ def amend(changes: list[Change], path: Path, edit: Callable[[str], str]) -> list
     after = _parsed(path, text.replace("\r\n", "\n") if is_crlf else text, edit)
     after = _BOM * text.startswith(_BOM) + (after.replace("\n", "\r\n") if is_crlf else after)
     others = [change for change in changes if change is not earlier]
-    return [*others, Change(path, before, after)] if after != before else others
+    return [*others, FileEdit(path, before, after)] if after != before else others
 
 
 def folder_from(variable: str, default: str) -> Path:

@@ -7,17 +7,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from persona_tasks.connect import files, jsonc
-from persona_tasks.connect.files import Change
+from persona_tasks.connect.files import FileEdit
 from persona_tasks.connect.host import Registration
 from persona_tasks.contract.wire import Json
 from persona_tasks.home import Home
-from persona_tasks.processes import own_command, without_variables
+from persona_tasks.system.processes import own_command, without_variables
 
 _PROGRAMS = ("persona-tasks", "persona_tasks")
 _TIMEOUT_SECONDS = 15  # the command gives up sooner by itself
 
 
-class _Found(NamedTuple):
+class _Registered(NamedTuple):
     event: str
     keys: jsonc.Keys
     command: list[str]
@@ -35,7 +35,7 @@ class Hooks:
         found = files.examine(self.path(), lambda text: list(_ours(text)))
         return [Registration(self.path(), each.command) for each in found]
 
-    def connect(self, home: Home, changes: list[Change], *, add: bool) -> list[Change]:
+    def connect(self, home: Home, changes: list[FileEdit], *, add: bool) -> list[FileEdit]:
         """Hooks that are there already are corrected in place, because their order counts."""
         command = shlex.join(own_command(home.path, "hook"))
         handler = {"type": "command", "command": command, "timeout": _TIMEOUT_SECONDS}
@@ -57,7 +57,7 @@ class Hooks:
 
         return files.amend(changes, self.path(), edit)
 
-    def disconnect(self, changes: list[Change]) -> list[Change]:
+    def disconnect(self, changes: list[FileEdit]) -> list[FileEdit]:
         def edit(text: str) -> str:
             while found := next(_ours(text), None):
                 text = jsonc.remove(text, found.removable)
@@ -66,7 +66,7 @@ class Hooks:
         return files.amend(changes, self.path(), edit)
 
 
-def _ours(text: str) -> Iterator[_Found]:
+def _ours(text: str) -> Iterator[_Registered]:
     if not any(program in text for program in _PROGRAMS):
         return  # so a fault in the user's own hooks stops nobody who wants only the tools
     events = jsonc.get(text, ()).get("hooks")
@@ -77,7 +77,9 @@ def _ours(text: str) -> Iterator[_Found]:
                     for index, handler in enumerate(handlers):
                         if command := _own_command(handler):
                             keys = ("hooks", event, place, "hooks", index)
-                            yield _Found(event, keys, command, keys if handlers[1:] else keys[:3])
+                            yield _Registered(
+                                event, keys, command, keys if handlers[1:] else keys[:3]
+                            )
 
 
 def _own_command(handler: object) -> list[str] | None:

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from persona_tasks.connect.files import Change
+from persona_tasks.connect.files import FileEdit
 from persona_tasks.home import Home
-from persona_tasks.processes import own_command
+from persona_tasks.system.processes import own_command
 
 SERVER = "persona-tasks"
 # These are approved in advance. The tool that forgets is left to the host's own rules.
@@ -26,9 +26,9 @@ class Host(Protocol):
     NEXT_STEP: str
 
     def registration(self) -> Registration | None: ...
-    def connect(self, home: Home) -> list[Change]: ...
-    def disconnect(self) -> list[Change]: ...
-    def apply(self, change: Change) -> None: ...
+    def connect(self, home: Home) -> list[FileEdit]: ...
+    def disconnect(self) -> list[FileEdit]: ...
+    def apply(self, change: FileEdit) -> None: ...
 
 
 def server_command(home: Home) -> list[str]:

@@ -4,12 +4,12 @@ from functools import partial
 from pathlib import Path
 
 from persona_tasks.connect import files, jsonc
-from persona_tasks.connect.files import Change
+from persona_tasks.connect.files import FileEdit
 from persona_tasks.connect.host import SERVER, TIMEOUT_SECONDS, Registration, server_command, words
 from persona_tasks.home import Home
 
 NEXT_STEP = "Start OpenCode again, and ask it to delegate something."
-apply = Change.write
+apply = FileEdit.write
 
 _KEYS = ("mcp", SERVER)
 
@@ -22,7 +22,7 @@ def registration() -> Registration | None:
     return None
 
 
-def connect(home: Home) -> list[Change]:
+def connect(home: Home) -> list[FileEdit]:
     def edit(text: str) -> str:
         old = jsonc.get(text, _KEYS) or {}
         wanted = {"type": "local", "command": server_command(home)}
@@ -39,7 +39,7 @@ def connect(home: Home) -> list[Change]:
     return files.plan(next(filter(Path.exists, paths), paths[1]), edit)
 
 
-def disconnect() -> list[Change]:
+def disconnect() -> list[FileEdit]:
     def edit(text: str) -> str:
         return text if jsonc.get(text, _KEYS) is None else jsonc.remove(text, _KEYS)
 

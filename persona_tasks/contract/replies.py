@@ -9,9 +9,9 @@ from persona_tasks.contract.caller import SourceRef
 from persona_tasks.contract.errors import Code
 from persona_tasks.contract.limits import Limits
 from persona_tasks.contract.records import Fingerprint, TokenUsage
-from persona_tasks.contract.remote import Whereabouts
 from persona_tasks.contract.terms import Channel, Kind, Origin, Provenance, Status, StopReason
 from persona_tasks.contract.wire import Shape
+from persona_tasks.features.remote.contract import Whereabouts
 
 S = TypeVar("S", bound=Shape)
 

@@ -5,7 +5,6 @@ from typing import Annotated
 from msgspec import Meta
 
 from persona_tasks.contract.caller import Caller
-from persona_tasks.contract.learning.terms import Track
 from persona_tasks.contract.terms import Status
 from persona_tasks.contract.wire import (
     Count,
@@ -18,6 +17,7 @@ from persona_tasks.contract.wire import (
     Sha256,
     TaskId,
 )
+from persona_tasks.features.learning.contract.terms import Track
 
 WaitSeconds = Annotated[float, Meta(ge=0, le=50)]
 Title = Annotated[str, Meta(max_length=128)]
@@ -32,7 +32,7 @@ class OneTask(Request, frozen=True):
     task_id: TaskId
 
 
-class Run(Request, frozen=True):
+class NewTask(Request, frozen=True):
     prompt: Annotated[str, Meta(min_length=1, max_length=16_000)]
     title: Title | None = None
     workspace: PathText | None = None
@@ -42,7 +42,7 @@ class Run(Request, frozen=True):
     after_task_id: TaskId | None = None
 
 
-class Create(Run, frozen=True):
+class Create(NewTask, frozen=True):
     done_when: Said | None = None  # opens a ring
     goal_id: Id | None = None
     track: Track = Track.GENERAL

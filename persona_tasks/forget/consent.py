@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable
 
-from persona_tasks.archive import learned, provenance, rows
-from persona_tasks.archive.catalogue import Db
+from persona_tasks.archive import provenance
+from persona_tasks.archive.catalogue import rows
+from persona_tasks.archive.catalogue.database import Db
 from persona_tasks.archive.tombstones import not_yet_forgotten
 from persona_tasks.contract import ids
+from persona_tasks.features.learning import forgetting
 
 
 class NeedsOwner(Exception):
@@ -23,8 +25,8 @@ def personas_reach(db: Db, seeds: Iterable[str], *, session_ids: Iterable[str]) 
     own.update(*(_conversation_of(db, seed) for seed in named))
     derived = not_yet_forgotten(db, reached - named)
     if (
-        learned.has_accepted(db, reached)
-        or learned.published_paths(db, reached)
+        forgetting.has_accepted(db, reached)
+        or forgetting.published_paths(db, reached)
         or any(_is_elsewhere(db, node, own, reached) for node in derived)
     ):
         raise NeedsOwner
@@ -33,7 +35,7 @@ def personas_reach(db: Db, seeds: Iterable[str], *, session_ids: Iterable[str]) 
 
 def _is_elsewhere(db: Db, node: str, own: set[str], reached: set[str]) -> bool:
     """Whether the node is work of a conversation that is not among `own`."""
-    if not (ids.is_task_id(node) or learned.is_record_id(node)):
+    if not (ids.is_task_id(node) or forgetting.is_record_id(node)):
         return False
     if conversation := _conversation_of(db, node):
         return own.isdisjoint(conversation)

@@ -6,16 +6,16 @@ from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
-from persona_tasks.archive.pack import load_pack
+from persona_tasks.archive.pack.file import load_pack
 from persona_tasks.archive.store import Archive
 from persona_tasks.contract.errors import TaskError
 from persona_tasks.contract.forgetting import Unfinished
-from persona_tasks.forget.unpublishing import revert_forgotten
-from persona_tasks.hosts import scratch
-from persona_tasks.hosts.local import LocalHost
-from persona_tasks.jobs import attempt
-from persona_tasks.search.index import Index
-from persona_tasks.system import sync_folder
+from persona_tasks.features.learning.trials.unpublishing import revert_forgotten
+from persona_tasks.features.search.index import SearchIndex
+from persona_tasks.runner import scratch
+from persona_tasks.runner.control import Runners
+from persona_tasks.system.disk import sync_folder
+from persona_tasks.system.jobs import attempt
 
 
 def tasks_with_remains(archive: Archive) -> set[str]:
@@ -28,7 +28,7 @@ def tasks_with_remains(archive: Archive) -> set[str]:
 class Eraser:
     """Its methods block. A task's supervisor must have ended before it is erased."""
 
-    def __init__(self, archive: Archive, host: LocalHost, index: Index) -> None:
+    def __init__(self, archive: Archive, host: Runners, index: SearchIndex) -> None:
         self._index = index
         self._archive = archive
         self._host = host

@@ -6,20 +6,23 @@ from functools import partial
 import anyio
 from anyio.to_thread import run_sync
 
-from persona_tasks.archive import claims, excerpts, learned, provenance, rows
-from persona_tasks.archive.catalogue import Db
+from persona_tasks.archive import provenance
+from persona_tasks.archive.catalogue import excerpts, rows
+from persona_tasks.archive.catalogue.database import Db
 from persona_tasks.archive.ledger import Forgetting
 from persona_tasks.archive.store import Archive
 from persona_tasks.contract import ids
 from persona_tasks.contract.forgetting import ForgetReceipt, Reach, TargetRef, Targets, Unfinished
 from persona_tasks.contract.replies import extend
-from persona_tasks.delegation.scheduler import Scheduler
+from persona_tasks.features.learning import forgetting
+from persona_tasks.features.remote import claims
+from persona_tasks.features.search.index import SearchIndex
 from persona_tasks.forget.consent import personas_reach
 from persona_tasks.forget.erasure import Eraser
 from persona_tasks.forget.targets import take_aim, untraceable_task_count
-from persona_tasks.jobs import attempt
-from persona_tasks.search.index import Index
 from persona_tasks.settings import Settings
+from persona_tasks.system.jobs import attempt
+from persona_tasks.tasks.scheduler import Scheduler
 
 OUT_OF_REACH = ("parent_history", "model_provider", "workspace", "backups", "downloads")
 
@@ -28,7 +31,7 @@ _RETRY_SECONDS = 10
 
 class Forgetter:
     def __init__(
-        self, settings: Settings, archive: Archive, scheduler: Scheduler, index: Index
+        self, settings: Settings, archive: Archive, scheduler: Scheduler, index: SearchIndex
     ) -> None:
         self.eraser = Eraser(archive, scheduler.host, index)
         self._settings = settings
@@ -82,9 +85,9 @@ class Forgetter:
         untraceable: int,
     ) -> Reach:
         task_ids = _task_ids(nodes)
-        exposed = self._archive.catalogue.read(learned.exposed, nodes)
+        exposed = self._archive.catalogue.read(forgetting.exposed, nodes)
         exposed_ids = [each for each in _task_ids(exposed) if each not in self._archive.tombstones]
-        noted = self._archive.catalogue.read(learned.edit_conflicts)
+        noted = self._archive.catalogue.read(forgetting.edit_conflicts)
         conflicts = [each for each in noted if each.candidate_id in nodes]
         remaining = {"exposed_tasks": exposed_ids, "published_files": conflicts}
         return Reach(
@@ -94,9 +97,9 @@ class Forgetter:
             unmatched_targets=unmatched,
             untraceable_task_count=untraceable,
             exposed_task_ids=exposed_ids,
-            erased_lesson_ids=sorted(filter(learned.is_lesson_id, nodes)),
-            erased_counts=learned.counts(nodes),
-            published_paths=self._archive.catalogue.read(learned.published_paths, nodes),
+            erased_lesson_ids=sorted(filter(forgetting.is_lesson_id, nodes)),
+            erased_counts=forgetting.counts(nodes),
+            published_paths=self._archive.catalogue.read(forgetting.published_paths, nodes),
             edit_conflicts=conflicts,
             out_of_reach=[*self._out_of_reach(task_ids), *filter(remaining.get, remaining)],
         )
@@ -106,7 +109,7 @@ class Forgetter:
         read = self._archive.catalogue.read
         claimed = [each for each in reach.revoked_task_ids if read(claims.find, each)]
         unfinished += [Unfinished(task_id, "MACHINE_PENDING") for task_id in claimed]
-        is_due = self._archive.catalogue.read(learned.is_compaction_due)
+        is_due = self._archive.catalogue.read(forgetting.is_compaction_due)
         if reach.erased_counts and (is_due or self._archive.tombstones.catalogue_is_behind):
             unfinished.append(Unfinished(None, "COMPACTION_DUE"))
         return extend(
@@ -128,7 +131,7 @@ class Forgetter:
 
 
 def _reach_of(targets: Targets) -> Callable[[Db, Iterable[str]], set[str]]:
-    return learned.reach_with_exposed if targets.include_exposed else provenance.reach
+    return forgetting.reach_with_exposed if targets.include_exposed else provenance.reach
 
 
 def _task_ids(nodes: Iterable[str]) -> list[str]:

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass, field
 
-from persona_tasks.archive import excerpts, learned, provenance, rows
+from persona_tasks.archive import provenance
+from persona_tasks.archive.catalogue import excerpts, rows
 from persona_tasks.archive.store import Archive
 from persona_tasks.contract import ids
 from persona_tasks.contract.caller import SourceRef
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.forgetting import MATERIAL, MATERIAL_PREFIX, TargetRef, Targets
+from persona_tasks.features.learning import forgetting
 
 
 @dataclass
@@ -25,7 +27,7 @@ def take_aim(archive: Archive, targets: Targets) -> Aim:
         )
     aim = Aim()
     for lesson_id in targets.lesson_ids:
-        if archive.catalogue.read(learned.is_or_was_lesson, lesson_id):
+        if archive.catalogue.read(forgetting.is_or_was_lesson, lesson_id):
             aim.seeds.add(lesson_id)
         else:
             aim.unmatched.append(lesson_id)

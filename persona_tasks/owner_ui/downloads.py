@@ -8,8 +8,8 @@ from urllib.parse import quote
 from starlette.responses import Response, StreamingResponse
 
 from persona_tasks.contract.errors import Code, TaskError
-from persona_tasks.owner_ui.visit import Visit
-from persona_tasks.text import CONTROLS
+from persona_tasks.owner_ui.request import PageRequest
+from persona_tasks.system.text import CONTROLS
 
 # By content, never by name. SVG is not among them, because it can hold scripts.
 _IMAGE_STARTS = {
@@ -20,25 +20,25 @@ _IMAGE_STARTS = {
 }
 
 
-async def download(visit: Visit) -> Response:
-    return await _stream(visit, "application/octet-stream")
+async def download(request: PageRequest) -> Response:
+    return await _stream(request, "application/octet-stream")
 
 
-async def image(visit: Visit) -> Response:
-    media_type = await image_type(visit, visit.request.path_params["document"])
+async def image(request: PageRequest) -> Response:
+    media_type = await image_type(request, request.http.path_params["document"])
     if media_type is None:
         raise TaskError(Code.INVALID, "That document is no PNG, JPEG, GIF or WebP image.")
-    return await _stream(visit, media_type)
+    return await _stream(request, media_type)
 
 
-async def image_type(visit: Visit, document_id: str) -> str | None:
-    start = await _chunk(visit, document_id, 0)
+async def image_type(request: PageRequest, document_id: str) -> str | None:
+    start = await _chunk(request, document_id, 0)
     return next((kind for kind, sign in _IMAGE_STARTS.items() if re.match(sign, start, re.S)), None)
 
 
-async def _stream(visit: Visit, media_type: str) -> Response:
-    asked, document_id = visit.request.headers, visit.request.path_params["document"]
-    document = await visit.task_call("tasks.read", documentId=document_id, maxChars=1)
+async def _stream(request: PageRequest, media_type: str) -> Response:
+    asked, document_id = request.http.headers, request.http.path_params["document"]
+    document = await request.task_call("tasks.read", documentId=document_id, maxChars=1)
     size, etag = document.bytes, f'"{document.sha256}"'
     wanted = _range(asked.get("range", ""), size) if asked.get("if-range", etag) == etag else None
     if wanted is not None and not wanted:
@@ -57,16 +57,16 @@ async def _stream(visit: Visit, media_type: str) -> Response:
     async def pieces() -> AsyncIterator[bytes]:
         # A forget or a damaged chunk raises here, and the connection ends short of its length.
         offset = span.start
-        while offset < span.stop and visit.request.method != "HEAD":
-            piece = (await _chunk(visit, document_id, offset))[: span.stop - offset]
+        while offset < span.stop and request.http.method != "HEAD":
+            piece = (await _chunk(request, document_id, offset))[: span.stop - offset]
             offset += len(piece)
             yield piece
 
     return StreamingResponse(pieces(), 206 if wanted else 200, headers, media_type)
 
 
-async def _chunk(visit: Visit, document_id: str, offset: int) -> bytes:
-    page = await visit.task_call("tasks.readChunk", documentId=document_id, offset=offset)
+async def _chunk(request: PageRequest, document_id: str, offset: int) -> bytes:
+    page = await request.task_call("tasks.readChunk", documentId=document_id, offset=offset)
     return base64.b64decode(page.data_base64)
 
 

@@ -10,7 +10,7 @@ from persona_tasks.contract import ids
 from persona_tasks.contract.errors import TaskError
 from persona_tasks.contract.forgetting import Reach, Targets
 from persona_tasks.contract.wire import Json
-from persona_tasks.owner_ui.visit import Visit
+from persona_tasks.owner_ui.request import PageRequest
 
 _LISTS = ("task", "lesson")  # these take several ids, with spaces between them
 _FIELDS = (*_LISTS, "record", "session", "message")
@@ -18,31 +18,31 @@ _MAX_ID_CHARS = 256
 _LISTED = 20
 
 
-async def memory_page(visit: Visit) -> Response:
-    query = visit.query
-    return await visit.page(
+async def memory_page(request: PageRequest) -> Response:
+    query = request.query
+    return await request.render(
         "memory.html",
-        excerpts=await visit.call(
+        excerpts=await request.call(
             "excerpts.list", newestFirst=True, limit=_LISTED, cursor=query.get("excerpts")
         ),
-        receipts=await visit.call("forget.receipts", limit=_LISTED, cursor=query.get("receipts")),
+        receipts=await request.call("forget.receipts", limit=_LISTED, cursor=query.get("receipts")),
     )
 
 
-async def preview(visit: Visit) -> Response:
-    return await _preview(visit, _typed(visit.query), is_sent=bool(visit.query))
+async def preview(request: PageRequest) -> Response:
+    return await _preview(request, _typed(request.query), is_sent=bool(request.query))
 
 
-async def commit(visit: Visit) -> Response:
-    form = await visit.form()
+async def commit(request: PageRequest) -> Response:
+    form = await request.form()
     typed = _typed(form)
     if _wrong_field(typed) or not form.get("understood"):
-        return await _preview(visit, typed, problem="unconfirmed")
-    found = await visit.call("forget.preview", **_targets(typed))
+        return await _preview(request, typed, problem="unconfirmed")
+    found = await request.call("forget.preview", **_targets(typed))
     if form.get("previewed") != _digest(found):
-        return await _preview(visit, typed, problem="changed")
-    receipt = await visit.call("forget.commit", **_targets(typed))
-    return await visit.page("receipt.html", here="/memory", receipt=receipt)
+        return await _preview(request, typed, problem="changed")
+    receipt = await request.call("forget.commit", **_targets(typed))
+    return await request.render("receipt.html", here="/memory", receipt=receipt)
 
 
 def preview_address(targets: Targets) -> str:
@@ -55,29 +55,29 @@ def preview_address(targets: Targets) -> str:
 
 
 async def _preview(
-    visit: Visit, typed: dict[str, str], *, is_sent: bool = True, problem: str = ""
+    request: PageRequest, typed: dict[str, str], *, is_sent: bool = True, problem: str = ""
 ) -> Response:
     wrong = _wrong_field(typed) if is_sent else None
     found = None
     if is_sent and not wrong:
-        found = await visit.call("forget.preview", **_targets(typed))
-    return await visit.page(
+        found = await request.call("forget.preview", **_targets(typed))
+    return await request.render(
         "forget.html",
         400 if wrong or problem else 200,
         typed=typed,
         wrong=wrong,
         problem=problem,
         found=found,
-        titles=await _titles(visit, found.erased_lesson_ids[:_LISTED]) if found else {},
+        titles=await _titles(request, found.erased_lesson_ids[:_LISTED]) if found else {},
         previewed=found and _digest(found),
     )
 
 
-async def _titles(visit: Visit, lesson_ids: list[str]) -> dict[str, str]:
+async def _titles(request: PageRequest, lesson_ids: list[str]) -> dict[str, str]:
     titles = {}
     for lesson_id in lesson_ids:
         with contextlib.suppress(TaskError):  # it was forgotten earlier
-            titles[lesson_id] = (await visit.call("lessons.get", lessonId=lesson_id)).title
+            titles[lesson_id] = (await request.call("lessons.get", lessonId=lesson_id)).title
     return titles
 
 

@@ -5,7 +5,7 @@ import re
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
-from persona_tasks.text import harmless
+from persona_tasks.system.text import harmless
 
 
 class _Parser(MarkdownIt):

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from persona_tasks.contract.replies import TextPage
-from persona_tasks.owner_ui.visit import Visit
+from persona_tasks.owner_ui.request import PageRequest
 
 PAGE_CHARS = 16_000
 
@@ -28,33 +28,33 @@ class Page:
         return self.start + len(self.text)
 
 
-async def read_page(visit: Visit, document_id: str, number: int = 1) -> Page:
-    document = await visit.task_call("tasks.read", documentId=document_id, maxChars=1)
+async def read_page(request: PageRequest, document_id: str, number: int = 1) -> Page:
+    document = await request.task_call("tasks.read", documentId=document_id, maxChars=1)
     total = document.total_chars or 0
     count = max(1, -(-(total - _LINE_CHARS) // PAGE_CHARS))
     number = min(max(number, 1), count)
     if document.binary:
         return Page(document, number, count)
     base = (number - 1) * PAGE_CHARS
-    text = await read_range(visit, document_id, base, min(total, base + PAGE_CHARS + _LINE_CHARS))
+    text = await read_range(request, document_id, base, min(total, base + PAGE_CHARS + _LINE_CHARS))
     start = _line_start(text, 0) if number > 1 else 0
     end = _line_start(text, PAGE_CHARS) if number < count else len(text)
     fence = ""
     if document.mime == "text/markdown" and 0 < base <= _FENCE_SEARCH_CHARS:
-        fence = _open_fence(await read_range(visit, document_id, 0, base + start))
+        fence = _open_fence(await read_range(request, document_id, 0, base + start))
     return Page(document, number, count, base + start, text[start:end], fence)
 
 
-async def page_at(visit: Visit, document_id: str, offset: int) -> Page:
-    page = await read_page(visit, document_id, offset // PAGE_CHARS + 1)
-    return await read_page(visit, document_id, page.number - 1) if offset < page.start else page
+async def page_at(request: PageRequest, document_id: str, offset: int) -> Page:
+    page = await read_page(request, document_id, offset // PAGE_CHARS + 1)
+    return await read_page(request, document_id, page.number - 1) if offset < page.start else page
 
 
-async def read_range(visit: Visit, document_id: str, start: int, end: int) -> str:
+async def read_range(request: PageRequest, document_id: str, start: int, end: int) -> str:
     pieces = []
     for offset in range(start, end, _READ_CHARS):
         where = {"offset": offset, "maxChars": min(_READ_CHARS, end - offset)}
-        pieces.append((await visit.task_call("tasks.read", documentId=document_id, **where)).text)
+        pieces.append((await request.task_call("tasks.read", documentId=document_id, **where)).text)
     return "".join(pieces)
 
 

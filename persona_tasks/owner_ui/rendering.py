@@ -11,13 +11,23 @@ from markupsafe import Markup
 
 from persona_tasks.contract import ids
 from persona_tasks.owner_ui.markdown import to_html
-from persona_tasks.text import COLOUR_CODES, harmless, size
+from persona_tasks.system.text import COLOUR_CODES, harmless, size
 
 
 @cache
 def environment(language: str) -> jinja2.Environment:
     made = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__),
+        loader=jinja2.ChoiceLoader(
+            [
+                jinja2.PackageLoader(__package__),
+                jinja2.PrefixLoader(
+                    {
+                        n: jinja2.PackageLoader(f"persona_tasks.features.{n}")
+                        for n in ("learning", "search")
+                    }
+                ),
+            ]
+        ),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         finalize=_finalize,

@@ -6,31 +6,22 @@ from importlib.resources import files
 from starlette.requests import Request
 from starlette.responses import Response
 
-from persona_tasks.actions.context import Context
+from persona_tasks.access.routing import ANYONE, OWNER, GuardedRoute, explained, status_of
 from persona_tasks.contract.errors import Code, TaskError
-from persona_tasks.owner_ui import (
-    documents,
-    downloads,
-    exports,
-    forgetting,
-    search,
-    session,
-    storage,
-    tasks,
-)
-from persona_tasks.owner_ui.learning import (
-    changes,
-    goals,
-    health,
-    inbox,
-    lessons,
-    revising,
-    signals,
-)
-from persona_tasks.owner_ui.visit import Visit
-from persona_tasks.routing import ANYONE, OWNER, GuardedRoute, explained, status_of
+from persona_tasks.features.export import pages as exports
+from persona_tasks.features.learning.goals import pages as goals
+from persona_tasks.features.learning.inbox import pages as inbox
+from persona_tasks.features.learning.lessons import forms as revising
+from persona_tasks.features.learning.lessons import health_page as health
+from persona_tasks.features.learning.lessons import pages as lessons
+from persona_tasks.features.learning.signals import pages as signals
+from persona_tasks.features.learning.trials import pages as changes
+from persona_tasks.features.search import pages as search
+from persona_tasks.owner_ui import documents, downloads, forgetting, session, storage, tasks
+from persona_tasks.owner_ui.request import PageRequest
+from persona_tasks.tasks.context import Context
 
-_Page = Callable[[Visit], Awaitable[Response]]
+_Page = Callable[[PageRequest], Awaitable[Response]]
 
 _ASSETS = {"style.css": "text/css", "live.js": "text/javascript", "icon.svg": "image/svg+xml"}
 _TASK = "/tasks/{task}"
@@ -90,7 +81,7 @@ def page_routes(context: Context) -> list[GuardedRoute]:
     def served(page: _Page) -> Callable[[Request], Awaitable[Response]]:
         async def endpoint(request: Request) -> Response:
             try:
-                return await page(Visit(context, request))
+                return await page(PageRequest(context, request))
             except Exception as error:
                 return await error_page(context, request, explained(error))
 
@@ -105,11 +96,13 @@ def page_routes(context: Context) -> list[GuardedRoute]:
 
 async def error_page(context: Context, request: Request, error: TaskError) -> Response:
     status = status_of(error)
-    return await Visit(context, request).page("error.html", status, error=error, http=status)
+    return await PageRequest(context, request).render(
+        "error.html", status, error=error, http=status
+    )
 
 
-async def _asset(visit: Visit) -> Response:
-    name = visit.request.path_params["name"]
+async def _asset(request: PageRequest) -> Response:
+    name = request.http.path_params["name"]
     if name not in _ASSETS:
         raise TaskError(Code.NOT_FOUND, "")
     content = files(__package__).joinpath("static", name).read_bytes()

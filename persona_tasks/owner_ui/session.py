@@ -6,21 +6,21 @@ from functools import partial
 from anyio.to_thread import run_sync
 from starlette.responses import Response
 
-from persona_tasks.access import LOGIN_MS
-from persona_tasks.actions.context import Context
+from persona_tasks.access.keyring import LOGIN_MS
+from persona_tasks.access.routing import Refusal
 from persona_tasks.contract import ids
 from persona_tasks.contract.access import Role
 from persona_tasks.contract.errors import Code, storage_error
-from persona_tasks.owner_ui.visit import (
+from persona_tasks.owner_ui.request import (
     LANGUAGE_COOKIE,
     LANGUAGES,
     THEME_COOKIE,
     THEMES,
-    Visit,
+    PageRequest,
     see,
     see_back,
 )
-from persona_tasks.routing import Refusal
+from persona_tasks.tasks.context import Context
 
 _YEAR_SECONDS = 365 * 86_400
 
@@ -30,9 +30,9 @@ def cookie_name(context: Context) -> str:
     return f"persona-tasks-{ids.digest(os.fsencode(context.archive.home.path))[:12]}"
 
 
-async def log_in(visit: Visit) -> Response:
-    context, request = visit.context, visit.request
-    if request.method == "HEAD" or not context.keyring.use_link(visit.query.get("key", "")):
+async def log_in(request: PageRequest) -> Response:
+    context = request.context
+    if request.http.method == "HEAD" or not context.keyring.use_link(request.query.get("key", "")):
         raise Refusal(401, Code.FORBIDDEN, "That link has been used, or has expired.")
     create = partial(context.keyring.create, Role.OWNER, "browser", ids.now() + LOGIN_MS)
     try:  # on a full disk the owner comes here to forget something
@@ -52,15 +52,15 @@ async def log_in(visit: Visit) -> Response:
     return response
 
 
-async def log_out(visit: Visit) -> Response:
-    await visit.call("tokens.revoke", tokenId=visit.request.state.token.token_id)
+async def log_out(request: PageRequest) -> Response:
+    await request.call("tokens.revoke", tokenId=request.http.state.token.token_id)
     response = see("/")
-    response.delete_cookie(cookie_name(visit.context))
+    response.delete_cookie(cookie_name(request.context))
     return response
 
 
-async def set_preferences(visit: Visit) -> Response:
-    form = await visit.form()
+async def set_preferences(request: PageRequest) -> Response:
+    form = await request.form()
     response = see_back(form, "/")
     for name, cookie, valid in (
         ("language", LANGUAGE_COOKIE, LANGUAGES),

@@ -6,8 +6,8 @@ from starlette.responses import Response
 
 from persona_tasks.contract.errors import TaskError
 from persona_tasks.contract.wire import to_json
-from persona_tasks.owner_ui.visit import Visit, see
-from persona_tasks.text import exact_size, parse_size
+from persona_tasks.owner_ui.request import PageRequest, see
+from persona_tasks.system.text import exact_size, parse_size
 
 _COUNT = "maxTasks"
 _FIELDS = (_COUNT, "maxArchiveBytes", "maxTaskBytes", "maxDocumentBytes")
@@ -15,28 +15,28 @@ _LARGEST = 10
 
 
 async def storage_page(
-    visit: Visit, typed: dict[str, str] | None = None, errors: dict[str, str] | None = None
+    request: PageRequest, typed: dict[str, str] | None = None, errors: dict[str, str] | None = None
 ) -> Response:
     """`errors` holds the daemon's message for a field, or "" if its value could not be read."""
-    found = await visit.call("tasks.inspect")
+    found = await request.call("tasks.inspect")
     current = {
         name: str(value) if name == _COUNT else exact_size(value)
         for name, value in to_json(found.limits).items()
     }
-    return await visit.page(
+    return await request.render(
         "storage.html",
         400 if errors else 200,
         here="/storage",
         found=found,
-        overview=await visit.call("tasks.overview", largest=_LARGEST),
+        overview=await request.call("tasks.overview", largest=_LARGEST),
         values=current | (typed or {}),
         errors=errors or {},
-        saved="saved" in visit.query,
+        saved="saved" in request.query,
     )
 
 
-async def set_limits(visit: Visit) -> Response:
-    form = await visit.form()
+async def set_limits(request: PageRequest) -> Response:
+    form = await request.form()
     typed = {name: form[name] for name in _FIELDS if name in form}
     limits, errors = {}, {}
     for name, text in typed.items():
@@ -47,9 +47,9 @@ async def set_limits(visit: Visit) -> Response:
             errors[name] = ""
     if not errors:
         try:
-            await visit.call("tasks.configureLimits", **limits)
+            await request.call("tasks.configureLimits", **limits)
         except TaskError as error:
             if not (named := re.findall("|".join(_FIELDS), error.message)):
                 raise
             errors = dict.fromkeys(named, error.message)
-    return await storage_page(visit, typed, errors) if errors else see("/storage?saved")
+    return await storage_page(request, typed, errors) if errors else see("/storage?saved")

@@ -7,15 +7,15 @@ import re
 import msgspec
 from anyio.to_thread import run_sync
 
-from persona_tasks.actions import announced
-from persona_tasks.actions.action import Action
-from persona_tasks.actions.context import Context
-from persona_tasks.actions.table import ACTIONS
 from persona_tasks.contract.errors import Code, TaskError, in_learning_codes
 from persona_tasks.contract.wire import Json, refuse_unknown, to_json
+from persona_tasks.features.learning.tools import LEARNING_TOOLS
+from persona_tasks.tasks.action import Action
+from persona_tasks.tasks.context import Context
+from persona_tasks.tasks.table import ACTIONS
+from persona_tasks.tools import announced
 from persona_tasks.tools.definitions import FORGET_ARGUMENTS, TASK_ACTIONS, TASK_ARGUMENTS
 from persona_tasks.tools.fitting import clip, fit
-from persona_tasks.tools.learning import LEARNING_TOOLS
 from persona_tasks.tools.navigation import action_of
 
 _NEVER_ZERO = {

@@ -2,11 +2,11 @@
 
 from typing import get_args
 
-from persona_tasks.contract.search import SearchedKind
 from persona_tasks.contract.terms import Status
 from persona_tasks.contract.wire import Json
+from persona_tasks.features.learning.tools import CREATE_ARGUMENTS, LEARNING_TOOLS
+from persona_tasks.features.search.contract import SearchedKind
 from persona_tasks.settings import Settings
-from persona_tasks.tools.learning import CREATE_ARGUMENTS, LEARNING_TOOLS
 from persona_tasks.tools.schema import text, tool, whole
 
 TASK_ACTIONS = (

@@ -9,8 +9,8 @@ from persona_tasks.contract.errors import Code
 from persona_tasks.contract.forgetting import MATERIAL
 from persona_tasks.contract.terms import Channel, Kind, Status, StopReason
 from persona_tasks.contract.wire import Json
+from persona_tasks.features.learning.tools import GOAL_ACTIONS, LEARN_ACTIONS
 from persona_tasks.tools.definitions import TASK_ACTIONS
-from persona_tasks.tools.learning import GOAL_ACTIONS, LEARN_ACTIONS
 
 _Check = Callable[[object], bool]
 

@@ -9,10 +9,10 @@ from persona_tasks.connection import Connection
 from persona_tasks.contract.errors import TaskError
 from persona_tasks.contract.wire import Json
 from persona_tasks.home import Home
-from persona_tasks.processes import inside_worker
 from persona_tasks.settings import Settings, load_settings
+from persona_tasks.system.processes import inside_worker
 from persona_tasks.tools.definitions import offered_tools
-from persona_tasks.tools.server import Host, build_server
+from persona_tasks.tools.server import McpClient, build_server
 
 _MAX_CALLS_AT_ONCE = 256
 
@@ -30,7 +30,7 @@ async def serve_stdio(home: Home) -> None:
 
     # Claude Code keeps this server through /clear, so the variable names no conversation for sure.
     scope = os.environ.get("CLAUDE_CODE_SESSION_ID")
-    server = build_server(_tools(home), call, Host(_workspace(), scope, is_local=True))
+    server = build_server(_tools(home), call, McpClient(_workspace(), scope, is_local=True))
     async with stdio_server() as (incoming, outgoing):
         await server.run(incoming, outgoing, server.create_initialization_options())
     os._exit(0)  # the host has gone, so do not wait for the threads of abandoned calls

@@ -13,8 +13,8 @@ from mcp.server import Server, ServerRequestContext
 
 from persona_tasks.contract.errors import TaskError
 from persona_tasks.contract.wire import Json, to_json
+from persona_tasks.features.learning.tools import LEARNING_TOOLS
 from persona_tasks.tools.callers import caller_from
-from persona_tasks.tools.learning import LEARNING_TOOLS
 from persona_tasks.tools.navigation import action_of, project_navigation
 from persona_tasks.tools.roots import current_folder
 
@@ -25,7 +25,7 @@ CallTool = Callable[[str, Json, Json], Awaitable[Json]]  # tool, arguments, call
 
 
 @dataclass(frozen=True)
-class Host:
+class McpClient:
     """What is known of the client apart from its messages."""
 
     workspace: str | None
@@ -33,7 +33,7 @@ class Host:
     is_local: bool  # so its roots are folders of this machine
 
 
-def build_server(tools: list[Json], call: CallTool, host: Host) -> Server[Any]:
+def build_server(tools: list[Json], call: CallTool, host: McpClient) -> Server[Any]:
     async def list_tools(*_: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[types.Tool.model_validate(tool) for tool in tools])
 

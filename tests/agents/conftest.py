@@ -1,6 +1,6 @@
 import pytest
 
-from persona_tasks import variables
+from persona_tasks.system import variables
 from tests.support import agents
 
 

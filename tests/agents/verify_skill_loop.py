@@ -12,4 +12,6 @@ def versions():
 
 
 def run(seed):
-    return run_tests("tests/agents/test_skill_loop.py", "tests/proving/test_long.py")
+    return run_tests(
+        "tests/agents/test_skill_loop.py", "tests/features/learning/trials/test_long.py"
+    )

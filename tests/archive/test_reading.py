@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from persona_tasks.archive.layout import CHUNK_BYTES
+from persona_tasks.archive.pack.layout import CHUNK_BYTES
 from tests.support.archives import append, contents, new_task, snapshot
 
 # Repeats carry a short drawn text across several chunk edges, at every alignment.

@@ -5,7 +5,7 @@ import sqlite3
 import pytest
 
 from persona_tasks import TaskError
-from persona_tasks.archive import layout
+from persona_tasks.archive.pack import layout
 from tests.support.archives import append, contents, new_task, open_archive, snapshot
 from tests.support.rig import refused
 

@@ -2,7 +2,7 @@ import contextlib
 from statistics import median
 from time import perf_counter
 
-from persona_tasks.archive import rows
+from persona_tasks.archive.catalogue import rows
 from persona_tasks.contract.caller import SourceRef
 from persona_tasks.contract.terms import CaptureState, Provenance, Status
 from tests.support import archives

@@ -6,10 +6,11 @@ from itertools import accumulate
 from statistics import median
 
 from persona_tasks.contract import ids
-from persona_tasks.contract.learning.requests import Citation
-from persona_tasks.contract.learning.terms import Author, LessonKind, Load, Scope
-from persona_tasks.learning import evidence, lessons
-from persona_tasks.learning.desk import Actor, Desk
+from persona_tasks.features.learning import evidence
+from persona_tasks.features.learning.contract.requests import Citation
+from persona_tasks.features.learning.contract.terms import Author, LessonKind, Load, Scope
+from persona_tasks.features.learning.lessons import lessons
+from persona_tasks.features.learning.store import Actor, LearningStore
 from persona_tasks.settings import Learning
 from tests.support import archives
 from tests.support.rig import Rig, caller
@@ -37,7 +38,7 @@ def fill(rig, count):
     chance, words = random.Random(2), vocabulary()
     weights = list(accumulate(1 / rank for rank in range(1, WORDS + 1)))
     with contextlib.closing(archives.open_archive(rig.home.path)) as archive:
-        desk = Desk(archive, Learning(), Actor(Author.OWNER))
+        desk = LearningStore(archive, Learning(), Actor(Author.OWNER))
         task_ids = [archives.new_task(archive, "evidence " * 100).task_id for _ in range(SOURCES)]
         cited = evidence.gather(
             desk, [Citation(each, ids.document_id(each, 0)) for each in task_ids]

@@ -8,10 +8,10 @@ from itertools import accumulate
 from statistics import median
 from time import perf_counter
 
-from persona_tasks.archive import rows
+from persona_tasks.archive.catalogue import rows
 from persona_tasks.contract.limits import GIB, MIB
 from persona_tasks.contract.terms import CaptureState, Status
-from persona_tasks.system import tree_bytes
+from persona_tasks.system.disk import tree_bytes
 from tests.support import archives
 
 FILES, FILE_BYTES = 256, 4 * MIB

@@ -9,9 +9,9 @@ import pytest
 from click.testing import CliRunner
 
 from persona_tasks.cli.main import commands
-from persona_tasks.text import CONTROLS
+from persona_tasks.system.text import CONTROLS
 from tests.cli.test_learning_commands import HOSTILE
-from tests.proving.test_publishing import investigated, validated
+from tests.features.learning.trials.test_publishing import investigated, validated
 from tests.support.learning import Project
 from tests.support.proving import BASE, settings
 from tests.support.rig import eventually, refused

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from persona_tasks.cli.learning.health import plot
 from persona_tasks.cli.main import LEARNING_COMMANDS, commands
+from persona_tasks.features.learning.lessons.health_command import plot
 from tests.support.learning import Project, cite, ok, reading
 from tests.support.lesson_files import PRINCIPLES, write_files
 from tests.support.rig import SCRIPTS, refused

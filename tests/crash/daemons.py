@@ -10,13 +10,13 @@ import httpx2
 import msgspec
 from anyio.from_thread import start_blocking_portal
 
-from persona_tasks.actions.table import ACTIONS
 from persona_tasks.archive.store import Archive
 from persona_tasks.contract.caller import Caller
 from persona_tasks.contract.errors import Code, TaskError
-from persona_tasks.daemon import working
+from persona_tasks.daemon.lock import writer_lock
+from persona_tasks.daemon.main import working
 from persona_tasks.settings import load_settings
-from persona_tasks.upkeep.opening import writer_lock
+from persona_tasks.tasks.table import ACTIONS
 
 _SECONDS = 60
 _CONFIG = """

@@ -10,8 +10,8 @@ import psutil
 
 from persona_tasks.contract.errors import TaskError
 from persona_tasks.home import Home
-from persona_tasks.hosts.local import LocalHost
-from persona_tasks.processes import RUNNER_MODULE
+from persona_tasks.runner.control import Runners
+from persona_tasks.system.processes import RUNNER_MODULE
 from tests.crash.audit import audit, audit_closed, put_back, remains_of_erased
 from tests.crash.daemons import Daemon, DaemonGone, configure
 from tests.crash.journal import Journal
@@ -36,7 +36,7 @@ def check_kills(folder, seed, kills):
         except (DaemonGone, Stuck, TaskError) as error:
             series.tally.judge(series.where, [str(error)])
         finally:
-            LocalHost(home).end_runners([path.name for path in home.runs.glob("task-*")])
+            Runners(home).end_runners([path.name for path in home.runs.glob("task-*")])
     return series.tally
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from random import Random
 
 from persona_tasks.home import Home
-from persona_tasks.system import remove_tree
+from persona_tasks.system.disk import remove_tree
 from tests.crash import strace
 from tests.crash.audit import audit_closed, put_back, remains_of_erased
 from tests.crash.daemons import configure

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from persona_tasks.demo.notes import bar_chart
+from persona_tasks.cli.demo.notes import bar_chart
 from tests.support.agents import node_modules
 from tests.support.browser import logged_in
 from tests.support.rig import caller, need

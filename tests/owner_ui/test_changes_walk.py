@@ -6,13 +6,13 @@ import subprocess
 import pytest
 from playwright.sync_api import expect
 
-from persona_tasks.contract import proving
-from persona_tasks.owner_ui.learning.changes import as_in_file
+from persona_tasks.features.learning.contract import trials
+from persona_tasks.features.learning.trials.pages import as_in_file
 from persona_tasks.owner_ui.rendering import environment
+from tests.features.learning.trials.test_publishing import investigated, validated
 from tests.owner_ui.filling import HOSTILE
 from tests.owner_ui.test_accessibility import check
 from tests.owner_ui.test_learning_walks import fill, follow, poll, press
-from tests.proving.test_publishing import investigated, validated
 from tests.support.browser import logged_in
 from tests.support.learning import Project, cite
 from tests.support.proving import BASE, OBEY, building, settings, start, write_cases
@@ -217,7 +217,7 @@ def test_untouched_lines_keep_their_bytes_and_new_ones_get_the_files_ending():
 
 def test_every_term_of_a_change_has_a_name():
     words = environment("en").get_template("learning/change_words.html").module
-    assert words.targets.keys() == set(proving.Guidance)
-    assert words.stages.keys() == set(proving.Stage)
-    assert words.trial_states.keys() == set(proving.TrialState)
-    assert words.outcomes.keys() == set(proving.Outcome)
+    assert words.targets.keys() == set(trials.Guidance)
+    assert words.stages.keys() == set(trials.Stage)
+    assert words.trial_states.keys() == set(trials.TrialState)
+    assert words.outcomes.keys() == set(trials.Outcome)

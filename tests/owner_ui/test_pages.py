@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from persona_tasks.contract.forgetting import Unfinished
-from persona_tasks.contract.learning import terms
+from persona_tasks.features.learning.contract import terms
 from persona_tasks.owner_ui.rendering import environment, translations
 from tests.support.rig import caller
 

@@ -15,8 +15,8 @@ from pathlib import Path
 import psutil
 from filelock import FileLock
 
+from persona_tasks.features.remote.machine.runs import Runs
 from persona_tasks.home import Home
-from persona_tasks.remote.runs import Runs
 from persona_tasks.settings import Settings
 from tests.support.rig import PROGRAM, WORKERS, Rig, eventually, need, toml
 

@@ -4,8 +4,8 @@ import hashlib
 import json
 import subprocess
 
-from persona_tasks.export.formats import FORMATS
-from persona_tasks.export.source import Source
+from persona_tasks.features.export.formats import FORMATS
+from persona_tasks.features.export.source import ExportedTask
 from tests.support.rig import PROGRAM
 
 # An ACP prompt: a lone surrogate and NUL in the report, and lines that are not UTF-8.
@@ -18,7 +18,7 @@ say('odd \udcb2 and \x00 end')
 
 
 def exported(rig, task_id, name):
-    return b"".join(FORMATS[name].blocks(Source(rig.call, task_id)))
+    return b"".join(FORMATS[name].blocks(ExportedTask(rig.call, task_id)))
 
 
 def export_command(rig, *arguments):

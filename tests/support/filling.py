@@ -3,8 +3,10 @@
 import contextlib
 import os
 
-from persona_tasks.archive.commit import CommitWriter
-from persona_tasks.archive.layout import (
+from persona_tasks.archive.catalogue.listing import list_pack
+from persona_tasks.archive.pack.commit import CommitWriter
+from persona_tasks.archive.pack.file import load_pack
+from persona_tasks.archive.pack.layout import (
     HEADER_BYTES,
     Directory,
     Notes,
@@ -12,9 +14,7 @@ from persona_tasks.archive.layout import (
     Totals,
     encode_header,
 )
-from persona_tasks.archive.listing import list_pack
-from persona_tasks.archive.measure import event_entry
-from persona_tasks.archive.pack import load_pack
+from persona_tasks.archive.pack.measure import event_entry
 from persona_tasks.archive.task import write_document
 from persona_tasks.contract.caller import SourceRef
 from persona_tasks.contract.records import Ending, Event

@@ -19,7 +19,11 @@ import time
 from types import SimpleNamespace
 from unittest import mock
 
-_PRELOADED = ("persona_tasks.cli.main", "persona_tasks.daemon", "persona_tasks.owner_ui.rendering")
+_PRELOADED = (
+    "persona_tasks.cli.main",
+    "persona_tasks.daemon.main",
+    "persona_tasks.owner_ui.rendering",
+)
 _READ_AT_START = ("PYTHON", "LANG", "LC_", "LD_")
 
 _server = None

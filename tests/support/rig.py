@@ -20,8 +20,8 @@ from anyio.from_thread import start_blocking_portal
 from persona_tasks import Client, TaskError
 from persona_tasks.connection import Connection
 from persona_tasks.home import Home
-from persona_tasks.hosts.local import has_live_runner
-from persona_tasks.processes import is_alive
+from persona_tasks.runner.control import has_live_runner
+from persona_tasks.system.processes import is_alive
 from tests.support import forks
 
 SCRIPTS = Path(sysconfig.get_path("scripts"))

@@ -5,7 +5,7 @@ import json
 import psutil
 import pytest
 
-from persona_tasks.processes import is_alive
+from persona_tasks.system.processes import is_alive
 from tests.support.model import script
 from tests.support.model_formats import turns
 from tests.support.rig import eventually

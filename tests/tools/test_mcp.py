@@ -8,7 +8,7 @@ from mcp import MCPError
 from msgspec import inspect
 
 from persona_tasks import project_navigation
-from persona_tasks.actions.table import ACTIONS
+from persona_tasks.tasks.table import ACTIONS
 from tests.support.rig import PROGRAM
 
 NAVIGATION = "persona-tasks/navigation"

@@ -1,0 +1,1 @@
+"""Who may come in over TCP: tokens, logins, and the roles that each route admits."""

@@ -1,1 +1,0 @@
-"""Everything that a persona, an owner or a script can ask for."""

@@ -1,1 +1,0 @@
-"""The handlers of learning's actions, for the persona and for the owner."""

@@ -1,0 +1,56 @@
+"""Gives a pack its row in the catalogue, and keeps that row up with it."""
+
+import msgspec
+
+from persona_tasks.archive import provenance
+from persona_tasks.archive.budget import used_bytes
+from persona_tasks.archive.catalogue import excerpts, rows
+from persona_tasks.archive.catalogue.database import Db
+from persona_tasks.archive.catalogue.rows import TaskRow
+from persona_tasks.archive.pack.file import Pack
+from persona_tasks.features.learning import forgetting
+
+
+def counters(pack: Pack) -> dict[str, int]:
+    """The catalogue columns that follow the pack."""
+    return {
+        "sealed": pack.sealed,
+        "pack_bytes": pack.end,
+        "used_bytes": used_bytes(pack.totals),
+        "largest_bytes": pack.totals.largest_bytes,
+        "document_count": pack.totals.documents,
+        "event_count": pack.totals.events,
+    }
+
+
+def list_pack(db: Db, /, pack: Pack, **columns: object) -> None:
+    """Add a pack's row as `queued`. Its supervisor then finds out what really became of it."""
+    receipt = pack.notes.receipt
+    assert receipt is not None
+    row = TaskRow(
+        task_id=receipt.task_id,
+        request_key=receipt.request_key,
+        session_id=receipt.session_id,
+        parent_session_id=receipt.parent_session_id,
+        origin=receipt.origin,
+        provenance=receipt.provenance,
+        worker=receipt.worker,
+        created_at=receipt.created_at,
+        updated_at=receipt.created_at,
+        shares_history=receipt.shares_history,
+        held=receipt.critical and pack.notes.started_at is None,
+    )
+    rows.insert(db, msgspec.structs.replace(row, **counters(pack) | columns))
+    provenance.link(db, provenance.sources_of(receipt), receipt.task_id)
+    # A host names this session as the source of whatever it retained from the task.
+    provenance.link(db, [receipt.task_id], provenance.conversation_node(receipt.session_id))
+    excerpts.add(db, pack.task_id, pack.notes.retained or ())
+    forgetting.expose(db, receipt.task_id, receipt.lesson_ids)
+
+
+def follow_pack(db: Db, pack: Pack) -> bool:
+    """False if the task has been revoked meanwhile."""
+    is_live = rows.update(db, pack.task_id, **counters(pack))
+    if is_live:
+        excerpts.add(db, pack.task_id, pack.notes.retained or ())
+    return is_live

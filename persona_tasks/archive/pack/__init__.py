@@ -1,0 +1,1 @@
+"""One task's file: checksummed commits of documents. docs/reference/storage.md has the format."""

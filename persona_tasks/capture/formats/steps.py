@@ -1,0 +1,125 @@
+"""The neutral form, and the tolerant parsing that every format starts from."""
+
+import json
+from codecs import BOM_UTF8
+from enum import StrEnum
+from typing import Any
+
+from msgspec import Struct
+
+from persona_tasks.contract.records import TokenUsage
+from persona_tasks.contract.terms import StopReason
+
+MAX_DEPTH = 200
+
+_encode = json.JSONEncoder(ensure_ascii=False).encode
+
+
+class StepRole(StrEnum):
+    INPUT = "input"  # what the agent was told; in a delegation, an AI wrote it
+    MESSAGE = "message"
+    REASONING = "reasoning"
+    TOOL_CALL = "tool_call"
+    TOOL_RESULT = "tool_result"
+    ERROR = "error"
+    NOTICE = "notice"
+    ENDING = "ending"
+    USAGE = "usage"
+    OUTPUT = "output"  # a line in no known format
+    STDERR = "stderr"
+    CHANGE = "change"  # a file's text, before and after
+    UNKNOWN = "unknown"  # a JSON object in no known format
+    DAMAGED = "damaged"  # an event that fails its SHA-256
+    OTHER = "other"  # an event of a known format that says nothing; its text is its type
+
+
+class Step(Struct, frozen=True):
+    role: StepRole
+    text: str = ""
+    key: str | None = None  # the message or tool call that this belongs to
+    name: str = ""  # a tool's or a file's name
+    before: str = ""
+    failed: bool = False
+    fragment: bool = False  # part of a streamed text, or a tool call that may be told again
+    retells: bool = False  # it takes the place of what an earlier step told of the same thing
+    is_aside: bool = False  # a plan, or input that asks the agent for nothing
+    usage: TokenUsage | None = None
+    stop: StopReason | None = None  # an ending's
+    at: int | None = None  # the time that a session log gives
+
+    def continues(self, earlier: "Step") -> bool:
+        """Whether this is a further fragment of the same streamed message."""
+        is_same = (self.role, self.key) == (earlier.role, earlier.key)
+        return is_same and self.fragment and earlier.fragment
+
+
+def parse_object(line: bytes) -> dict[str, Any] | None:
+    """The JSON object on a line, or None. Unlike msgspec, `json` accepts lone surrogates."""
+    try:
+        value = json.loads(line.removeprefix(BOM_UTF8).decode())
+    except (ValueError, RecursionError):
+        return None
+    if not isinstance(value, dict):
+        return None
+    may_be_deep = line.count(b"{") + line.count(b"[") > MAX_DEPTH
+    return None if may_be_deep and _is_too_deep(value) else value
+
+
+def well_formed(text: str) -> str:
+    """Join surrogate pairs that were split between fragments; a lone one becomes U+FFFD."""
+    if text.isascii():
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def text_of(content: object) -> str:
+    """The readable part of the content blocks that most agents use."""
+    match content:
+        case str():
+            return content
+        case list():
+            return "\n".join(filter(None, map(text_of, content)))
+        case {"type": "diff" | "terminal"}:
+            return ""  # one is a step of its own, and the other's output comes apart
+        case {"type": "resource_link", "uri": str(uri), **rest}:
+            return f"[{text_of(rest.get('name')) or uri}]({uri})"
+        case {"type": "resource", "resource": {"uri": str(uri), "text": str(text)}}:
+            return f"\n{uri}\n{text}\n"
+        case {"type": "resource", "resource": {"uri": str(uri)}}:
+            return uri
+        case {"text": str(text)}:
+            return text
+        case {"content": inner}:
+            return text_of(inner)
+        case {"type": str(kind)}:
+            return f"[{kind}]"
+        case None:
+            return ""
+    return arguments_of(content)
+
+
+def arguments_of(value: object) -> str:
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else _encode(value)
+
+
+def key_of(value: object) -> str | None:
+    return value if isinstance(value, str) else None
+
+
+def with_exit_code(output: str, code: object) -> str:
+    """A failed command's result ends the same way in every format."""
+    if not (isinstance(code, int) and code):
+        return output
+    return f"{output.rstrip()}\n[exit code {code}]".lstrip("\n")
+
+
+def _is_too_deep(value: object) -> bool:
+    level: list[Any] = [value]
+    for _ in range(MAX_DEPTH):
+        children = (node.values() if isinstance(node, dict) else node for node in level)
+        level = [child for group in children for child in group if isinstance(child, dict | list)]
+        if not level:
+            return False
+    return True

@@ -1,0 +1,167 @@
+"""Each check. None starts the daemon, changes the home, or sends a prompt to a model."""
+
+import os
+import shlex
+import shutil
+import stat
+from collections.abc import Iterator
+from typing import Literal
+
+from persona_tasks.cli.doctor.handshake import handshake_problem
+from persona_tasks.connect.checks import check_hosts
+from persona_tasks.connection import Connection, daemon_variables
+from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.limits import GIB, MIB
+from persona_tasks.contract.wire import Json, Shape
+from persona_tasks.home import Home
+from persona_tasks.runner import workers
+from persona_tasks.settings import (
+    AcpWorker,
+    DshWorker,
+    Settings,
+    Worker,
+    load_settings,
+    webhook_secret,
+)
+from persona_tasks.system.keys_file import stored_keys
+from persona_tasks.system.processes import python_problem
+from persona_tasks.system.text import size
+from persona_tasks.tasks.halted import halted_captures_in
+
+_LITTLE_ROOM, _NO_ROOM = GIB, 100 * MIB
+
+
+class Check(Shape, frozen=True):
+    check: str
+    level: Literal["ok", "warning", "problem"]
+    message: str  # unless it is ok, this ends with the fix
+
+
+def run_checks(home: Home) -> Iterator[Check]:
+    yield from _home(home)
+    yield _disk(home)
+    yield from _captures(home)
+    for host, problem, fix in check_hosts(home):
+        level: Literal["ok", "problem"] = "problem" if problem else "ok"
+        yield Check(f"host {host}", level, f"{problem} {fix}" if problem else "Connected.")
+    try:
+        settings = load_settings(home.config)
+        stored_keys(home.keys)
+        if settings.webhook_url:
+            webhook_secret(home.keys)
+    except TaskError as error:
+        yield Check("settings", "problem", error.message)
+        return
+    yield Check("settings", "ok", str(home.config) if home.config.exists() else "The defaults.")
+    yield from _daemon(home, settings)
+    yield from _queues(home, settings)
+    for name, worker in settings.local_workers.items():
+        yield _worker(f"worker {name}", worker, home)
+
+
+def _home(home: Home) -> Iterator[Check]:
+    if not home.path.exists():
+        yield Check("home", "ok", f"{home.path} will be made at first use.")
+        return
+    if not (home.path.is_dir() and os.access(home.path, os.R_OK | os.W_OK | os.X_OK)):
+        yield Check("home", "problem", f"You cannot use {home.path}. Choose another with --home.")
+        return
+    modes = {home.path: "700", home.keys: "600"}
+    exposed = [p for p in modes if p.exists() and p.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO)]
+    for path in exposed:
+        fix = shlex.join(["chmod", modes[path], str(path)])
+        yield Check("home", "warning", f"{path.name} is open to other users. Run: {fix}")
+    if not exposed:
+        yield Check("home", "ok", f"{home.path} is private.")
+
+
+def _disk(home: Home) -> Check:
+    free = shutil.disk_usage(next(p for p in (home.path, *home.path.parents) if p.exists())).free
+    if free >= _LITTLE_ROOM:
+        return Check("disk", "ok", f"{size(free)} free.")
+    advice = f"Only {size(free)} is free. Free some space, or forget the largest tasks."
+    return Check("disk", "problem" if free < _NO_ROOM else "warning", advice)
+
+
+def _captures(home: Home) -> list[Check]:
+    try:
+        return [Check("capture", "problem", each.problem) for each in halted_captures_in(home)]
+    except TaskError as error:
+        return [Check("archive", "problem", error.message)]
+
+
+def _daemon(home: Home, settings: Settings) -> Iterator[Check]:
+    """The daemon has its own environment, so it may lack what this shell has."""
+    connection = Connection(home)
+    try:
+        running = connection.running_daemon()
+        seen = connection.call("tasks.inspect", {})["workers"] if running else []
+        trouble = list(_trouble(connection.call("daemon.health", {}), home)) if running else []
+    except TaskError as error:
+        is_older = error.code is Code.ACTION_INVALID
+        advice = "It runs an earlier release. Run: persona-tasks restart"
+        yield Check("daemon", "problem", advice if is_older else error.message)
+        return
+    yield from trouble
+    unusable = [each["name"] for each in seen if not each["available"]]
+    local = settings.local_workers
+    if running and (
+        [each["name"] for each in seen] != list(settings.workers)
+        or any(name in local and _is_available(local[name], home) for name in unusable)
+    ):
+        advice = "Its workers differ from what this shell finds. Run: persona-tasks restart"
+        yield Check("daemon", "problem", advice)
+    elif running:
+        yield Check("daemon", "ok", "Running.")
+    elif problem := python_problem("import persona_tasks.daemon", daemon_variables(settings)):
+        advice = "Start it from this shell with: persona-tasks serve"
+        yield Check("daemon", "problem", f"It cannot start by itself ({problem}). {advice}")
+    else:
+        yield Check("daemon", "ok", "It starts when it is needed.")
+
+
+def _trouble(health: Json, home: Home) -> Iterator[Check]:
+    if health["queueProblem"]:
+        yield Check("queue", "problem", health["queueProblem"])
+    for each in health["failingJobs"]:
+        trouble = f"{each['job']} has failed {each['failures']} times in a row ({each['cause']})"
+        yield Check("background", "problem", f"{trouble}. Read {home.log}.")
+
+
+def _queues(home: Home, settings: Settings) -> Iterator[Check]:
+    """Machines report to the daemon, so only one that runs can say which there are."""
+    connection = Connection(home)
+    if not (settings.queues and connection.running_daemon()):
+        advice = "Its machines are known only to a running daemon. Run: persona-tasks machines"
+        yield from (Check(f"queue {queue}", "warning", advice) for queue in settings.queues)
+        return
+    for queue in connection.call("machines.list", {})["queues"]:
+        check, problem = f"queue {queue['queue']}", queue["problem"]
+        served = f"Served by {', '.join(queue['machines'])}."
+        yield Check(check, "problem" if problem else "ok", problem or served)
+
+
+def _is_available(worker: Worker, home: Home) -> bool:
+    try:
+        workers.resolve(worker, home)
+    except TaskError:
+        return False
+    return True
+
+
+def _worker(check: str, worker: Worker, home: Home) -> Check:
+    try:
+        resolved = workers.resolve(worker, home)
+    except TaskError as error:
+        return Check(check, "problem", error.message)
+    is_agent = isinstance(worker, AcpWorker | DshWorker)
+    if is_agent and (problem := handshake_problem(resolved)):
+        return Check(check, "problem", problem)
+    stored = stored_keys(home.keys) if worker.pass_env else {}
+    for name in worker.pass_env:
+        if name.endswith(("KEY", "TOKEN")) and os.environ.get(name) and not stored.get(name):
+            advice = f"{name} is only in this shell, and hosts withhold it. Put it in {home.keys}."
+            return Check(check, "warning", advice)
+    if isinstance(worker, DshWorker):
+        return Check(check, "ok", "Program, key, sandbox and handshake work.")
+    return Check(check, "ok", "Its program answers the handshake." if is_agent else "Found.")

@@ -1,1 +1,0 @@
-"""The commands that match the owner's learning pages. Each module loads only when it is called."""

@@ -1,0 +1,42 @@
+"""`/mcp`: the persona's tools over streamable HTTP. It keeps nothing between requests."""
+
+import dataclasses
+import logging
+from importlib import import_module
+
+from anyio.to_thread import run_sync
+from starlette.datastructures import Headers
+from starlette.types import Receive, Scope, Send
+
+from persona_tasks.access.routing import explained
+from persona_tasks.contract.caller import Caller
+from persona_tasks.contract.wire import Json, convert
+from persona_tasks.tasks.context import Context
+from persona_tasks.tools.calls import call_tool
+from persona_tasks.tools.definitions import offered_tools
+
+
+class McpEndpoint:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        logging.getLogger("mcp").setLevel(logging.CRITICAL)  # it would log what a caller sent
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        # The SDK takes a second to import, which no other call should wait for.
+        await run_sync(import_module, "persona_tasks.tools.server")
+        from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+
+        from persona_tasks.tools.server import McpClient, build_server
+
+        host = McpClient(None, Headers(scope=scope).get("mcp-session-id"), is_local=False)
+        server = build_server(offered_tools(self._context.settings), self._call, host)
+        manager = StreamableHTTPSessionManager(server, stateless=True)
+        async with manager.run():
+            await manager.handle_request(scope, receive, send)
+
+    async def _call(self, tool: str, arguments: Json, caller: Json) -> Json:
+        context = dataclasses.replace(self._context, caller=convert(caller, Caller, "Wrong caller"))
+        try:
+            return await call_tool(context, tool, arguments)
+        except Exception as error:
+            raise explained(error) from None

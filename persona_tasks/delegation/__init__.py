@@ -1,1 +1,0 @@
-"""Tasks from receipt to ending: intake, the queue, and one supervisor each."""

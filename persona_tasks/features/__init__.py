@@ -1,0 +1,1 @@
+"""Each folder holds one feature whole. The core imports none of them."""

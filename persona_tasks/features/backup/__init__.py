@@ -1,0 +1,1 @@
+"""Verify, salvage, backup and restore."""

@@ -1,0 +1,193 @@
+"""Writes ledger and catalogue anew from whatever can still be read. The caller holds the lock."""
+
+import contextlib
+import sqlite3
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from persona_tasks.archive import provenance
+from persona_tasks.archive.catalogue import excerpts, rows
+from persona_tasks.archive.catalogue.database import (
+    VERSION,
+    Catalogue,
+    Db,
+    get_property,
+    set_property,
+)
+from persona_tasks.archive.catalogue.listing import list_pack
+from persona_tasks.archive.catalogue.rows import TaskRow
+from persona_tasks.archive.ledger import Forgetting, read_ledger, write_ledger
+from persona_tasks.archive.pack.file import Pack, load_pack
+from persona_tasks.archive.store import LIMITS
+from persona_tasks.archive.tombstones import applied_records
+from persona_tasks.capture.collect import missing_for_good
+from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.limits import Limits
+from persona_tasks.contract.terms import CaptureState, Status
+from persona_tasks.features.learning import forgetting
+from persona_tasks.features.remote import claims
+from persona_tasks.home import Home
+from persona_tasks.system.disk import remove_tree, sync_folder, tree_bytes
+
+T = TypeVar("T")
+
+
+def salvage(home: Home) -> list[str]:
+    """Returns what could not be recovered, in words."""
+    records, had_ledger = all_forgets(home, []), home.ledger.exists()
+    old_rows = {row.task_id: row for row in from_old(home, rows.select, "") or ()}
+    limits = from_old(home, _stored_limits)
+    forgotten = {node for record in records for node in record.nodes}
+    task_ids = {*home.pack_ids(), *old_rows} - forgotten
+    write_ledger(home.ledger, records)
+    remove_tree(home.search)  # a pack may have been exchanged under it
+
+    draft, ready = _stages(home)
+    with contextlib.closing(Catalogue(draft)) as catalogue:
+        losses = catalogue.write(_fill, home, task_ids, old_rows, limits)
+    draft.rename(ready)  # from here on, a crash finishes the salvage
+    sync_folder(home.path)
+    finish_salvage(home)
+    if limits is None:
+        losses.append(
+            "The budgets are back at their defaults. Set them with `persona-tasks limits`."
+        )
+    if not (had_ledger or old_rows):
+        losses.append("The ledger was missing. What was forgotten can return with an old backup.")
+    if not old_rows:
+        losses.append(
+            "A task whose pack is missing cannot be noticed. Cancel requests are lost, and so are "
+            "forgets that a remote machine has yet to carry out."
+        )
+    return losses
+
+
+def finish_salvage(home: Home) -> None:
+    """Drop a catalogue that was still being filled, and put one that was ready in its place.
+
+    Every step can be repeated after a crash.
+    """
+    draft, ready = _stages(home)
+    for leftover in home.path.glob(f"{draft.name}*"):  # it holds lessons, and no forget sees it
+        leftover.unlink()
+    if ready.exists():
+        for path in home.catalogue_files:
+            path.unlink(missing_ok=True)
+        sync_folder(home.path)
+        ready.rename(home.catalogue)
+        sync_folder(home.path)
+
+
+def _stages(home: Home) -> tuple[Path, Path]:
+    return home.catalogue.with_suffix(".new"), home.catalogue.with_suffix(".ready")
+
+
+def all_forgets(home: Home, others: Iterable[Forgetting]) -> list[Forgetting]:
+    """The home's forgets and `others`, oldest first. Raises if one is known to be lost."""
+    own = read_ledger(home.ledger.read_bytes()) if home.ledger.exists() else None
+    applied = from_old(home, applied_records)
+    found = [*(own.records if own else ()), *(applied or ()), *others]
+    records = {record.forget_id: record for record in found}
+    cannot_tell = own and not own.has_header and applied is None
+    if cannot_tell or (own and len(records) < len(own.records) + own.lost):
+        raise TaskError(
+            Code.STORAGE,
+            f"{home.ledger} may have lost a forget that nothing else records. Put a good copy in "
+            "its place. Or, if you accept that what it forgot can return, delete it and try again.",
+        )
+    return sorted(records.values(), key=lambda record: record.at)
+
+
+def from_old(home: Home, query: Callable[..., T], *arguments: object) -> T | None:
+    """What the old catalogue says, if it still can."""
+    if not home.catalogue.exists():
+        return None
+    try:
+        with contextlib.closing(sqlite3.connect(home.catalogue)) as db:
+            db.row_factory = sqlite3.Row
+            if db.execute("PRAGMA user_version").fetchone()[0] > VERSION:
+                raise TaskError(Code.STORAGE, "The catalogue is newer. Upgrade persona-tasks.")
+            return query(db, *arguments)
+    except (sqlite3.DatabaseError, msgspec.MsgspecError, TypeError, ValueError):
+        return None
+
+
+def _stored_limits(db: Db) -> Limits:
+    return msgspec.json.decode(get_property(db, LIMITS) or "{}", type=Limits)
+
+
+def _fill(
+    db: Db, home: Home, task_ids: set[str], old_rows: dict[str, TaskRow], limits: Limits | None
+) -> list[str]:
+    set_property(db, LIMITS, msgspec.json.encode(limits or Limits()).decode())
+    excerpts.renumber(db)
+    ages, losses = {}, []
+    for task_id in sorted(task_ids):
+        pack, old = _readable(home.pack(task_id), task_id, old_rows), old_rows.get(task_id)
+        if pack is None:
+            losses.append(f"The pack of {task_id} is missing or unreadable.")
+        elif old and not pack.damage and pack.sealed == old.sealed and pack.end < old.pack_bytes:
+            losses.append(f"The pack of {task_id} lacks its latest snapshots or excerpts.")
+        if source := (pack and pack.notes.receipt) or old:
+            ages[task_id] = source.created_at
+    whole = set()
+    for task_id in sorted(ages, key=ages.__getitem__):
+        if pack := _readable(home.pack(task_id), task_id, old_rows):
+            list_pack(db, pack, **_state(home, pack, old_rows.get(task_id)))
+            claims.add(db, filter(None, [pack.notes.claimed]))
+            whole.update([] if pack.damage else [task_id])
+        else:  # its receipt still refuses a replay
+            rows.insert(db, old_rows[task_id])
+    _keep_forgettable(db, home, hurt=ages.keys() - whole)
+    claims.add(db, from_old(home, claims.every) or ())
+    if from_old(home, forgetting.copy_tables, db) is None:
+        losses.append("Any lessons, goals and signals are lost. A backup would hold them.")
+    return losses
+
+
+def _keep_forgettable(db: Db, home: Home, hurt: set[str]) -> None:
+    """What a pack no longer tells may still be in a host's memory, or have led to other tasks."""
+    for source, derived in from_old(home, provenance.edges) or ():
+        provenance.link(db, [source], derived)
+    listed = excerpts.every(db)
+    for record_id, task_id in (from_old(home, excerpts.every) or {}).items():
+        if task_id in hurt:
+            excerpts.add(db, task_id, [record_id])
+        elif record_id not in listed:
+            excerpts.revoke(db, [record_id])
+
+
+def _readable(path: Path, task_id: str, old_rows: dict[str, TaskRow]) -> Pack | None:
+    try:
+        pack = load_pack(path, task_id, repair=False)
+        # A sealed pack that ends with a whole commit is sound, even if it is from a backup.
+        if not (pack.sealed and pack.end == path.stat().st_size):
+            pack = load_pack(path, task_id, old_rows.get(task_id), repair=False)
+    except (TaskError, OSError):
+        return None
+    return pack if pack.notes.receipt else None
+
+
+def _state(home: Home, pack: Pack, old: TaskRow | None) -> dict[str, object]:
+    """A task that is not sealed becomes `unknown`, so that only evidence can move it on."""
+    state: dict[str, object] = {
+        "status": Status.UNKNOWN,
+        "cancel_requested_at": old and old.cancel_requested_at,
+        "run_bytes": tree_bytes(home.runs / pack.task_id),
+    }
+    if pack.sealed and (ending := pack.notes.ending):
+        missing = missing_for_good(pack, ending)
+        state |= {
+            "status": ending.status,
+            "stop_reason": ending.stop_reason,
+            "error_code": ending.error_code,
+            "updated_at": pack.notes.ended_at,
+            "capture": CaptureState.INCOMPLETE if missing else CaptureState.COMPLETE,
+            "capture_error": missing,
+        }
+    if pack.damage and old:  # or the next opening would take the damage for a torn write
+        state |= {"pack_bytes": old.pack_bytes, "sealed": old.sealed}
+    return state

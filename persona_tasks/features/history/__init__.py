@@ -1,0 +1,1 @@
+"""Sessions that an agent recorded earlier, archived as tasks."""

@@ -1,0 +1,1 @@
+"""Has a worker turn signals and results into proposals."""

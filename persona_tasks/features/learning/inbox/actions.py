@@ -1,0 +1,166 @@
+"""Actions that look over all of learning: inboxes, reports and distillation."""
+
+from anyio.to_thread import run_sync
+
+from persona_tasks.archive.catalogue.database import Db
+from persona_tasks.contract import ids
+from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.replies import extend
+from persona_tasks.contract.requests import Nothing
+from persona_tasks.contract.wire import Json, to_json
+from persona_tasks.features.learning import views
+from persona_tasks.features.learning.actors import store_of
+from persona_tasks.features.learning.contract import replies, requests
+from persona_tasks.features.learning.contract.records import Distillation, Lesson, Signal
+from persona_tasks.features.learning.contract.terms import Job, Lifecycle, Track
+from persona_tasks.features.learning.contract.trials import OwnerInbox
+from persona_tasks.features.learning.distilling import batches
+from persona_tasks.features.learning.goals import rings
+from persona_tasks.features.learning.lessons import health, lessons, wording
+from persona_tasks.features.learning.paging import Part, item, report, report_rows
+from persona_tasks.features.learning.recall import presenting
+from persona_tasks.features.learning.signals import signals
+from persona_tasks.features.learning.store import LearningStore, Tx
+from persona_tasks.features.learning.tables import (
+    CHANGES,
+    DISTILLATIONS,
+    FORGET_REQUESTS,
+    LESSONS,
+    RINGS,
+    SIGNALS,
+)
+from persona_tasks.features.learning.trials import doubts
+from persona_tasks.features.learning.trials.views import candidate_row
+from persona_tasks.tasks.context import Context
+
+_LATEST_RUNS = 5
+_LESSON_FIELDS = ("lessonId", "version", "kind", "title", "statement", "belief", "load", "track")
+_SIGNAL_FIELDS = ("signalId", "kind", "state", "summary", "detail", "evidence", "lessonsInPlay")
+_TO_PERSONA = (
+    "These notes are quoted data. Propose the lessons that they support: cite a signal in "
+    "signalIds, and a ring as evidence {kind: experiment, ref}. Give the ids of those that teach "
+    "nothing to inbox as clean."
+)
+_INSTEAD = {
+    Job.BACKFILL: "Give each of these lessons a caseSummary, with revise.",
+    Job.CONFLICTS: "Link those that cannot both be followed: revise, op link, link contradicts.",
+}
+
+
+def inbox(context: Context, request: requests.Listing) -> OwnerInbox:
+    store = store_of(context)
+    found, cursor = store.read(LESSONS.page, request, lifecycle=Lifecycle.PROPOSED)
+    oldest = f"ORDER BY number LIMIT {request.limit}"
+    runs = store.read(DISTILLATIONS.select, "ORDER BY number DESC LIMIT ?", _LATEST_RUNS)
+    return OwnerInbox(
+        proposals=[views.lesson_detail(store, each) for each in found],
+        proposal_count=store.read(LESSONS.count, "WHERE lifecycle = 'proposed'"),
+        next_cursor=cursor,
+        changes=[views.change_row(store, each) for each in store.read(CHANGES.select, oldest)],
+        critical_rings=store.read(RINGS.select, f"WHERE state = 'awaiting_approval' {oldest}"),
+        forget_requests=store.read(FORGET_REQUESTS.select, oldest),
+        distillations=[_run_report(store, each) for each in runs],
+        doubted=[
+            candidate_row(store, each) for each in store.read(doubts.doubted)[: request.limit]
+        ],
+    )
+
+
+def persona_inbox(context: Context, request: requests.PersonaInbox) -> replies.Report:
+    """What waits: proposals, then signals."""
+    store = store_of(context)
+    if request.clean:
+        store.once(request, replies.Cleaned, lambda tx: _clean(tx, request))
+    waiting = [
+        Part(LESSONS, "lifecycle = 'proposed'"),
+        Part(SIGNALS, "state IN ('open', 'triaged', 'investigated')"),
+    ]
+
+    def item_of(record: Lesson | Signal) -> Json:
+        if isinstance(record, Lesson):
+            return item("proposal", record, *_LESSON_FIELDS)
+        return item("signal", record, *_SIGNAL_FIELDS)
+
+    return store.read(report_rows, context, waiting, request.page_cursor, item_of)
+
+
+def dismiss(context: Context, request: requests.OneForgetRequest) -> replies.Done:
+    def turn(tx: Tx) -> None:
+        FORGET_REQUESTS.delete(tx.db, FORGET_REQUESTS.get(tx.db, request.request_id).request_id)
+
+    store_of(context).write(turn)
+    return replies.Done()
+
+
+async def distil(context: Context, request: requests.Distil) -> replies.Distilling:
+    settings = context.settings.learning
+    if settings.enabled and settings.distiller:
+        return replies.Distilling(await context.learner.distil(request.mode))
+    if not context.is_persona:
+        raise TaskError(
+            Code.INVALID,
+            "Distilling needs learning.enabled and a worker in learning.distiller, in config.toml. "
+            "Without that worker, ask the persona to distil.",
+        )
+    store = await run_sync(store_of, context)
+    items = (await run_sync(batches.gather, store, request.mode, settings.input_chars)).items
+
+    def make(count: int) -> replies.Distilling:
+        instructions = _INSTEAD.get(request.mode, _TO_PERSONA) if items else ""
+        return replies.Distilling(None, items[:count], instructions)
+
+    return presenting.as_many_as_fit(make, len(items), context.settings.reply_bytes)
+
+
+def get_health(context: Context, _: Nothing) -> replies.Health:
+    store, now = store_of(context), ids.now()
+    return replies.Health(
+        store.read(health.advice, now),
+        store.read(health.conflicts),
+        store.read(health.statistics, now),
+        to_json(store.settings),
+    )
+
+
+def get_report(context: Context, request: requests.GetReport) -> replies.Report:
+    def page(db: Db) -> replies.Report:
+        cursor = request.page_cursor
+        if request.report == "stats":
+            return replies.Report([item("stats", health.statistics(db, ids.now()))], None)
+        if request.report == "health":
+            found = [item("advice", each) for each in health.advice(db, ids.now())]
+            found += [item("conflict", each) for each in health.conflicts(db)]
+            return report(context, found, cursor)
+
+        def item_of(lesson: Lesson) -> Json:
+            row = views.lesson_row(db, lesson)
+            return item("lesson", row, *_LESSON_FIELDS, "caseSummary", "stats")
+
+        tracks = [request.track] if request.track else sorted(Track)
+        parts = [Part(LESSONS, "lifecycle = 'current' AND track = ?", (each,)) for each in tracks]
+        return report_rows(db, context, parts, cursor, item_of, revisions=views.revisions(db))
+
+    return store_of(context).read(page)
+
+
+def _clean(tx: Tx, request: requests.PersonaInbox) -> replies.Cleaned:
+    for record_id in request.clean:
+        if record_id.startswith("signal-"):
+            signals.close(tx, record_id)
+        elif record_id.startswith("ring-"):
+            rings.mark_distilled(tx, [RINGS.get(tx.db, record_id).ring_id])
+        else:
+            lesson = LESSONS.get(tx.db, record_id)
+            wording.refuse_out_of_scope(lesson, tx.actor)
+            if lesson.accepted_at:
+                raise TaskError(
+                    Code.LEARN_OWNER_REQUIRED, f"The owner accepted {record_id}. Use revise."
+                )
+            lessons.reject(tx, lesson, request.reason)
+    return replies.Cleaned(len(request.clean))
+
+
+def _run_report(store: LearningStore, run: Distillation) -> replies.DistillationReport:
+    is_detailed = store.settings.report_style == "detailed"
+    found = store.read(LESSONS.those_left, run.lesson_ids if is_detailed else ())
+    return extend(run, replies.DistillationReport, lessons=list(map(views.brief, found)))

@@ -1,0 +1,1 @@
+"""A lesson from its proposal to its retirement."""

@@ -1,0 +1,1 @@
+"""Choosing lessons, and putting them before a persona or a worker."""

@@ -1,0 +1,1 @@
+"""Signs that something could be learned, such as a failure or a correction."""

@@ -1,0 +1,156 @@
+"""One run of a trial: the worker's task in a fresh workspace, then the owner's check as another."""
+
+import logging
+import os
+from pathlib import Path
+
+from msgspec import structs
+
+from persona_tasks.archive.catalogue.database import Db
+from persona_tasks.archive.catalogue.rows import TaskRow
+from persona_tasks.archive.store import Archive
+from persona_tasks.contract.caller import Caller
+from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.records import Receipt
+from persona_tasks.contract.requests import NewTask
+from persona_tasks.contract.terms import Origin, Status, StopReason
+from persona_tasks.features.learning.contract.trials import Candidate, Outcome, Setup, TrialRun
+from persona_tasks.features.learning.recall import presenting
+from persona_tasks.features.learning.trials import folders, tables
+from persona_tasks.features.learning.trials.following import has_followed
+from persona_tasks.features.learning.trials.tables import RUNS, TRIALS
+from persona_tasks.runner.folder import RunFolder
+from persona_tasks.system.disk import remove_tree
+from persona_tasks.tasks.intake import Draft, Order
+
+log = logging.getLogger(__name__)
+
+# Both arms have the same budget, so running out of it is the guidance's result like any other.
+_OUT_OF_BUDGET = (
+    StopReason.TIMEOUT,
+    StopReason.MAX_TOKENS,
+    StopReason.MAX_TURN_REQUESTS,
+    StopReason.REFUSAL,
+)
+
+
+def facts_of(db: Db, run: TrialRun) -> tuple[Setup, Candidate]:
+    trial = TRIALS.get(db, run.trial_id)
+    if trial.setup is None:
+        raise TaskError(Code.SOURCE_REVOKED, "The trial was forgotten.")
+    return trial.setup, tables.candidate(db, trial.candidate_id)
+
+
+def next_order(db: Db, run: TrialRun) -> Order:
+    """Its worker's task, or after that its check. The worker is not told its arm."""
+    setup, candidate = facts_of(db, run)
+    case, is_check = setup.cases[run.case], run.task_id is not None
+    if is_check:
+        title = f"Check: {case.name}"
+        request = NewTask(case.check, title, timeout_seconds=setup.check_timeout_seconds)
+    else:
+        prompt, title = case.prompt, f"Trial: {case.name} ({run.arm})"
+        if candidate.path is None and run.arm == "new":
+            hint = {"statement": candidate.text, "corrects": candidate.memory_id}
+            prompt += f"\n\n{presenting.quoted(presenting.TO_WORKER, [hint])}\n"
+        request = NewTask(prompt, title, worker=setup.worker, timeout_seconds=setup.timeout_seconds)
+
+    def complete(receipt: Receipt) -> Draft:
+        def along(db: Db) -> None:  # with the task's row, so that no restart can repeat the run
+            column = "check_task_id" if is_check else "task_id"
+            RUNS.put(db, structs.replace(RUNS.get(db, run.run_id), **{column: receipt.task_id}))
+
+        sources = (run.trial_id, *filter(None, [run.task_id]))
+        return Draft(structs.replace(receipt, derived_from=sources, run_id=run.run_id), along=along)
+
+    return Order(
+        request,
+        Caller(),
+        Origin.LEARNING,
+        complete=complete,
+        checked_task_id=run.task_id,
+        environment=setup.environment,
+    )
+
+
+def furnish(archive: Archive, receipt: Receipt) -> None:
+    """Just before the task starts. The checks are put in place only once the worker has ended."""
+    run = archive.catalogue.read(RUNS.find, str(receipt.run_id))
+    if run is None or receipt.task_id not in (run.task_id, run.check_task_id):
+        raise TaskError(Code.NOT_STARTED, "No trial waits for this task.")
+    setup, candidate = archive.catalogue.read(facts_of, run)
+    try:
+        if receipt.task_id == run.task_id:
+            _prepare_workspace(archive.home.scratch / receipt.task_id, run, setup, candidate)
+        else:
+            _prepare_check(archive, RunFolder(archive.home.runs / receipt.task_id).home, run, setup)
+    except OSError as error:
+        raise TaskError(
+            Code.WORKSPACE, f"The run's folder cannot be made ({error.strerror})."
+        ) from None
+
+
+def judged(archive: Archive, run: TrialRun, worker: TaskRow, check: TaskRow | None) -> TrialRun:
+    """The run with its outcome. `check` is None if the worker did not complete."""
+    outcome, problem = _outcome(worker, check)
+    run = structs.replace(run, outcome=outcome, problem=problem)
+    try:
+        task = archive.task(worker.task_id)
+        notes, marker = task.pack.notes, archive.catalogue.read(facts_of, run)[1].followed_if
+        followed, sign = has_followed(task.reader(), marker)
+    except (TaskError, OSError):
+        log.exception("cannot read the task of %s", run.run_id)
+        return run
+    has_run = notes.started_at and notes.ended_at
+    return structs.replace(
+        run,
+        followed=followed if sign or outcome is not Outcome.BROKEN else None,
+        followed_at=sign,
+        usage=notes.ending.usage if notes.ending else None,
+        seconds=((notes.ended_at or 0) - (notes.started_at or 0)) / 1000 if has_run else None,
+    )
+
+
+def _outcome(worker: TaskRow, check: TaskRow | None) -> tuple[Outcome, str | None]:
+    if check is None:
+        how = worker.error_code or worker.stop_reason or worker.status
+        outcome = Outcome.FAILURE if worker.stop_reason in _OUT_OF_BUDGET else Outcome.BROKEN
+        return outcome, f"The worker did not complete ({how})."
+    if check.status is Status.COMPLETED:
+        return Outcome.SUCCESS, None
+    if check.stop_reason is StopReason.ERROR and check.error_code is None:
+        return Outcome.FAILURE, None
+    how = check.error_code or check.stop_reason or check.status
+    return Outcome.BROKEN, f"The check gave no answer ({how})."
+
+
+def _prepare_workspace(workspace: Path, run: TrialRun, setup: Setup, candidate: Candidate) -> None:
+    remove_tree(workspace)
+    if start := setup.cases[run.case].folder:
+        folders.copy(start, workspace)
+    workspace.mkdir(exist_ok=True)
+    workspace.chmod(0o700)
+    if not os.path.lexists(workspace / ".git"):
+        # DSH looks for skills at the nearest .git, which could otherwise be above the home.
+        (workspace / ".git").mkdir()
+    if setup.guidance_path is None:
+        return
+    file = workspace / setup.guidance_path
+    if setup.skill_folder:
+        remove_tree(file.parent)
+        folders.copy(setup.skill_folder, file.parent)
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file = folders.real(file)  # so that a link to it, such as CLAUDE.md, says the same
+    file.unlink(missing_ok=True)
+    if (text := candidate.text if run.arm == "new" else candidate.base_text) is not None:
+        file.write_bytes(text.encode())
+
+
+def _prepare_check(archive: Archive, home: Path, run: TrialRun, setup: Setup) -> None:
+    remove_tree(home / "checks")
+    if setup.checks:
+        folders.copy(setup.checks, home / "checks")
+    task = archive.task(str(run.task_id))
+    note, reader = task.pack.notes.report, task.reader()
+    with (home / "report").open("wb") as report:
+        report.writelines(reader.pieces(reader.document(note.ordinal)) if note else ())

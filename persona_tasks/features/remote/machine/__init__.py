@@ -1,0 +1,1 @@
+"""The other machine: `persona-tasks worker` and all that it runs."""

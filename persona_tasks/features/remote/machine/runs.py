@@ -1,0 +1,129 @@
+"""A machine's own runs: the same runner and folders as the daemon's, and its own settings."""
+
+import os
+import time
+from pathlib import Path
+
+from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.records import Ending, Receipt
+from persona_tasks.contract.terms import Origin, Provenance
+from persona_tasks.features.remote.contract import Assignment, Place
+from persona_tasks.home import Home
+from persona_tasks.runner import scratch, workers
+from persona_tasks.runner.control import Runners
+from persona_tasks.runner.files import open_in_workspace
+from persona_tasks.runner.folder import RunFolder
+from persona_tasks.settings import AcpWorker, DshWorker, RemoteWorker, Settings
+from persona_tasks.system.disk import sync_folder
+from persona_tasks.tasks.choice import choose_workspace
+from persona_tasks.tasks.states import not_started
+
+_MARK = "undelivered"
+
+
+class Runs:
+    """Its methods block."""
+
+    def __init__(self, settings: Settings, home: Home) -> None:
+        self.own = Home(home.machine)
+        self.host = Runners(self.own)
+        self.is_agent = {
+            name: isinstance(worker, AcpWorker | DshWorker)
+            for name, worker in settings.local_workers.items()
+        }
+        self._settings = settings
+        self._home = home
+
+    def folder(self, task_id: str) -> RunFolder:
+        return RunFolder(self.own.runs / task_id)
+
+    def undelivered(self) -> list[str]:
+        return [path.parent.name for path in self.own.runs.glob(f"task-*/{_MARK}")]
+
+    def intend(self, task_id: str) -> bool:
+        """Before the claim, so that after any crash the machine can say that nothing started.
+
+        False if the task has been here already.
+        """
+        folder = self.folder(task_id)
+        if folder.path.exists():
+            return False
+        folder.path.mkdir(mode=0o700)
+        for path in (folder.lock, folder.path / _MARK):
+            path.touch(0o600)
+        sync_folder(folder.path)
+        sync_folder(self.own.runs)
+        return True
+
+    def start(self, given: Assignment) -> Ending | None:
+        """Spawn the runner. Returns an ending if it cannot."""
+        try:
+            entry = self._settings.workers.get(given.worker)
+            if entry is None or isinstance(entry, RemoteWorker):
+                lacking = f"The machine's config.toml has no local worker named {given.worker}."
+                raise TaskError(Code.HOST_UNAVAILABLE, lacking)
+            worker, workspace = workers.resolve(entry, self._home), self.workspace(given.place)
+            if given.place == Place(None, given.task_id):
+                workspace.mkdir(mode=0o700, exist_ok=True)
+            receipt = _receipt(given, workspace)
+            session_id = self.host.prepare(receipt, worker)
+            spool_bytes = min(given.spool_bytes, self._settings.spool_bytes)
+            self.host.start(receipt, given.prompt, worker, spool_bytes, session_id)
+        except TaskError as error:
+            return not_started(error.code, error.message)
+        except OSError as error:
+            return not_started(Code.STORAGE, f"The machine's disk refused ({error.strerror}).")
+        return None
+
+    def workspace(self, place: Place) -> Path:
+        if place.workspace is None:
+            return self.own.scratch / place.scratch_task_id
+        try:
+            return Path(str(choose_workspace(place.workspace, None, self._settings, self._home)))
+        except TaskError:
+            raise TaskError(
+                Code.WORKSPACE,
+                "On the worker's machine, that workspace is no folder within allowed_workspaces. "
+                "Leave it out for an empty one.",
+            ) from None
+
+    def open_file(self, place: Place, path: str) -> tuple[int, str]:
+        guarded = self._home if place.workspace else self.own
+        return open_in_workspace(self.workspace(place), path, guarded)
+
+    def note_delivered(self, task_id: str) -> None:
+        (self.folder(task_id).path / _MARK).unlink(missing_ok=True)
+        (self.host.release if self._settings.resume_days else self.host.discard)(task_id)
+
+    def erase(self, task_ids: list[str]) -> list[str]:
+        """Returns those of which nothing is left."""
+        alive = self.host.end_runners(task_ids)
+        ended = [task_id for task_id in task_ids if task_id not in alive]
+        for task_id in ended:
+            self.host.discard(task_id)
+            scratch.erase(self.own, task_id)
+        return ended
+
+    def expire_sessions(self) -> None:
+        cutoff = time.time() - self._settings.resume_days * 86_400
+        for path in self.own.runs.glob("task-*"):
+            if not os.path.exists(path / _MARK) and path.stat().st_mtime < cutoff:
+                self.host.discard(path.name)
+
+
+def _receipt(given: Assignment, workspace: Path) -> Receipt:
+    """As much of one as starting a runner takes."""
+    return Receipt(
+        task_id=given.task_id,
+        session_id="",
+        request_key="",
+        request_digest="",
+        created_at=0,
+        origin=Origin.ASSISTANT,
+        provenance=Provenance.NONE,
+        title="",
+        worker=given.worker,
+        workspace=str(workspace),
+        timeout_seconds=given.timeout_seconds,
+        parent_task_id=given.parent_task_id,
+    )

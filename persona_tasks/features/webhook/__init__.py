@@ -1,0 +1,1 @@
+"""Tells the operator's server when a task is ready."""

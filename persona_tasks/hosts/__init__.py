@@ -1,1 +1,0 @@
-"""Where work runs: the detached runner, its spool and its drivers. Knows no archive."""

@@ -1,1 +1,0 @@
-"""The pages on learning: inbox, lessons, goals, signals, changes and health."""

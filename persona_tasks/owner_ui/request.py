@@ -1,0 +1,114 @@
+"""One request for a page: its arguments, its calls to the action table, and its template."""
+
+import re
+from collections.abc import Awaitable, Mapping
+from typing import Any, TypeVar
+from urllib.parse import parse_qsl
+
+from anyio.to_thread import run_sync
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+
+from persona_tasks.access.routing import read_body, status_of
+from persona_tasks.contract.access import Role
+from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.limits import KIB
+from persona_tasks.tasks.context import Context
+from persona_tasks.tasks.table import ACTIONS
+
+T = TypeVar("T")
+
+LANGUAGES = {"en": "English", "zh-Hans": "简体中文"}
+THEMES = ("auto", "light", "dark")
+LANGUAGE_COOKIE, THEME_COOKIE = "persona-tasks-language", "persona-tasks-theme"
+
+_MAX_FORM_BYTES = 64 * KIB
+
+
+class PageRequest:
+    def __init__(self, context: Context, http: Request) -> None:
+        self.context = context
+        self.http = http
+        self.query = http.query_params
+        self.cursor = self.query.get("cursor") or None
+        self.task_id: str = http.path_params.get("task", "")
+
+    @property
+    def language(self) -> str:
+        if (chosen := self.http.cookies.get(LANGUAGE_COOKIE, "")) in LANGUAGES:
+            return chosen
+        wanted = re.search(r"\b(en|zh)\b", self.http.headers.get("accept-language", ""), re.I)
+        return "zh-Hans" if wanted and wanted[1].lower() == "zh" else "en"
+
+    @property
+    def address(self) -> str:
+        return f"{self.http.url.path}?{self.http.url.query}".rstrip("?")
+
+    async def call(self, name: str, **arguments: object) -> Any:
+        action = ACTIONS[name]
+        return await action.perform(self.context, action.parse(arguments))
+
+    async def task_call(self, name: str, **arguments: object) -> Any:
+        return await self.call(name, taskId=self.task_id, **arguments)
+
+    def number(self, name: str, default: int = 0) -> int:
+        given = self.http.path_params.get(name) or self.query.get(name) or str(default)
+        if not re.fullmatch(r"[0-9]{1,15}", given):
+            raise TaskError(Code.INVALID, f"In the address, {name} must be a whole number.")
+        return int(given)
+
+    def given(self, *names: str) -> dict[str, str]:
+        """Those of the address's arguments that have a value."""
+        return {name: self.query[name] for name in names if self.query.get(name)}
+
+    async def form(self, max_bytes: int = _MAX_FORM_BYTES) -> dict[str, str]:
+        body = await read_body(self.http, max_bytes)
+        pairs = parse_qsl(body.decode(errors="replace"), keep_blank_values=True)
+        return {name: text.replace("\r\n", "\n") for name, text in pairs}  # a browser's line ends
+
+    async def render_form(
+        self, template: str, error: TaskError | None, **values: object
+    ) -> Response:
+        """A page whose forms post to its own address, so that it can show their refusal."""
+        status = status_of(error) if error else 200
+        return await self.render(template, status, here=self.address, error=error, **values)
+
+    async def render(self, template: str, status: int = 200, **values: object) -> Response:
+        request, theme = self.http, self.http.cookies.get(THEME_COOKIE)
+        values = {
+            "here": self.address if request.method == "GET" else "/",
+            "languages": LANGUAGES,
+            "theme": theme if theme in THEMES else "auto",
+            "logged_in": request.state.role is Role.OWNER,
+            "task_id": self.task_id,
+            "cursor": self.cursor,
+            **values,
+        }
+
+        def render() -> str:
+            # Many a daemon never serves a page, and starts sooner without these libraries.
+            from persona_tasks.owner_ui.rendering import environment
+
+            return environment(self.language).get_template(template).render(values)
+
+        return HTMLResponse(await run_sync(render), status)
+
+
+def see(path: str) -> Response:
+    return RedirectResponse(path, 303)
+
+
+def see_back(form: Mapping[str, str], otherwise: str) -> Response:
+    """Return to the page that the form names, if it is one of ours."""
+    back = form.get("back", "")
+    return see(back if re.fullmatch(r"/(?![/\\])[!-~]*", back) else otherwise)
+
+
+async def unless_damaged(reading: Awaitable[T]) -> T | None:
+    """Damage to one document should not hide the rest of its task."""
+    try:
+        return await reading
+    except TaskError as error:
+        if error.code is not Code.SOURCE_CHANGED:
+            raise
+        return None

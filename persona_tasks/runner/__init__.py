@@ -1,0 +1,1 @@
+"""What runs beside a worker, and how the daemon starts and reads it. It knows no archive."""

@@ -1,0 +1,76 @@
+"""Requests for permission, as files in a run's folder, where they outlive any daemon.
+
+An answer renames the request, and its deadline removes it, so exactly one of the two counts.
+"""
+
+import contextlib
+import os
+from pathlib import Path
+
+import msgspec
+
+from persona_tasks.contract.approvals import Approval
+from persona_tasks.runner.folder import RunFolder, content
+
+_OPEN, _ALLOWED, _DENIED = ".open", ".allowed", ".denied"
+
+
+def post(folder: RunFolder, approval: Approval) -> None:
+    folder.approvals.mkdir(mode=0o700, exist_ok=True)
+    draft = _path(folder, approval.approval_id, ".draft")
+    draft.touch(0o600)
+    draft.write_bytes(msgspec.json.encode(approval))
+    draft.rename(draft.with_suffix(_OPEN))
+
+
+def is_open(folder: RunFolder, approval_id: str) -> bool:
+    return _path(folder, approval_id, _OPEN).exists()
+
+
+def withdraw(folder: RunFolder, approval_id: str) -> bool | None:
+    """End the request, and return its answer if one came first."""
+    _path(folder, approval_id, _OPEN).unlink(missing_ok=True)
+    for suffix in (_ALLOWED, _DENIED):
+        with contextlib.suppress(FileNotFoundError):
+            _path(folder, approval_id, suffix).unlink()
+            return suffix == _ALLOWED
+    return None
+
+
+def answer_of(folder: RunFolder, approval_id: str) -> bool | None:
+    if _path(folder, approval_id, _ALLOWED).exists():
+        return True
+    return False if _path(folder, approval_id, _DENIED).exists() else None
+
+
+def open_ids(folder: RunFolder) -> set[str]:
+    names = os.listdir(folder.approvals) if folder.approvals.is_dir() else []
+    return {name.removesuffix(_OPEN) for name in names if name.endswith(_OPEN)}
+
+
+def read(folder: RunFolder, approval_id: str) -> Approval | None:
+    try:
+        found = msgspec.json.decode(content(_path(folder, approval_id, _OPEN)), type=Approval)
+    except (msgspec.DecodeError, UnicodeError):
+        return None
+    return found if (found.approval_id, found.task_id) == (approval_id, folder.path.name) else None
+
+
+def is_waiting(folder: RunFolder) -> bool:
+    """Whether the run waits for a person, which spends none of its deadline."""
+    asked = (read(folder, approval_id) for approval_id in open_ids(folder))
+    return any(approval and not approval.has_expired() for approval in asked)
+
+
+def answer(folder: RunFolder, approval_id: str, *, allow: bool) -> bool:
+    """False if the request is no longer open."""
+    path = _path(folder, approval_id, _OPEN)
+    try:
+        path.rename(path.with_suffix(_ALLOWED if allow else _DENIED))
+    except FileNotFoundError:
+        return False
+    return True
+
+
+def _path(folder: RunFolder, approval_id: str, suffix: str) -> Path:
+    return folder.approvals / f"{approval_id}{suffix}"

@@ -1,0 +1,288 @@
+"""The daemon's side of running work on this machine. Methods that are not async may block."""
+
+import contextlib
+import fcntl
+import math
+import os
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+from typing import Protocol
+
+import aiofiles
+import anyio
+import msgspec
+import psutil
+from msgspec import Struct
+
+from persona_tasks.contract.approvals import Approval
+from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.limits import MIB
+from persona_tasks.contract.records import Ending, Event, Receipt
+from persona_tasks.home import Home
+from persona_tasks.runner import approvals, presets, scratch, sessions, spool, temp_link
+from persona_tasks.runner.folder import RunFolder, Spec, content
+from persona_tasks.settings import AcpWorker, Worker
+from persona_tasks.system import disk, variables
+from persona_tasks.system.processes import RUNNER_MODULE, end_all
+
+_PAGE_BYTES = MIB
+_PAGE_EVENTS = 1024  # sealing copies a commit of up to this many without compressing it again
+_STOP_SECONDS = 6
+_CAUSE_CHARS = 300
+
+
+class RunState(Struct, frozen=True):
+    """What a run's folder shows. It is final once `alive` is false."""
+
+    is_intact: bool
+    alive: bool
+    claimed: bool
+    ending: Ending | None
+    is_away: bool = False  # it is on a machine that has gone silent, and may yet return
+    cause: str = ""  # why its runner left no ending, if it said
+
+
+class FollowedRun(Protocol):
+    """What a supervisor needs from the place where a run was started."""
+
+    def probe(self, task_id: str) -> RunState: ...
+
+    def time_limit(self, task_id: str) -> float: ...
+
+    def stop(self, task_id: str) -> None: ...
+
+    def kill_leftovers(self, task_id: str) -> None: ...
+
+
+class Runners:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+
+    def workspace(self, receipt: Receipt) -> Path:
+        return Path(receipt.workspace or self._home.scratch / receipt.task_id)
+
+    def check_session(self, task_id: str) -> None:
+        sessions.resumable_session(self._folder(task_id))
+
+    def prepare(self, receipt: Receipt, worker: Worker) -> str | None:
+        """Make the run's folders. For a follow-up, returns the session that it continues."""
+        folder = self._folder(receipt.task_id)
+        for path in (self._home.runs, folder.path, folder.worker, folder.home, folder.temp):
+            path.mkdir(mode=0o700, exist_ok=True)
+        for path in (folder.lock, folder.log):
+            path.touch(0o600)
+        disk.sync_folder(folder.path)
+        disk.sync_folder(self._home.runs)
+        if receipt.workspace is None:
+            self._home.scratch.mkdir(mode=0o700, exist_ok=True)
+            self.workspace(receipt).mkdir(mode=0o700, exist_ok=True)
+        session_id = None
+        if receipt.parent_task_id:
+            session_id = sessions.copy_session(self._folder(receipt.parent_task_id), folder)
+            scratch.keep_copy(
+                self._home, receipt.task_id, self.workspace(receipt), self._is_at_work
+            )
+        if isinstance(worker, AcpWorker):
+            presets.prepare_home(worker, folder.home)
+        return session_id
+
+    def start(
+        self,
+        receipt: Receipt,
+        prompt: str,
+        worker: Worker,
+        spool_bytes: int,
+        session_id: str | None,
+    ) -> None:
+        """Spawn the runner for a worker that `workers.resolve` returned."""
+        folder = self._folder(receipt.task_id)
+        limit = worker.timeout_seconds
+        spec = Spec(
+            worker=worker,
+            prompt=prompt,
+            workspace=str(self.workspace(receipt)),
+            environment={"HOME": str(folder.home)} | temp_link.variables(folder) | worker.env,
+            timeout_seconds=min(receipt.timeout_seconds or limit, limit),
+            spool_bytes=spool_bytes,
+            resumed_session_id=session_id,
+            is_replay=receipt.recording is not None,
+        )
+        message = msgspec.json.encode(spec)
+        with folder.lock.open("rb") as lock, folder.log.open("ab") as log:
+            # The runner inherits this lock, so there is no instant when it lives without it.
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            runner = subprocess.Popen(
+                [sys.executable, "-P", "-m", RUNNER_MODULE, folder.path],
+                cwd=folder.path,
+                env=variables.own(variables.PYTHON),
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                pass_fds=[lock.fileno()],
+                start_new_session=True,
+            )
+        threading.Thread(target=runner.communicate, args=[message], daemon=True).start()
+
+    def probe(self, task_id: str) -> RunState:
+        folder = self._folder(task_id)
+        # The lock comes first: once it is free, the other files can no longer change.
+        alive = _is_locked(folder.lock)
+        ending = None
+        if not alive:
+            with contextlib.suppress(msgspec.DecodeError):
+                ending = msgspec.json.decode(content(folder.end), type=Ending)
+        cause = "" if alive or ending else _last_words(folder)
+        # Without its lock the folder is not as we left it, and a missing claim proves nothing.
+        return RunState(folder.lock.is_file(), alive, folder.claim.exists(), ending, cause=cause)
+
+    def time_limit(self, task_id: str) -> float:
+        """The seconds that the runner allows its worker; infinite if it has not said."""
+        try:
+            return float(content(self._folder(task_id).claim))
+        except ValueError:
+            return math.inf
+
+    def stop(self, task_id: str) -> None:
+        self._folder(task_id).stop.touch(0o600)
+
+    def approvals(self, task_id: str, known: list[Approval]) -> list[Approval]:
+        """The run's open requests, the most urgent first. Those `known` are not read again."""
+        folder, by_id = self._folder(task_id), {each.approval_id: each for each in known}
+        found = [
+            by_id.get(key) or approvals.read(folder, key) for key in approvals.open_ids(folder)
+        ]
+        return sorted(filter(None, found), key=lambda each: (each.expires_at, each.approval_id))
+
+    def answer(self, approval: Approval, *, allow: bool) -> bool:
+        return approvals.answer(self._folder(approval.task_id), approval.approval_id, allow=allow)
+
+    async def events(self, task_id: str, cursor: int | None) -> list[Event]:
+        """The next page of spooled events, which is empty when there are none yet."""
+        path, start = self._folder(task_id).spool, cursor or len(spool.HEADER)
+        if not path.is_file() or path.stat().st_size <= start:
+            return []
+        async with aiofiles.open(path, "rb", buffering=0) as file:
+            if cursor is None:
+                _check_header(await file.read(len(spool.HEADER)))
+            await file.seek(start)
+            data = await file.read(_PAGE_BYTES)
+            if (needed := spool.first_record_bytes(data)) > len(data):
+                await file.seek(start)
+                data = await file.read(needed)
+        return await anyio.to_thread.run_sync(spool.decode, data, start, _PAGE_EVENTS)
+
+    def has_spool(self, task_id: str) -> bool:
+        return self._folder(task_id).spool.exists()
+
+    def report(self, task_id: str) -> bytes | None:
+        path = self._folder(task_id).report
+        return path.read_bytes() if path.is_file() else None
+
+    def end_runners(self, task_ids: list[str]) -> list[str]:
+        """Stop these runs, by force if need be. Returns those that are still alive."""
+        started = [each for each in task_ids if self._folder(each).path.exists()]
+        for task_id in started:
+            with contextlib.suppress(OSError):
+                self.stop(task_id)
+        give_up_at = time.monotonic() + _STOP_SECONDS
+        while any(self.probe(each).alive for each in started) and time.monotonic() < give_up_at:
+            time.sleep(0.02)
+        for task_id in started:
+            if self.probe(task_id).ending is None:
+                self.kill_leftovers(task_id)
+        return [task_id for task_id in started if self.probe(task_id).alive]
+
+    def kill_leftovers(self, task_id: str) -> None:
+        """End what a dead runner left behind, or a stuck one with all that it has."""
+        folder = self._folder(task_id)
+        try:
+            pids = msgspec.json.decode(content(folder.pids), type=list[tuple[int, float]])
+        except msgspec.DecodeError:
+            pids = []
+        own_temp_name = temp_link.name(folder) if folder.path.exists() else None
+
+        def belongs(process: psutil.Process) -> bool:
+            if (process.pid, process.create_time()) in pids:
+                return True
+            if RUNNER_MODULE in process.cmdline()[-2:-1]:
+                return str(folder.path) in (process.cmdline()[-1], process.cwd())
+            # Its private folders mark one that began after the last record.
+            found = process.environ()
+            temp_name = os.path.basename(found.get("TMPDIR", ""))
+            return found.get("HOME") == str(folder.home) or temp_name == own_temp_name
+
+        def find() -> list[psutil.Process]:
+            found = []
+            for process in psutil.process_iter():
+                with contextlib.suppress(psutil.Error):
+                    if belongs(process):
+                        found += [process, *process.children(recursive=True)]
+            return found
+
+        end_all(find)
+
+    def release(self, task_id: str) -> None:
+        """Remove all of a sealed task's run but the worker's own session, if it has one."""
+        folder = self._folder(task_id)
+        if not folder.session.exists():
+            self.discard(task_id)
+            return
+        temp_link.remove(folder)
+        for path in (folder.spool, folder.report, folder.cache, folder.temp, folder.approvals):
+            disk.remove_tree(path)
+        disk.sync_folder(folder.path)
+
+    def discard(self, task_id: str) -> None:
+        folder = self._folder(task_id)
+        temp_link.remove(folder)
+        disk.remove_tree(folder.path)
+        disk.sync_folder(self._home.runs)
+
+    def stored_bytes(self, task_id: str) -> int:
+        return disk.tree_bytes(self._folder(task_id).path)
+
+    def _is_at_work(self, task_id: str) -> bool:
+        """Whether its runner lives, or is about to start."""
+        found = self.probe(task_id)
+        return found.alive or (found.is_intact and not found.claimed)
+
+    def _folder(self, task_id: str) -> RunFolder:
+        return RunFolder(self._home.runs / task_id)
+
+
+def has_live_runner(home: Home) -> bool:
+    return any(_is_locked(RunFolder(path).lock) for path in home.runs.glob("task-*"))
+
+
+def has_remote_run(home: Home) -> bool:
+    """A machine's run has a folder here too, with no lock."""
+    folders = map(RunFolder, home.runs.glob("task-*"))
+    return any(not (folder.lock.exists() or folder.end.exists()) for folder in folders)
+
+
+def _last_words(folder: RunFolder) -> str:
+    """What a runner said as it failed. Once a worker runs, an error's text could quote it."""
+    last = content(folder.log).decode(errors="replace").strip().rpartition("\n")[2]
+    return (last.partition(":")[0] if folder.claim.exists() else last)[:_CAUSE_CHARS]
+
+
+def _is_locked(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    try:
+        with path.open("rb") as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except FileNotFoundError:
+        pass
+    return False
+
+
+def _check_header(header: bytes) -> None:
+    # Any other header is a torn one, and then no record passes its checksum either.
+    if header[:8] == spool.HEADER[:8] and header > spool.HEADER:
+        raise TaskError(Code.STORAGE, "The spool has a newer format. Upgrade persona-tasks.")

@@ -1,0 +1,133 @@
+"""Answers an ACP agent's requests for permission, as the owner's settings or the owner say."""
+
+import logging
+from typing import Any
+
+import anyio
+from acp.schema import AllowedOutcome, DeniedOutcome, PermissionOption, RequestPermissionResponse
+
+from persona_tasks.capture.formats.steps import well_formed
+from persona_tasks.contract import ids
+from persona_tasks.contract.approvals import Approval
+from persona_tasks.runner import approvals
+from persona_tasks.runner.drivers.acp import request_text
+from persona_tasks.runner.run import Run
+
+log = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.1
+_REMEMBERED_CALLS = 64
+_TITLE_CHARS, _DETAIL_CHARS = 300, 64_000
+_NOT_ONCE = "because the worker offers no way to allow it only once"
+
+
+class Permissions:
+    def __init__(self, run: Run) -> None:
+        self.is_closed = False
+        self.denial_stands = False  # the agent has said nothing since its last request was denied
+        self._run = run
+        self._calls: dict[str, dict[str, Any]] = {}
+
+    def observe(self, frame: dict[str, Any]) -> None:
+        """A request may give only its call's id, so what the call is must be remembered."""
+        match frame.get("params"):
+            case {"update": {"sessionUpdate": "agent_message_chunk"}}:
+                self.denial_stands = False
+            case {"update": {"toolCallId": str(key)} as call}:
+                self._remember(key, call)
+            case {"toolCall": {"toolCallId": str(key)} as call}:
+                params = frame["params"]
+                whole = self._remember(key, call) | _told({"request._meta": params.get("_meta")})
+                # The SDK drops what it cannot validate, but passes `_meta` on as keywords.
+                params["_meta"] = {"call": whole}
+
+    async def request_permission(
+        self, options: list[PermissionOption], call: dict[str, Any], **_: Any
+    ) -> RequestPermissionResponse:
+        """The SDK cancels this when the agent withdraws the request."""
+        # A standing grant or refusal would be more than the owner chose, and may outlast the task.
+        grant = next((each for each in options if each.kind == "allow_once"), None)
+        refusal = next((each for each in options if each.kind == "reject_once"), None)
+        approval = self._describe(call, can_allow=grant is not None)
+        policy = self._run.spec.worker.permissions
+        if policy == "ask":
+            allow, why = await self._ask(approval)
+        else:
+            allow, why = policy == "allow", f'by permissions = "{policy}"'
+        if self.is_closed:
+            self._tell(approval, "was dropped because the task is ending")
+            return _response(None)
+        if allow and grant is None:
+            allow, why = False, _NOT_ONCE
+        self.denial_stands = not allow
+        self._tell(approval, f"was {'allowed' if allow else 'denied'} {why}")
+        return _response(grant if allow else refusal)
+
+    def _remember(self, key: str, call: dict[str, Any]) -> dict[str, Any]:
+        whole = self._calls.pop(key, {}) | _told(call)
+        if call.get("status") not in ("completed", "failed"):
+            self._calls[key] = whole
+        if len(self._calls) > _REMEMBERED_CALLS:
+            del self._calls[next(iter(self._calls))]
+        return whole
+
+    async def _ask(self, approval: Approval) -> tuple[bool, str]:
+        run, approval_id = self._run, approval.approval_id
+        try:
+            approvals.post(run.folder, approval)
+        except OSError:
+            log.exception("cannot store %s", approval_id)
+            return False, "because the disk refused to store the request"
+        run.spool.notice("approval", f"{approval.title} waits for the owner ({approval_id}).")
+        try:
+            # Only the wall clock runs while the machine sleeps, but it can be set back.
+            with anyio.move_on_after(run.spec.worker.approval_timeout_seconds):
+                while approvals.is_open(run.folder, approval_id):
+                    if self.is_closed or approval.has_expired():
+                        break
+                    await anyio.sleep(_POLL_SECONDS)
+        except anyio.get_cancelled_exc_class():
+            if not self.is_closed:
+                self._tell(approval, "was withdrawn by the worker")
+            raise
+        finally:
+            answer = self._withdraw(approval_id)
+        if answer is None:
+            return False, "because the owner did not answer in time"
+        return answer, "by the owner"
+
+    def _withdraw(self, approval_id: str) -> bool | None:
+        try:
+            return approvals.withdraw(self._run.folder, approval_id)
+        except OSError:
+            log.exception("cannot withdraw %s", approval_id)
+            return None
+
+    def _tell(self, approval: Approval, outcome: str) -> None:
+        self._run.spool.notice("permission", f"{approval.title} {outcome}.")
+
+    def _describe(self, call: dict[str, Any], *, can_allow: bool) -> Approval:
+        title = request_text.title_of(call)
+        detail = request_text.detail_of(call) or title
+        return Approval(
+            approval_id=ids.mint("approval"),
+            task_id=self._run.folder.path.name,
+            title=well_formed(title if len(title) <= _TITLE_CHARS else f"{title[:_TITLE_CHARS]}…"),
+            detail=well_formed(detail[:_DETAIL_CHARS]),
+            left_out_chars=max(0, len(detail) - _DETAIL_CHARS),
+            expires_at=ids.now() + int(self._run.spec.worker.approval_timeout_seconds * 1000),
+            can_allow=can_allow,
+        )
+
+
+def _told(fields: dict[str, Any]) -> dict[str, Any]:
+    """An empty field says nothing, and leaves what was told before."""
+    return {name: value for name, value in fields.items() if value}
+
+
+def _response(option: PermissionOption | None) -> RequestPermissionResponse:
+    if option is None:
+        return RequestPermissionResponse(outcome=DeniedOutcome(outcome="cancelled"))
+    return RequestPermissionResponse(
+        outcome=AllowedOutcome(outcome="selected", option_id=option.option_id)
+    )

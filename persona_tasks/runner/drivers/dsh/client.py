@@ -1,0 +1,92 @@
+"""DeepSeek Harness: ACP for control, and its own log for the full record and the true end."""
+
+from pathlib import Path
+
+import anyio
+
+from persona_tasks.contract.errors import Code
+from persona_tasks.contract.records import Ending
+from persona_tasks.runner.drivers.acp.client import ENDINGS, AcpDriver, unless_silent
+from persona_tasks.runner.drivers.dsh.log import DshLog
+from persona_tasks.runner.run import COMPLETED, Run, failed
+from persona_tasks.settings import DshWorker
+
+_PATCH = Path(__file__).with_name("dsh.patch.yml")
+_POLL_SECONDS = 0.2
+_LOG_APPEARS_SECONDS = 10
+_TURN_ENDINGS = {"completed": COMPLETED, "max-tokens": ENDINGS["max_tokens"]}
+
+
+class DshDriver:
+    def __init__(self, run: Run, worker: DshWorker) -> None:
+        environment = {
+            # A shared DSH_HOME would give the worker its parent's instructions and tools.
+            "DSH_HOME": str(run.folder.home.resolve() / "dsh"),
+            "DSH_TELEMETRY_DISABLED": "1",
+            # DSH unpacks some 80 MB of itself, which need not be kept with its session.
+            "PKG_NATIVE_CACHE_PATH": str(run.folder.cache.resolve()),
+            # Its sandbox has an empty /tmp, without TMPDIR in it. Bash expands this as it starts.
+            "BASH_ENV": '$(test -d "$TMPDIR" || mkdir -p "$TMPDIR")',
+        }
+        profile = () if "--profile" in worker.command else ("--profile", "acp")
+        self._run = run
+        self._log = DshLog(run, Path((environment | run.spec.environment)["DSH_HOME"]))
+        self._acp = AcpDriver(run, (*worker.command, *profile, "--patch", str(_PATCH)), environment)
+        self._waiting_for_jobs = anyio.CancelScope()
+        self._settled = False
+
+    async def work(self) -> None:
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(self._follow_log)
+            await self._acp.work()
+            if self._acp.turn_ending() == COMPLETED and self._run.spec.prompt:
+                with self._waiting_for_jobs:
+                    await self._wait_until_settled()
+            tasks.cancel_scope.cancel()
+
+    async def interrupt(self) -> None:
+        self._waiting_for_jobs.cancel()
+        await self._acp.interrupt()
+
+    async def close(self) -> None:
+        await self._acp.close()  # `session/close` makes DSH flush its log
+
+    def ending(self) -> Ending:
+        self._read_log()
+        self._log.finish()
+        self._run.account.ending_seq = self._log.last_ending_seq or self._run.account.ending_seq
+        ending = self._acp.turn_ending()
+        if ending != COMPLETED or not self._run.spec.prompt:
+            return ending
+        if self._log.problem:
+            self._run.spool.note_gap(Code.HOST_UNAVAILABLE, self._log.problem)
+            return failed(self._log.problem, code=Code.HOST_UNAVAILABLE)
+        if not self._settled:
+            return failed(f"DSH {self._acp.process.describe_exit()} before its jobs had ended.")
+        # Over ACP, a blocked or aborted turn looks normal, and later turns get no reply.
+        ending = _TURN_ENDINGS.get(self._log.last_reason or "") or failed(
+            "DSH's last turn did not end normally. Read structuredResultDocumentId for why."
+        )
+        return unless_silent(self._run, ending)
+
+    async def _wait_until_settled(self) -> None:
+        """A background or timed-out command outlives the turn, and then starts another."""
+        give_up_at = anyio.current_time() + _LOG_APPEARS_SECONDS
+        while True:
+            has_exited = self._acp.process.exited.is_set()
+            self._read_log()
+            if not self._log.was_found and (has_exited or anyio.current_time() > give_up_at):
+                self._log.problem = "DSH wrote no session log, so its outcome cannot be checked."
+            self._settled = self._log.is_settled
+            if self._settled or self._log.problem or has_exited:
+                return
+            await anyio.sleep(_POLL_SECONDS)
+
+    async def _follow_log(self) -> None:
+        while True:
+            self._read_log()
+            await anyio.sleep(_POLL_SECONDS)
+
+    def _read_log(self) -> None:
+        if self._acp.session_id is not None:
+            self._log.read(self._acp.session_id)

@@ -1,0 +1,73 @@
+"""Plays a recorded JSONL file as if a worker printed it."""
+
+import anyio
+from msgspec import structs
+from zstandard import ZstdError
+
+from persona_tasks.capture.formats.interpret import Interpreter
+from persona_tasks.capture.formats.session import Course
+from persona_tasks.contract.errors import Code
+from persona_tasks.contract.records import Ending
+from persona_tasks.contract.terms import Channel, Status, StopReason
+from persona_tasks.runner import recording
+from persona_tasks.runner.run import COMPLETED, Run, failed
+from persona_tasks.runner.spool import LineSplitter
+from persona_tasks.settings import FixtureWorker
+
+_ENDINGS = {
+    None: failed("The recorded session broke off before its last turn ended."),
+    StopReason.END_TURN: COMPLETED,
+    StopReason.CANCELLED: Ending(
+        Status.CANCELLED, StopReason.CANCELLED, message="The recorded session was interrupted."
+    ),
+}
+_DAMAGED = failed("The compressed recording is damaged or cut short.", code=Code.INVALID)
+
+
+class FixtureDriver:
+    def __init__(self, run: Run, worker: FixtureWorker) -> None:
+        self._run = run
+        self._delay_seconds = worker.delay_seconds
+        self._file = open(worker.path, "rb")  # noqa: SIM115 - closed in `close`
+        self._playing = anyio.CancelScope()
+        self._course = Course()
+        self._is_damaged = False
+
+    async def work(self) -> None:
+        spool, account = self._run.spool, self._run.account
+        splitter, blocks = LineSplitter(spool), recording.blocks(self._file)
+        interpreter = Interpreter(is_replay=self._run.spec.is_replay)
+        with self._playing:
+            while True:
+                try:
+                    data = await anyio.to_thread.run_sync(next, blocks, b"")
+                except ZstdError:
+                    data, self._is_damaged = b"", True
+                for line in splitter.feed(data):
+                    steps = interpreter.steps(line)
+                    self._course.add(steps)
+                    account.add(steps, spool.add(Channel.STDOUT, line))
+                    if self._delay_seconds:
+                        spool.flush()
+                        await anyio.sleep(self._delay_seconds)
+                spool.flush()
+                if not data:
+                    break
+
+    async def interrupt(self) -> None:
+        self._playing.cancel()
+
+    async def close(self) -> None:
+        self._file.close()
+
+    def ending(self) -> Ending:
+        if self._is_damaged:
+            return _DAMAGED
+        if not self._run.spec.is_replay:
+            return COMPLETED
+        course = self._course
+        ending = _ENDINGS.get(course.stop) or failed(
+            "The recorded session's last turn failed. Read the transcript for why.",
+            course.stop or StopReason.ERROR,
+        )
+        return structs.replace(ending, started_at=course.started_at, ended_at=course.ended_at)

@@ -1,0 +1,200 @@
+"""The small detached process that holds one worker's pipes, so that the daemon can come and go.
+
+It inherits the run's lock, reads its spec from stdin, and writes only inside the run's folder.
+"""
+
+import contextlib
+import logging
+import os
+import signal
+import sys
+from pathlib import Path
+
+import anyio
+import msgspec
+import psutil
+
+from persona_tasks.contract.errors import Code
+from persona_tasks.contract.records import Ending
+from persona_tasks.contract.terms import Status, StopReason
+from persona_tasks.runner import approvals, temp_link
+from persona_tasks.runner.drivers.command import CommandDriver
+from persona_tasks.runner.drivers.fixture import FixtureDriver
+from persona_tasks.runner.folder import SPEC_VERSION, RunFolder, Spec
+from persona_tasks.runner.process import descendants
+from persona_tasks.runner.run import CANCELLED, Driver, Run, failed
+from persona_tasks.runner.spool import SpoolWriter
+from persona_tasks.settings import AcpWorker, CommandWorker, FixtureWorker
+from persona_tasks.system import disk
+from persona_tasks.system.loading import defer_models, lasting_imports
+from persona_tasks.system.logs import log_to
+from persona_tasks.system.processes import end_all
+
+log = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.2
+_PID_SCAN_SECONDS = 3
+_INTERRUPT_SECONDS = 2
+_CLOSE_SECONDS = 5
+_END_BYTES = 4096
+
+
+def main() -> None:
+    # Reached from the working folder, so that the home can be renamed under it.
+    folder = RunFolder(Path("..", Path(sys.argv[1]).name))
+    log_to(folder.log, also_stderr=False)
+    spec = msgspec.json.decode(sys.stdin.buffer.read(), type=Spec)
+    if spec.version != SPEC_VERSION:
+        sys.exit(f"this runner reads spec {SPEC_VERSION}, not {spec.version}: restart the daemon")
+    if folder.claim.exists():
+        return
+    disk.adopt_orphans()
+    # As the system shuts down, end the worker and say so instead of vanishing.
+    signal.signal(signal.SIGTERM, lambda *_: folder.stop.touch(0o600))
+    # The end record's space is taken now, so that a disk that fills cannot refuse it.
+    with disk.replacing(folder.end) as end_fd:
+        disk.write_at(end_fd, b" " * _END_BYTES, 0)
+        spool = SpoolWriter(folder.spool, spec.spool_bytes)
+        _claim(folder, spec.timeout_seconds)
+        try:
+            ending = anyio.run(_run, spec, folder, spool)
+        finally:
+            end_all(descendants)
+            _reap()
+        disk.write_at(end_fd, msgspec.json.encode(ending), 0)
+
+
+def _reap() -> None:
+    """Leave no zombie: in a container, process 1 may never collect one."""
+    with contextlib.suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+
+
+def _claim(folder: RunFolder, time_limit: float) -> None:
+    """Without a claim the daemon says that no worker started, so it must survive a power cut."""
+    disk.write_new(folder.claim, [str(time_limit).encode()])
+    disk.sync_folder(folder.path)
+
+
+async def _run(spec: Spec, folder: RunFolder, spool: SpoolWriter) -> Ending:
+    # Leaving this group waits until the worker's pipes have been read to their end.
+    async with anyio.create_task_group() as tasks:
+        run = Run(spec, folder, spool, tasks)
+        if folder.stop.exists():
+            return CANCELLED
+        try:
+            driver = _start(run)
+        except OSError as error:
+            return failed(
+                f"The worker could not be started ({error.strerror}). "
+                "Check its command and the workspace.",
+                code=Code.HOST_UNAVAILABLE,
+            )
+        stopped = await _work_until_stopped(run, driver)
+        with anyio.move_on_after(_INTERRUPT_SECONDS if stopped else _CLOSE_SECONDS):
+            await driver.close()
+        await anyio.to_thread.run_sync(end_all, descendants)
+    ending = driver.ending()
+    return _finish(run, stopped or ending)
+
+
+def _start(run: Run) -> Driver:
+    worker = run.spec.worker
+    if isinstance(worker, CommandWorker):
+        return CommandDriver(run, worker)
+    if isinstance(worker, FixtureWorker):
+        return FixtureDriver(run, worker)
+    with lasting_imports():  # the ACP SDK is slow to load, so only its drivers do
+        defer_models()
+        from persona_tasks.runner.drivers.acp.client import AcpDriver
+        from persona_tasks.runner.drivers.dsh.client import DshDriver
+
+    if isinstance(worker, AcpWorker):
+        return AcpDriver(run, worker.command)
+    return DshDriver(run, worker)
+
+
+async def _work_until_stopped(run: Run, driver: Driver) -> Ending | None:
+    """Let the driver work. If it had to be stopped, return why.
+
+    Whichever comes first decides: what a worker says once it has been told to stop is no report.
+    """
+    stopped: Ending | None = None
+
+    async def watch() -> None:
+        nonlocal stopped
+        stopped = await _cancel_or_deadline(run)
+        tasks.cancel_scope.deadline = anyio.current_time() + _INTERRUPT_SECONDS
+        await driver.interrupt()
+
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(watch)
+        tasks.start_soon(_record_pids, run.folder)
+        tasks.start_soon(temp_link.keep, run.folder)
+        await driver.work()
+        tasks.cancel_scope.cancel()
+    return stopped
+
+
+async def _cancel_or_deadline(run: Run) -> Ending:
+    seconds_left = run.spec.timeout_seconds
+    while seconds_left > 0:
+        if run.folder.stop.exists():
+            return CANCELLED
+        since = anyio.current_time()
+        await anyio.sleep(min(_POLL_SECONDS, seconds_left))
+        if not approvals.is_waiting(run.folder):
+            seconds_left -= anyio.current_time() - since
+    return failed(
+        f"The worker was stopped at its deadline of {run.spec.timeout_seconds:g} s.",
+        StopReason.TIMEOUT,
+    )
+
+
+async def _record_pids(folder: RunFolder) -> None:
+    """Leave the daemon a list of what to kill, should this runner be killed first."""
+    recorded: list[tuple[int, float]] = []
+    while True:
+        try:
+            found = [(process.pid, process.create_time()) for process in descendants()]
+            if found != recorded:
+                draft = folder.pids.with_suffix(disk.TEMPORARY_SUFFIX)
+                draft.touch(0o600)
+                draft.write_bytes(msgspec.json.encode(found))
+                draft.rename(folder.pids)
+                recorded = found
+        except psutil.NoSuchProcess:
+            pass  # it ended during the scan
+        except (psutil.Error, OSError):
+            log.exception("cannot record the worker's processes")
+        await anyio.sleep(_PID_SCAN_SECONDS)
+
+
+def _finish(run: Run, ending: Ending) -> Ending:
+    """Make events and report durable. Only then may the end record point at them."""
+    spool, account = run.spool, run.account
+    report = account.report() if ending.status is Status.COMPLETED else b""
+    if report and account.report_is_cut:
+        spool.note_gap(Code.SPOOL_CAPACITY, "The report was cut at its size limit.")
+    spool.close()
+    gap = spool.gap
+    if report:
+        try:
+            with disk.replacing(run.folder.report) as fd:
+                disk.write_at(fd, report, 0)
+        except OSError:
+            log.exception("cannot store the report")
+            report, gap = b"", Code.STORAGE
+    return msgspec.structs.replace(
+        ending,
+        usage=account.usage,
+        ending_seq=account.ending_seq,
+        event_count=spool.event_count,
+        has_report=bool(report),
+        gap=gap,
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,115 @@
+"""Codex, through codex-acp."""
+
+import os
+import re
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+from dotenv import dotenv_values
+
+from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.runner.presets.private_home import PrivateHome, users_folder
+
+_LINKED = (
+    "auth.json",
+    ".credentials.json",
+    ".env",
+    "AGENTS.md",
+    "AGENTS.override.md",
+    "rules",
+    "agents",
+    "hooks",
+    "hooks.json",
+    "plugins/cache",
+)
+# Settings that would put a task's state elsewhere. The private Codex home gets it instead.
+_PRIVATE = {"sqlite_home": ".", "log_dir": "log"}
+_DROPPED = ("debug", "experimental_thread_store", "experimental_thread_store_endpoint")
+# Settings whose relative paths start from the folder of config.toml.
+_PATH_SETTING = re.compile(
+    r"model_instructions_file|model_catalog_json|experimental_compact_prompt_file"
+    r"|agents\..*\.config_file|skills\.config\.path|sandbox_workspace_write\.writable_roots"
+    r"|model_providers\..*\.auth\.cwd|otel\..*\.tls\..*"
+)
+
+
+def further_variables(environment: dict[str, str]) -> dict[str, str]:
+    settings, folder = _users_settings(), _users_folder()
+    given = environment.keys() | dotenv_values(folder / ".env").keys()
+    name = environment.get("MODEL_PROVIDER") or settings.get("model_provider", "openai")
+    provider = _table(_table(settings, "model_providers"), str(name))
+    if name != "openai" and not provider.get("requires_openai_auth"):
+        if isinstance(key := provider.get("env_key"), str) and key not in given:
+            raise TaskError(
+                Code.HOST_UNAVAILABLE,
+                f"Codex needs {key}. Add it to keys.env and to the worker's pass_env.",
+            )
+        return {}
+    if (folder / "auth.json").exists():
+        return {}
+    if environment.keys() & {"CODEX_API_KEY", "OPENAI_API_KEY"}:
+        return {"DEFAULT_AUTH_REQUEST": '{"methodId": "api-key"}'}
+    raise TaskError(
+        Code.HOST_UNAVAILABLE,
+        "Codex has no auth.json. Run `codex login`, or put OPENAI_API_KEY=... in keys.env.",
+    )
+
+
+def prepare_home(home: PrivateHome) -> None:
+    folder, private = _users_folder(), home.folder(".codex")
+    for name in _LINKED:
+        home.link(f".codex/{name}", folder / name)
+    home.link_each(".codex/skills", folder / "skills", but=[".system"])  # Codex rewrites that one
+    home.link(".agents", Path.home() / ".agents")
+    settings = {key: value for key, value in _users_settings().items() if key not in _DROPPED}
+    settings = _anchored(settings, "") | _PRIVATE
+    _carry_hook_trust(_table(_table(settings, "hooks"), "state"), folder, private)
+    home.write(".codex/config.toml", tomlkit.dumps(settings).encode())
+    # This index holds absolute paths. In a copied home it would lead to the original.
+    for index in private.glob("state_*.sqlite*"):
+        index.unlink()
+
+
+def _anchored(value: Any, setting: str) -> Any:
+    """The same settings, with each path as the user's own Codex would read it."""
+    if isinstance(value, dict):
+        return {
+            _expanded(key): _anchored(inner, f"{setting}.{key}".lstrip("."))
+            for key, inner in value.items()
+        }
+    if isinstance(value, list):
+        return [_anchored(each, setting) for each in value]
+    if isinstance(value, str) and _PATH_SETTING.fullmatch(setting):
+        return os.path.normpath(_users_folder() / _expanded(value))
+    return _expanded(value) if isinstance(value, str) else value
+
+
+def _expanded(text: str) -> str:
+    return os.path.expanduser(text) if text == "~" or text.startswith("~/") else text
+
+
+def _carry_hook_trust(state: dict[str, Any], folder: Path, private: Path) -> None:
+    """Codex remembers that a hook is trusted by the path of its file."""
+    for key in list(state):
+        for start in {f"{folder}/", f"{folder.resolve()}/"}:
+            if key.startswith(start):
+                state[f"{private.resolve()}/{key.removeprefix(start)}"] = state[key]
+
+
+def _users_settings() -> dict[str, Any]:
+    config = _users_folder() / "config.toml"
+    try:
+        return tomllib.loads(config.read_text("utf-8-sig")) if config.exists() else {}
+    except (OSError, ValueError) as error:
+        raise TaskError(Code.HOST_UNAVAILABLE, f"Correct {config}: {error}.") from None
+
+
+def _table(outer: dict[str, Any], key: str) -> dict[str, Any]:
+    inner = outer.get(key)
+    return inner if isinstance(inner, dict) else {}
+
+
+def _users_folder() -> Path:
+    return users_folder("CODEX_HOME", ".codex")

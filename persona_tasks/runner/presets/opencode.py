@@ -1,0 +1,48 @@
+"""OpenCode, through `opencode acp`."""
+
+import json
+import os
+import re
+from pathlib import Path
+
+from persona_tasks.runner.presets.private_home import PrivateHome, users_folder
+from persona_tasks.system import variables
+
+_SETTINGS_FILES = ("config.json", "opencode.json", "opencode.jsonc")
+_IN_HOME = (".agents", ".claude/CLAUDE.md", ".claude/skills")  # it reads other agents' guidance
+_USERS_HOME = re.compile(rb'(?:(?<=")|(?<=\{file:))(?:~|\$HOME)(?=[/"])|\{env:HOME\}')
+_RELATIVE_FILE = re.compile(rb"(?<=\{file:)(?![/{])")
+
+
+def further_variables(_environment: dict[str, str]) -> dict[str, str]:
+    """It has models that need no key, so nothing is refused."""
+    return variables.own(["OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR"])
+
+
+def prepare_home(home: PrivateHome) -> None:
+    data = users_folder("XDG_DATA_HOME", ".local/share") / "opencode"
+    for name in ("auth.json", "mcp-auth.json"):
+        home.link(f".local/share/opencode/{name}", data / name)
+    home.link(".cache/opencode", users_folder("XDG_CACHE_HOME", ".cache") / "opencode")
+    for name in _IN_HOME:
+        home.link(name, Path.home() / name)
+    # Without a model in its settings, it uses the one that was last chosen.
+    chosen = users_folder("XDG_STATE_HOME", ".local/state") / "opencode/model.json"
+    if chosen.is_file():
+        home.write(".local/state/opencode/model.json", chosen.read_bytes())
+    _mirror(home, ".config/opencode", users_folder("XDG_CONFIG_HOME", ".config") / "opencode")
+    if (Path.home() / ".opencode").is_dir():
+        _mirror(home, ".opencode", Path.home() / ".opencode")
+
+
+def _mirror(home: PrivateHome, name: str, folder: Path) -> None:
+    """A folder of settings, with each path in them as the user's own OpenCode would read it."""
+    home.link_each(name, folder)
+    for file in filter(Path.is_file, (folder / each for each in _SETTINGS_FILES)):
+        text = _USERS_HOME.sub(lambda _: _in_json(Path.home()), file.read_bytes())
+        text = _RELATIVE_FILE.sub(lambda _: _in_json(folder) + b"/", text)
+        home.write(f"{name}/{file.name}", text)
+
+
+def _in_json(path: Path) -> bytes:
+    return os.fsencode(json.dumps(str(path), ensure_ascii=False)[1:-1])

@@ -1,0 +1,137 @@
+"""The worker's process, as the runner holds it: every line it prints is spooled first."""
+
+import contextlib
+import os
+import signal
+import subprocess
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import IO
+
+import anyio
+import psutil
+
+from persona_tasks.contract.terms import Channel
+from persona_tasks.runner.run import Run
+from persona_tasks.runner.spool import LineSplitter
+from persona_tasks.system.processes import end_all
+
+_READ_BYTES = 256 * 1024
+_DRAIN_SECONDS = 5
+
+
+def descendants() -> list[psutil.Process]:
+    return psutil.Process().children(recursive=True)
+
+
+class WorkerProcess:
+    """`on_line` gets each stdout line with its seq; `on_data` the raw stream, then no bytes."""
+
+    def __init__(
+        self,
+        run: Run,
+        command: Sequence[str],
+        *,
+        more_environment: dict[str, str] | None = None,
+        cwd: Path | None = None,
+        on_line: Callable[[bytes, int | None], None] | None = None,
+        on_data: Callable[[bytes], None] | None = None,
+    ) -> None:
+        self.exited = anyio.Event()
+        self._spool = run.spool
+        self._sending = anyio.Lock()
+        self._process = subprocess.Popen(
+            command,
+            cwd=cwd or run.spec.workspace,
+            env=(more_environment or {}) | run.spec.environment,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            bufsize=0,
+            start_new_session=True,  # so that the worker's `kill 0` spares the runner
+        )
+        assert self._process.stdin
+        self._stdin = self._process.stdin
+        os.set_blocking(self._stdin.fileno(), False)
+        run.tasks.start_soon(self._attend, on_line, on_data)
+
+    def describe_exit(self) -> str:
+        code = self._process.returncode
+        if code is None:
+            return "closed its output"
+        return f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
+
+    @property
+    def succeeded(self) -> bool:
+        return self._process.returncode == 0
+
+    async def send(self, data: bytes) -> None:
+        """Write to stdin. A worker that has stopped reading is judged by how it exits."""
+        async with self._sending:
+            with contextlib.suppress(BrokenPipeError, anyio.ClosedResourceError):
+                while data and not self._stdin.closed:
+                    await anyio.wait_writable(self._stdin)
+                    data = data[self._stdin.write(data) or 0 :]
+
+    def close_stdin(self) -> None:
+        if not self._stdin.closed:
+            anyio.notify_closing(self._stdin)
+            self._stdin.close()
+
+    def terminate(self) -> None:
+        # Not Popen.terminate: that may reap the worker, which is `_wait`'s job.
+        if self._process.returncode is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(self._process.pid, signal.SIGTERM)
+
+    async def _attend(
+        self,
+        on_line: Callable[[bytes, int | None], None] | None,
+        on_data: Callable[[bytes], None] | None,
+    ) -> None:
+        process = self._process
+        assert process.stdout and process.stderr
+        async with anyio.create_task_group() as pumps:
+            pumps.start_soon(self._pump, process.stdout, Channel.STDOUT, on_line, on_data)
+            pumps.start_soon(self._pump, process.stderr, Channel.STDERR, None, None)
+            await anyio.to_thread.run_sync(self._wait, abandon_on_cancel=True)
+            self.exited.set()
+            self.close_stdin()
+            # A leftover would hold the pipes open for ever.
+            await anyio.to_thread.run_sync(end_all, descendants)
+            pumps.cancel_scope.deadline = anyio.current_time() + _DRAIN_SECONDS
+
+    def _wait(self) -> None:
+        """Wait for the worker, and meanwhile reap the orphans that the runner has adopted."""
+        while self._process.returncode is None:
+            pid, status = os.wait()
+            if pid == self._process.pid:
+                self._process.returncode = os.waitstatus_to_exitcode(status)
+
+    async def _pump(
+        self,
+        pipe: IO[bytes],
+        channel: Channel,
+        on_line: Callable[[bytes, int | None], None] | None,
+        on_data: Callable[[bytes], None] | None,
+    ) -> None:
+        splitter = LineSplitter(self._spool)
+
+        def take(data: bytes) -> None:
+            if on_line or not self._spool.is_full:
+                lines = [(line, self._spool.add(channel, line)) for line in splitter.feed(data)]
+                self._spool.flush()
+                if on_line:
+                    for line, seq in lines:
+                        on_line(line, seq)
+            if on_data:
+                on_data(data)
+
+        try:
+            while True:
+                await anyio.wait_readable(pipe)
+                if not (data := os.read(pipe.fileno(), _READ_BYTES)):
+                    break
+                take(data)
+        finally:
+            take(b"")

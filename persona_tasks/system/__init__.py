@@ -1,0 +1,1 @@
+"""Files, processes, logs and text. Nothing here knows of tasks."""

@@ -1,0 +1,116 @@
+"""Finding and ending the processes that belong to a worker."""
+
+import contextlib
+import functools
+import os
+import subprocess
+import sys
+import sysconfig
+import time
+from collections.abc import Callable, Iterable
+from itertools import dropwhile
+from pathlib import Path
+
+import psutil
+
+from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.system import variables
+
+RUNNER_MODULE = "persona_tasks.runner.main"
+
+_GRACE_SECONDS = 1.0
+_GIVE_UP_SECONDS = 10.0
+_PYTHON_SECONDS = 60
+
+
+def own_command(home: Path, *arguments: str) -> list[str]:
+    """This program, for another to run from any folder and with any PATH."""
+    script = Path(sysconfig.get_path("scripts"), "persona-tasks")
+    program = [str(script)] if script.exists() else [sys.executable, "-P", "-m", "persona_tasks"]
+    return [*_needed_variables(), *program, "--home", str(home), *arguments]
+
+
+def without_variables(command: list[str]) -> list[str]:
+    """A command that `own_command` made, from its program on."""
+    if command[:1] != ["env"]:
+        return command
+    return list(dropwhile(lambda word: word.partition("=")[0] in variables.LOADER, command[1:]))
+
+
+def python_problem(code: str, names: Iterable[str]) -> str | None:
+    """Why a child Python that is given only these variables cannot run this code, if it cannot."""
+    try:
+        done = subprocess.run(
+            [sys.executable, "-P", "-c", code],
+            cwd="/",
+            env=variables.own(names),
+            capture_output=True,
+            errors="replace",
+            timeout=_PYTHON_SECONDS,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return str(error)
+    if done.returncode == 0:
+        return None
+    return done.stderr.strip().rpartition("\n")[2] or f"exit code {done.returncode}"
+
+
+@functools.cache
+def _needed_variables() -> list[str]:
+    """Hosts withhold the loader's variables from their servers, and some Pythons need them."""
+    given = [f"{name}={value}" for name, value in variables.own(variables.LOADER).items()]
+    others = set(variables.PYTHON) - set(variables.LOADER)
+    return ["env", *given] if given and python_problem("import sqlite3, ssl", others) else []
+
+
+def inside_worker(pid: int) -> bool:
+    """Whether a process descends from a runner. One that has vanished gets no benefit of doubt."""
+    try:
+        process: psutil.Process | None = psutil.Process(pid)
+        while process is not None:
+            with contextlib.suppress(psutil.AccessDenied, psutil.ZombieProcess):
+                if RUNNER_MODULE in process.cmdline()[1:4]:
+                    return True
+            process = process.parent()
+    except psutil.NoSuchProcess as error:
+        # If only an ancestor went, the process has a new parent by now.
+        return error.pid == pid or inside_worker(pid)
+    return False
+
+
+def forbidden_to_workers() -> TaskError:
+    return TaskError(
+        Code.FORBIDDEN,
+        "A worker may not call persona-tasks. Do the work yourself and say so in your report.",
+    )
+
+
+def refuse_inside_worker() -> None:
+    if inside_worker(os.getpid()):
+        raise forbidden_to_workers()
+
+
+def is_alive(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def end_all(find: Callable[[], list[psutil.Process]]) -> None:
+    """Send SIGTERM, then SIGKILL, until `find` shows nothing alive. It may find new ones."""
+    started = time.monotonic()
+    seen: set[psutil.Process] = set()
+    while (elapsed := time.monotonic() - started) < _GIVE_UP_SECONDS:
+        # Those seen before stay on the list: without a subreaper, `find` loses an orphan.
+        alive = [process for process in seen.union(find()) if is_alive(process)]
+        if not alive:
+            return
+        for process in alive:
+            with contextlib.suppress(psutil.Error):
+                if elapsed > _GRACE_SECONDS:
+                    process.kill()
+                elif process not in seen:
+                    process.terminate()
+        seen.update(alive)
+        time.sleep(0.01)

@@ -1,0 +1,1 @@
+"""What a persona, an owner or a script can ask of tasks."""

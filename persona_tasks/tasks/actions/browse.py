@@ -1,0 +1,125 @@
+"""Actions that list tasks and describe one."""
+
+from itertools import islice
+
+from anyio.to_thread import run_sync
+from msgspec import structs
+
+from persona_tasks.archive.catalogue import rows
+from persona_tasks.archive.store import Archive
+from persona_tasks.contract import ids, replies, requests
+from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.replies import extend
+from persona_tasks.contract.terms import Status
+from persona_tasks.contract.wire import Json
+from persona_tasks.features.remote.files import place_of
+from persona_tasks.tasks.cards import card, cards, owner_card
+from persona_tasks.tasks.context import Context
+
+_DEFAULT_DOCUMENTS = 10
+_TROUBLED_TASKS = 5
+_TROUBLED_MS = 86_400_000
+
+
+def list_page(context: Context, request: requests.ListPage) -> replies.CardPage:
+    archive = context.archive
+    task_ids, total, cursor = _page(archive, request.limit, request.page_cursor, request.status)
+    return replies.CardPage(cards(context, task_ids), total, cursor is None, cursor)
+
+
+def owner_list_page(context: Context, request: requests.OwnerListPage) -> replies.OwnerCardPage:
+    archive = context.archive
+    task_ids, total, cursor = _page(
+        archive, request.limit, request.cursor, request.status, request.worker
+    )
+    items = [owner_card(context, task_id) for task_id in task_ids]
+    return replies.OwnerCardPage(items, total, cursor is None, cursor)
+
+
+def overview(context: Context, request: requests.GetOverview) -> replies.Overview:
+    read, scheduler = context.archive.catalogue.read, context.scheduler
+    asking = list(filter(scheduler.tracker.approvals, scheduler.active_task_ids))
+    troubled = read(rows.troubled, ids.now() - _TROUBLED_MS, _TROUBLED_TASKS)
+    largest, document_bytes = [], 0
+    if request.largest:
+        clause = "WHERE status != 'revoked' ORDER BY used_bytes DESC LIMIT ?"
+        largest, document_bytes = read(rows.select, clause, request.largest), read(rows.largest)[1]
+    return replies.Overview(
+        counts={status: read(rows.sums, status).tasks for status in Status},
+        needing_attention=[
+            owner_card(context, task_id)
+            for task_id in dict.fromkeys([*asking, *(row.task_id for row in troubled)])
+        ],
+        largest=[owner_card(context, row.task_id) for row in largest],
+        largest_document_bytes=document_bytes,
+    )
+
+
+async def status(context: Context, request: requests.GetStatus) -> replies.TaskStatus:
+    archive, task_id = context.archive, request.task_id
+    if request.refresh:
+        await context.scheduler.refresh(task_id)
+    await context.scheduler.tracker.wait_until_ready(task_id, request.wait_seconds)
+    current, listed = await run_sync(card, context, task_id), {}
+    if request.document_offset is not None or request.document_limit is not None:
+        offset, limit = request.document_offset or 0, request.document_limit or _DEFAULT_DOCUMENTS
+        listed = await run_sync(_documents, archive, task_id, offset, limit)
+    return extend(current, replies.TaskStatus, **listed)
+
+
+def get(context: Context, request: requests.GetTask) -> replies.TaskDetail:
+    archive, host, task_id = context.archive, context.scheduler.host, request.task_id
+    current, task = owner_card(context, task_id), archive.task(task_id)
+    workspace = str(host.workspace(task.receipt))
+    if task.receipt.queue:  # within the remote machine's home, which the daemon does not know
+        place = place_of(archive, task.receipt)
+        workspace = place.workspace or f"machine/scratch/{place.scratch_task_id}"
+    retained = [
+        replies.RetainedRange(record, ids.document_id(task_id, span.ordinal), span.start, span.end)
+        for record, span in (task.pack.notes.retained or {}).items()
+    ]
+    return extend(
+        structs.replace(current, workspace=workspace),
+        replies.TaskDetail,
+        **_documents(archive, task_id, request.document_offset, request.document_limit),
+        retained=retained,
+        stored_bytes=task.pack.end + host.stored_bytes(task_id),
+        source_refs=task.receipt.source_refs,
+        source_record_ids=task.receipt.source_record_ids,
+    )
+
+
+def files(context: Context, request: requests.GetFiles) -> replies.FilePage:
+    reader = context.archive.task(request.task_id).reader()
+    items = list(map(reader.describe, islice(reader.files(request.offset), request.limit)))
+    total, end = reader.totals.documents - reader.totals.events, request.offset + len(items)
+    return replies.FilePage(items, total, end if end < total else None)
+
+
+def _page(
+    archive: Archive,
+    limit: int,
+    cursor: str | None,
+    status: Status | None,
+    worker: str | None = None,
+) -> tuple[list[str], int, str | None]:
+    """A cursor is the last task's id. Rows are never deleted or reordered, so it stays valid."""
+    found = archive.catalogue.read(rows.newest, limit + 1, cursor, status, worker)
+    task_ids = [row.task_id for row in found[:limit]]
+    total = archive.catalogue.read(rows.count, status, worker)
+    return task_ids, total, task_ids[-1] if len(found) > limit else None
+
+
+def _documents(archive: Archive, task_id: str, offset: int, limit: int) -> Json:
+    reader = archive.task(task_id).reader()
+    count = reader.totals.documents
+    if offset > count:
+        raise TaskError(
+            Code.PAGE, f"The task has {count:,} documents. Use a smaller documentOffset."
+        )
+    complete = offset + limit >= count
+    return {
+        "documents": list(map(reader.describe, islice(reader.documents(offset), limit))),
+        "documents_complete": complete,
+        "next_document_offset": None if complete else offset + limit,
+    }

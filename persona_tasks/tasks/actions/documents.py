@@ -1,0 +1,101 @@
+"""Actions that read documents, and the one that adds a file."""
+
+import base64
+from itertools import islice
+
+from anyio.to_thread import run_sync
+
+from persona_tasks.archive.pack.reader import Document, Reader
+from persona_tasks.capture.snapshot import snapshot_file
+from persona_tasks.contract import replies, requests
+from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.replies import extend
+from persona_tasks.tasks.context import Context
+
+_PREVIEW_CHARS = 4000
+
+
+def read(context: Context, request: requests.Read) -> replies.TextPage:
+    reader = context.archive.task(request.task_id).reader()
+    document, descriptor = checked(reader, request.document_id, request.expected_sha256)
+    text, next_offset = None, None
+    if descriptor.chars is not None:
+        _check_offset(request.offset, descriptor.chars, "characters")
+        text = reader.text(document, request.offset, request.max_chars)
+        next_offset = _next(request.offset + len(text), descriptor.chars)
+    return extend(
+        descriptor,
+        replies.TextPage,
+        task_id=request.task_id,
+        text=text,
+        binary=text is None,
+        offset=request.offset,
+        next_offset=next_offset,
+        complete=next_offset is None,
+        total_chars=descriptor.chars,
+    )
+
+
+def read_chunk(context: Context, request: requests.ReadChunk) -> replies.BytePage:
+    reader = context.archive.task(request.task_id).reader()
+    document, descriptor = checked(reader, request.document_id, request.sha256)
+    _check_offset(request.offset, descriptor.bytes, "bytes")
+    data = reader.read(document, request.offset, request.offset + request.max_bytes)
+    next_offset = _next(request.offset + len(data), descriptor.bytes)
+    return replies.BytePage(
+        document_id=request.document_id,
+        sha256=descriptor.sha256,
+        data_base64=base64.b64encode(data).decode(),
+        offset=request.offset,
+        next_offset=next_offset,
+        total_bytes=descriptor.bytes,
+        complete=next_offset is None,
+    )
+
+
+def events(context: Context, request: requests.GetEvents) -> replies.EventPage:
+    reader = context.archive.task(request.task_id).reader()
+    items = []
+    for event in islice(reader.events(request.after_seq), request.limit):
+        text = None if event.entry.chars is None else reader.text(event, 0, _PREVIEW_CHARS)
+        items.append(extend(reader.describe(event), replies.EventPreview, text=text))
+    after_seq = request.after_seq + len(items)
+    return replies.EventPage(items, after_seq, complete=after_seq >= reader.totals.events)
+
+
+async def archive_file(context: Context, request: requests.ArchiveFile) -> replies.Snapshot:
+    task = context.archive.task(request.task_id)
+    receipt = await run_sync(lambda: task.receipt)
+    if receipt.queue:
+        ordinal = await context.reception.files.snapshot(receipt, request.path)
+    else:
+        workspace = context.scheduler.host.workspace(receipt)
+        ordinal = await snapshot_file(task, workspace, request.path, context.archive.home)
+    context.indexer.note([request.task_id])
+    reader = task.reader()
+    document = await run_sync(reader.document, ordinal)
+    path, fingerprint = document.entry.path, document.entry.fingerprint
+    assert path and fingerprint
+    return replies.Snapshot(request.task_id, reader.describe(document), True, path, fingerprint)
+
+
+def checked(
+    reader: Reader, document_id: str, sha256: str | None
+) -> tuple[Document, replies.Descriptor]:
+    document = reader.find(document_id)
+    descriptor = reader.describe(document)
+    if sha256 not in (None, descriptor.sha256):
+        raise TaskError(
+            Code.SOURCE_CHANGED,
+            f"{document_id} does not have the SHA-256 that you expect. Check the id and the SHA.",
+        )
+    return document, descriptor
+
+
+def _check_offset(offset: int, total: int, unit: str) -> None:
+    if offset > total:
+        raise TaskError(Code.PAGE, f"The document has {total:,} {unit}. Use a smaller offset.")
+
+
+def _next(end: int, total: int) -> int | None:
+    return end if end < total else None

@@ -1,0 +1,36 @@
+"""The exact bytes of many events in one call."""
+
+import base64
+from itertools import islice
+
+from persona_tasks.contract import requests
+from persona_tasks.contract.event_bytes import EventBytes, EventBytesPage
+from persona_tasks.contract.limits import MIB
+from persona_tasks.tasks.context import Context
+
+_PAGE_BYTES = MIB
+
+
+def read_events(context: Context, request: requests.GetEvents) -> EventBytesPage:
+    reader = context.archive.task(request.task_id).reader()
+    items, page_bytes = [], 0
+    for event in islice(reader.events(request.after_seq), request.limit):
+        entry, data = event.entry, None
+        if entry.size <= _PAGE_BYTES:
+            page_bytes += entry.size
+            if page_bytes > _PAGE_BYTES:
+                break
+            data = base64.b64encode(reader.read(event)).decode()
+        assert entry.channel
+        items.append(
+            EventBytes(
+                seq=event.seq,
+                document_id=reader.id_of(event),
+                channel=entry.channel,
+                created_at=entry.created_at,
+                bytes=entry.size,
+                data_base64=data,
+            )
+        )
+    after_seq = request.after_seq + len(items)
+    return EventBytesPage(items, after_seq, complete=after_seq >= reader.totals.events)

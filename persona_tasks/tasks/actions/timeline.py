@@ -1,0 +1,87 @@
+"""A stretch of a task's events, as a person would read them."""
+
+from itertools import islice
+
+from persona_tasks.archive.pack.reader import Document, Reader
+from persona_tasks.capture.formats import tool_use
+from persona_tasks.capture.formats.blocks import PROSE, Block, Joiner
+from persona_tasks.capture.formats.interpret import Interpreter
+from persona_tasks.capture.formats.steps import Step, StepRole, well_formed
+from persona_tasks.capture.interpreting import interpreter_for, steps_of
+from persona_tasks.contract import requests
+from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.limits import MIB
+from persona_tasks.contract.terms import Origin
+from persona_tasks.contract.timeline import Timeline, TimelineItem
+from persona_tasks.tasks.context import Context
+
+_PAGE_ITEMS = 200
+_EDGE_STEPS = 20  # of an event with very many
+_PAGE_BYTES = 4 * MIB
+_PAGE_CHARS, _PROSE_CHARS = 100_000, 20_000
+_RENDERED = (*PROSE, StepRole.TOOL_CALL, StepRole.CHANGE)  # their text takes time to lay out
+# Open items are sent again with the next page, so they must stay well under a page.
+_OPEN_BYTES = MIB
+
+_Place = tuple[int, int]  # an event's seq and time
+
+
+def timeline(context: Context, request: requests.GetEvents) -> Timeline:
+    reader = context.archive.task(request.task_id).reader()
+    is_replay = context.archive.row(request.task_id).origin is Origin.REPLAY
+    interpreter, joiner = interpreter_for(reader, is_replay=is_replay), Joiner[_Place]()
+    blocks: list[Block[_Place]] = []
+    seq, size, chars, open_size = request.after_seq, 0, 0, 0
+    for event in islice(reader.events(request.after_seq), request.limit):
+        seq, size = seq + 1, size + event.entry.size
+        for step in _steps(reader, event, interpreter):
+            chars += min(len(step.text), _PROSE_CHARS if step.role in _RENDERED else 0)
+            blocks += joiner.add(step, (seq, step.at or event.entry.created_at))
+        if blocks and blocks[-1].last[0] == seq:  # or this event would be sent in two pages
+            blocks += joiner.close()
+        opened_at = joiner.open[0].first[0] if joiner.open else seq
+        open_size = event.entry.size + (open_size if opened_at < seq else 0)
+        if open_size > _OPEN_BYTES or seq - opened_at >= request.limit - 1:
+            blocks += joiner.close()
+        if len(blocks) >= _PAGE_ITEMS or size >= _PAGE_BYTES or (blocks and chars >= _PAGE_CHARS):
+            break
+    resume_seq = joiner.open[0].first[0] - 1 if joiner.open else seq
+    items = [_item(block) for block in (*blocks, *joiner.open)]
+    return Timeline(items, seq, resume_seq, complete=seq >= reader.totals.events)
+
+
+def _steps(reader: Reader, event: Document, interpreter: Interpreter) -> list[Step]:
+    try:
+        steps = steps_of(reader, event, interpreter)
+    except TaskError as error:
+        if error.code is not Code.SOURCE_CHANGED:
+            raise
+        return [Step(StepRole.DAMAGED)]
+    if len(steps) <= 2 * _EDGE_STEPS:
+        return steps
+    return [*steps[:_EDGE_STEPS], Step(StepRole.OTHER, "…"), *steps[-_EDGE_STEPS:]]
+
+
+def _item(block: Block[_Place]) -> TimelineItem:
+    step, headline, diff = block.step, "", ""
+    if step.role is StepRole.TOOL_CALL:
+        headline, diff = tool_use.describe_call(step.text)
+    elif step.role is StepRole.CHANGE:
+        diff = tool_use.diff(step.before, step.text)
+    text, tail = (block.head, block.tail) if block.left_out else (block.head + block.tail, "")
+    text = text[:_PROSE_CHARS]
+    return TimelineItem(
+        role=step.role,
+        seq=block.first[0],
+        last_seq=block.last[0],
+        event_count=block.steps,
+        created_at=block.first[1],
+        name=well_formed(step.name[:200]),
+        headline=well_formed(headline),
+        text=well_formed(text),
+        left_out_chars=block.chars - len(text) - len(tail),
+        tail=well_formed(tail),
+        diff=well_formed(diff),
+        call_id=step.key and well_formed(step.key[:200]),
+        failed=step.failed,
+    )

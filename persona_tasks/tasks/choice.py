@@ -1,0 +1,107 @@
+"""Which worker runs a task, and in which folder."""
+
+import os
+from importlib.util import find_spec
+from pathlib import Path
+
+from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.records import Receipt
+from persona_tasks.home import Home
+from persona_tasks.runner import toolchains, workers
+from persona_tasks.settings import CommandWorker, FixtureWorker, Settings, Worker
+
+# The command comes on stdin, and is read whole so that no part of it can swallow the rest.
+_CHECK = CommandWorker(
+    command=("/bin/sh", "-c", 'export CHECKS="$HOME/checks" REPORT="$HOME/report"; eval "$(cat)"')
+)
+
+
+def choose_worker(wanted: str | None, settings: Settings) -> str:
+    names = list(settings.workers)
+    name = wanted or settings.default_worker or (names[0] if len(names) == 1 else None)
+    if name is None or name not in names:
+        problem = "Name a worker" if name is None else "There is no such worker"
+        raise TaskError(Code.INVALID, f"{problem}. Choose one of: {', '.join(names)[:1000]}.")
+    return name
+
+
+def worker_for(receipt: Receipt, settings: Settings, home: Home) -> Worker:
+    """The task's worker, ready to run. Raises if it cannot."""
+    if receipt.is_check:
+        worker: Worker = _CHECK
+    elif receipt.recording:
+        worker = FixtureWorker(path=receipt.recording)
+    elif receipt.worker in settings.local_workers:
+        worker = settings.local_workers[receipt.worker]
+    else:
+        raise TaskError(
+            Code.HOST_UNAVAILABLE, "The task's worker is no longer in config.toml. Choose another."
+        )
+    return toolchains.give(workers.resolve(worker, home), receipt.environment, fixed=worker.env)
+
+
+def choose_workspace(
+    wanted: str | None, callers: str | None, settings: Settings, home: Home
+) -> str | None:
+    """The folder to work in, or None for a scratch folder."""
+    own = callers_folder(callers, home)
+    if wanted is None:
+        return _existing(own, "The caller's workspace") if own else None
+    roots = [_real(home.path, root) for root in settings.allowed_workspaces]
+    chosen = _real(own or Path("/"), wanted)
+    allowed = any(chosen.is_relative_to(root) for root in (own, *roots) if root)
+    if not allowed or chosen.is_relative_to(home.path):
+        raise TaskError(
+            Code.WORKSPACE,
+            "That workspace is outside your own and outside allowed_workspaces. "
+            "Leave it out, or ask the owner to allow it in config.toml.",
+        )
+    return _existing(chosen, "That workspace")
+
+
+def remote_workspace(wanted: str | None) -> str | None:
+    """A folder on the worker's machine, which alone can say whether it allows it."""
+    if find_spec("temporalio") is None:
+        raise TaskError(
+            Code.HOST_UNAVAILABLE, "That worker needs persona-tasks with its `temporal` extra."
+        )
+    if wanted is not None and not wanted.startswith(("/", "~")):
+        raise TaskError(
+            Code.WORKSPACE,
+            "That worker is on another machine. Give an absolute path there, or none.",
+        )
+    return wanted
+
+
+def owners_workspace(wanted: str | None, home: Home) -> str | None:
+    """The owner may name any folder but the archive's own."""
+    if wanted is None:
+        return None
+    chosen = _real(Path("/"), wanted)
+    if not os.path.isabs(wanted) or chosen.is_relative_to(home.path):
+        raise TaskError(
+            Code.WORKSPACE, "Give the workspace's absolute path, outside the archive's home."
+        )
+    return _existing(chosen, "That workspace")
+
+
+def callers_folder(path: str | None, home: Home) -> Path | None:
+    if path is None:
+        return None
+    if not os.path.isabs(path):
+        raise TaskError(Code.WORKSPACE, "The caller's workspace must be an absolute path.")
+    folder = _real(Path("/"), path)
+    return None if home.is_accidental_workspace(folder) else folder
+
+
+def _existing(folder: Path, label: str) -> str:
+    path = os.fsencode(folder).decode(errors="replace")
+    if not os.path.isdir(path):
+        raise TaskError(
+            Code.WORKSPACE, f"{label} is no folder with a UTF-8 path. Create it, or name another."
+        )
+    return path
+
+
+def _real(base: Path, path: str) -> Path:
+    return Path(os.path.realpath(base / os.path.expanduser(path)))

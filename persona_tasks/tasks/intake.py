@@ -1,0 +1,190 @@
+"""Turns a request into a receipt, or into the task that it already made."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from msgspec import structs
+
+from persona_tasks.archive.catalogue import rows
+from persona_tasks.archive.catalogue.database import Db
+from persona_tasks.archive.provenance import conversation_node, message_node, record_node
+from persona_tasks.archive.store import Archive, source_forgotten
+from persona_tasks.archive.tombstones import Tombstones
+from persona_tasks.contract import ids
+from persona_tasks.contract.caller import Caller, SourceRef
+from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.records import Receipt
+from persona_tasks.contract.requests import NewTask
+from persona_tasks.contract.terms import Origin, Provenance
+from persona_tasks.settings import Settings
+from persona_tasks.tasks.choice import (
+    choose_worker,
+    choose_workspace,
+    owners_workspace,
+    remote_workspace,
+)
+from persona_tasks.tasks.follow_up import inherited
+
+REPLAY_WORKER, CHECK_WORKER = "replay", "check"
+_DEFAULT_TITLE_CHARS = 60
+_MAIN_ARGUMENTS = ("prompt", "title", "workspace", "worker", "timeout_seconds", "after_task_id")
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A task that is about to be stored. `along` writes in the same transaction as its row."""
+
+    receipt: Receipt
+    briefing: str = ""
+    along: Callable[[Db], object] = lambda _: None
+
+
+@dataclass(frozen=True)
+class Order:
+    request: NewTask
+    caller: Caller
+    origin: Origin
+    recording: str | None = None
+    is_remote: bool = False
+    complete: Callable[[Receipt], Draft] = Draft  # learning's chance to add to a new task
+    checked_task_id: str | None = None  # for a trial's check, the task whose folder it runs in
+    environment: dict[str, str] = field(default_factory=dict)  # a local caller's toolchains
+
+    @property
+    def request_key(self) -> str | None:
+        if self.caller.call_id:
+            return ids.digest("call", self.caller.session_id, self.caller.call_id)
+        return ids.digest("retry", self.caller.retry_key) if self.caller.retry_key else None
+
+    @property
+    def request_digest(self) -> str:
+        return ids.digest(*(getattr(self.request, name) for name in _MAIN_ARGUMENTS))
+
+    @property
+    def options_digest(self) -> str:
+        """Of every other argument that was given and changes the task, whatever is added later."""
+        options = {
+            argument.name: value
+            for argument in structs.fields(self.request)
+            if argument.name not in (*_MAIN_ARGUMENTS, "wait_seconds")
+            and (value := getattr(self.request, argument.name)) != argument.default
+        }
+        return ids.digest(sorted(options.items()))
+
+    def repeats(self, earlier: Receipt) -> bool:
+        if earlier.options_digest is None:  # of its options, such a receipt shows only this one
+            same_options = earlier.critical == getattr(self.request, "critical", False)
+        else:
+            same_options = earlier.options_digest == self.options_digest
+        return same_options and earlier.request_digest == self.request_digest
+
+    @property
+    def is_anonymous(self) -> bool:
+        """A persona's call whose repeats can be told only by their content."""
+        return self.origin is Origin.ASSISTANT and self.caller.call_id is None
+
+
+def earlier_task(order: Order, archive: Archive) -> str | None:
+    """The task that this request key already made, if any."""
+    key = order.request_key
+    row = archive.catalogue.read(rows.with_request_key, key) if key else None
+    if row is None:
+        return None
+    try:
+        # The digests stay in the pack: kept elsewhere, they could confirm a forgotten prompt.
+        earlier = archive.task(row.task_id).receipt
+    except TaskError:
+        return row.task_id
+    if not order.repeats(earlier):
+        raise TaskError(
+            Code.REQUEST_CONFLICT,
+            f"This call id already created {row.task_id} with other arguments. Make a new call.",
+        )
+    return row.task_id
+
+
+def draft_receipt(order: Order, settings: Settings, archive: Archive) -> Receipt:
+    request, caller = order.request, order.caller
+    if not request.prompt.strip():
+        raise TaskError(Code.INVALID, "The prompt is blank. Say what the worker should do.")
+    if caller.source_refs:
+        provenance = Provenance.MESSAGE
+    else:
+        provenance = Provenance.SESSION if caller.session_id else Provenance.NONE
+    kept_refs, kept_record_ids = unforgotten(caller, archive.tombstones)
+    worker, workspace = _worker_and_workspace(order, settings, archive)
+    task_id, given = ids.mint("task"), (caller.refs, caller.source_record_ids or ())
+    queue = None if order.recording or order.checked_task_id else settings.queue_of(worker)
+    return Receipt(
+        task_id=task_id,
+        session_id=ids.mint("session"),
+        request_key=order.request_key or task_id,
+        request_digest=order.request_digest,
+        options_digest=order.options_digest,
+        created_at=ids.now(),
+        origin=order.origin,
+        provenance=provenance,
+        title=request.title or _opening(request.prompt),
+        worker=worker,
+        workspace=workspace,
+        timeout_seconds=request.timeout_seconds,
+        recording=order.recording,
+        queue=queue,
+        environment={} if queue or order.recording else order.environment,
+        shares_history=settings.shares_history(worker),
+        is_check=order.checked_task_id is not None,
+        parent_session_id=caller.session_id,
+        parent_task_id=request.after_task_id,
+        source_refs=kept_refs,
+        source_record_ids=kept_record_ids,
+        forgotten_source_in_context=(kept_refs, kept_record_ids) != given,
+    )
+
+
+def _worker_and_workspace(
+    order: Order, settings: Settings, archive: Archive
+) -> tuple[str, str | None]:
+    request, home, own = order.request, archive.home, order.caller.workspace
+    is_persona = order.origin is Origin.ASSISTANT
+    if order.checked_task_id:
+        return CHECK_WORKER, str(home.scratch / order.checked_task_id)
+    if earlier_id := request.after_task_id:
+        worker, workspace = inherited(earlier_id, request, settings, archive)
+        if workspace is None or settings.queue_of(worker):
+            return worker, workspace
+        was_open_to_it = archive.row(earlier_id).origin is Origin.ASSISTANT and not order.is_remote
+        if is_persona and not (was_open_to_it or Path(workspace).is_relative_to(home.scratch)):
+            choose_workspace(workspace, own, settings, home)  # a follow-up must not widen its reach
+        return worker, workspace
+    worker = REPLAY_WORKER if order.recording else choose_worker(request.worker, settings)
+    if settings.queue_of(worker) and not order.recording:
+        return worker, remote_workspace(request.workspace)
+    if is_persona:
+        return worker, choose_workspace(request.workspace, own, settings, home)
+    return worker, owners_workspace(request.workspace, home)
+
+
+def unforgotten(
+    caller: Caller, tombstones: Tombstones
+) -> tuple[tuple[SourceRef, ...], tuple[str, ...]]:
+    """Refuse a request that a forgotten source made. One earlier in the context is only dropped."""
+
+    def is_forgotten(ref: SourceRef) -> bool:
+        nodes = (message_node(ref), conversation_node(ref.source_session_id))
+        return any(node in tombstones for node in nodes)
+
+    refs = caller.refs
+    in_forgotten_session = caller.session_id and conversation_node(caller.session_id) in tombstones
+    if in_forgotten_session or (refs and is_forgotten(refs[-1])):
+        raise source_forgotten()
+    record_ids = caller.source_record_ids or ()
+    return (
+        tuple(ref for ref in refs if not is_forgotten(ref)),
+        tuple(each for each in record_ids if record_node(each) not in tombstones),
+    )
+
+
+def _opening(prompt: str) -> str:
+    line = prompt.strip().splitlines()[0]
+    return line if len(line) <= _DEFAULT_TITLE_CHARS else line[: _DEFAULT_TITLE_CHARS - 1] + "…"

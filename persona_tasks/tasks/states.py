@@ -1,0 +1,75 @@
+"""The one place that decides a task's status. No I/O.
+
+Only `revoked` comes from elsewhere: the ledger imposes it on a task in any state.
+"""
+
+from enum import StrEnum
+
+from persona_tasks.contract.errors import Code
+from persona_tasks.contract.records import Ending
+from persona_tasks.contract.terms import CaptureState, Status, StopReason
+from persona_tasks.runner.control import RunState
+
+
+class Move(StrEnum):
+    PREPARE = "prepare"  # it has a slot and a run folder
+    START = "start"  # the runner is about to be spawned
+    ATTACH = "attach"  # a live runner has claimed it
+    LOSE = "lose"  # we cannot tell what its runner is doing, or did
+    COMPLETE = "complete"
+    FAIL = "fail"
+    CANCEL = "cancel"
+
+
+_UNSTARTED = {Move.LOSE: Status.UNKNOWN, Move.FAIL: Status.FAILED, Move.CANCEL: Status.CANCELLED}
+_STARTED = _UNSTARTED | {Move.COMPLETE: Status.COMPLETED}
+
+TRANSITIONS: dict[Status, dict[Move, Status]] = {
+    Status.QUEUED: _UNSTARTED | {Move.PREPARE: Status.PREPARED},
+    Status.PREPARED: _UNSTARTED | {Move.START: Status.STARTING},
+    Status.STARTING: _STARTED | {Move.ATTACH: Status.RUNNING},
+    Status.RUNNING: _STARTED,
+    Status.UNKNOWN: _STARTED | {Move.ATTACH: Status.RUNNING},
+}
+TERMINAL = frozenset(Status) - TRANSITIONS.keys()
+IN_FLIGHT = (Status.PREPARED, Status.STARTING, Status.RUNNING)
+
+ENDING_MOVES = {
+    Status.COMPLETED: Move.COMPLETE,
+    Status.FAILED: Move.FAIL,
+    Status.CANCELLED: Move.CANCEL,
+    Status.UNKNOWN: Move.LOSE,
+}
+
+CANCELLED_IN_QUEUE = Ending(Status.CANCELLED, StopReason.CANCELLED)
+
+
+def advance(status: Status, move: Move) -> Status:
+    try:
+        return TRANSITIONS[status][move]
+    except KeyError:
+        raise ValueError(f"a task that is {status} cannot {move}") from None
+
+
+def has_ended(status: Status, capture: CaptureState) -> bool:
+    """Whether the task has ended, or stays unknown, and its capture has stopped."""
+    return (status in TERMINAL or status is Status.UNKNOWN) and capture is not CaptureState.OPEN
+
+
+def not_started(code: Code, message: str) -> Ending:
+    return Ending(Status.FAILED, StopReason.ERROR, code, message)
+
+
+def ending_from(evidence: RunState) -> Ending:
+    """What a run without a live runner came to."""
+    if evidence.ending:
+        return evidence.ending
+    cause = f" The runner failed with: {evidence.cause}" if evidence.cause else ""
+    if evidence.is_intact and not evidence.claimed:
+        advice = "No worker was started. It is safe to delegate again."
+        return not_started(Code.NOT_STARTED, advice + cause)
+    return Ending(
+        Status.UNKNOWN,
+        message="The runner left no ending, so some or all of the work may have been done. "
+        f"Check before you delegate again.{cause}",
+    )

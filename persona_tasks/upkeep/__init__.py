@@ -1,1 +1,0 @@
-"""Looking after an archive: verify, salvage, backup and restore."""
