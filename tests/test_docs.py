@@ -1,59 +1,100 @@
-"""Docs and schemas name all that users can rely on, and describe what really happens."""
+"""The manual's links, commands and settings work, and the schemas describe what really happens."""
 
 import hashlib
 import json
 import re
+import shlex
 import struct
 from pathlib import Path
 
+import click
 import msgspec
-import pytest
 import zstandard
 from jsonschema import Draft202012Validator
 from xxhash import xxh3_64_intdigest
 
 from persona_tasks.cli.main import commands
-from persona_tasks.contract.errors import Code
-from persona_tasks.settings import DRIVERS, Learning, RemoteWorker, Settings, Temporal
+from persona_tasks.daemon.assembly import all_actions
+from persona_tasks.settings import Settings, load_settings
 from persona_tasks.tasks.action import Access
-from persona_tasks.tasks.table import ACTIONS
-from persona_tasks.tools.definitions import offered_tools
+from persona_tasks.tools.definitions import all_tools, offered_tools
 
 ROOT = Path(__file__).parent.parent
-TOOL_ACTIONS = [action for action in ACTIONS.values() if action.access is Access.TOOL]
 
 
-@pytest.mark.parametrize(
-    ("page", "names"),
-    [
-        (
-            "settings",
-            [
-                f
-                for shape in (Settings, Learning, Temporal, RemoteWorker, *DRIVERS.values())
-                for f in shape.__struct_fields__
-            ],
-        ),
-        ("reference", [re.sub(r"^persona_\w+\.", "", name) for name in ACTIONS]),
-        ("reference", [f for a in ACTIONS.values() for f in a.request.__struct_encode_fields__]),
-        ("reference", [code.partition("_")[2] for code in Code]),
-        ("reference", list(commands.commands)),
-    ],
-    ids=["settings", "actions", "arguments", "codes", "commands"],
-)
-def test_everything_public_is_documented(page, names):
-    text = "".join(path.read_text("utf-8") for path in ROOT.glob(f"docs/*{page}.md"))
-    quoted = re.findall(r"`([^`\n]+)`", text)
-    words = {word for span in quoted for word in re.findall(r"[\w.]+", span)}
-    assert set(names) - words == set()
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 
 
-@pytest.mark.parametrize("tool", offered_tools(Settings()), ids=lambda tool: tool["name"])
-def test_a_tool_schema_offers_exactly_what_its_actions_take(tool):
-    own = [action for action in TOOL_ACTIONS if action.name.partition(".")[0] == tool["name"]]
-    taken = {name for action in own for name in action.request.__struct_encode_fields__}
-    owners_only = {"project"}
-    assert taken - owners_only == tool["inputSchema"]["properties"].keys() - {"action"}
+def anchors_of(page):
+    headings = re.findall(r"(?m)^#+ (.*)", re.sub(r"(?s)```.*?```", "", page.read_text("utf-8")))
+    return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
+
+
+def examples(language):
+    for page in PAGES:
+        for block in re.findall(rf"(?s)```{language}\n(.*?)```", page.read_text("utf-8")):
+            yield page.name, block
+
+
+def test_every_link_leads_to_its_file_heading_or_test_and_every_page_has_one():
+    broken, linked = [], {ROOT / "README.md"}
+    for page in PAGES:
+        for label, path, anchor in re.findall(
+            r"\[([^]]*)\]\(([^)#\s]*)#?([^)\s]*)\)", page.read_text("utf-8")
+        ):
+            target = (page.parent / path).resolve() if path else page
+            linked.add(target)
+            test = re.fullmatch(r"`(test_\w+)`", label)
+            if (
+                not target.exists()
+                or (anchor and anchor not in anchors_of(target))
+                or (test and f"def {test[1]}(" not in target.read_text("utf-8"))
+            ):
+                broken.append(f"{page.name}: {label} {path}#{anchor}")
+    assert broken == []
+    assert {page.resolve() for page in PAGES} - {path.resolve() for path in linked} == set()
+
+
+def test_every_command_in_an_example_exists_with_its_options():
+    lines = [
+        (name, found)
+        for name, block in examples("sh")
+        for found in re.findall(r"(?m)^persona-tasks ([^&\n]*)", block)
+    ]
+    assert len(lines) > 60
+    for name, line in lines:
+        command, words = commands, shlex.split(line, comments=True)
+        while words:  # the parser refuses an unknown option, and reads no file
+            context = click.Context(command, info_name=name)
+            words = command.make_parser(context).parse_args(words)[1]
+            assert isinstance(command, click.Group) or not words, (name, line)
+            if words:
+                command = command.get_command(context, words.pop(0))
+                assert command, (name, line)
+
+
+def test_every_example_of_settings_is_accepted(tmp_path):
+    ours = [each for each in examples("toml") if not re.search(r"mcp_servers|\[\[case", each[1])]
+    assert len(ours) > 10
+    for _, block in ours:
+        has_workers = "[workers." in block
+        path = tmp_path / "config.toml"
+        path.write_text(block if has_workers else f"{block}\n[workers.deepseek]\ndriver = 'dsh'\n")
+        load_settings(path)
+
+
+def test_each_tool_offers_the_requests_that_its_actions_take():
+    offered = {
+        tool.full_name(action): request.__struct_fields__
+        for tool in all_tools().values()
+        for action, request in tool.requests.items()
+    }
+    taken = {
+        name: action.request.__struct_fields__
+        for name, action in all_actions().items()
+        if action.access is Access.TOOL
+    }
+    assert offered == taken
 
 
 def test_all_tool_definitions_together_stay_under_12000_characters():
@@ -85,7 +126,7 @@ def test_real_replies_match_the_published_schema(shared):
 
 
 def read_pack(data):
-    """A reader that uses nothing but what docs/storage.md says."""
+    """A reader that uses nothing but what docs/reference/storage.md says."""
     magic, version, task, _, checksum = struct.unpack_from("<8sI16sQQ", data)
     assert (magic, version, checksum) == (b"PTASKPAK", 1, xxh3_64_intdigest(data[:36]))
     offset, documents, notes = 44, [], {}

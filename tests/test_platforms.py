@@ -21,9 +21,9 @@ from persona_tasks.system import disk
 F_FULLFSYNC = 51
 OPEN = """
 import pathlib, sys
-from persona_tasks.archive import catalogue
-assert pathlib.Path(catalogue.__file__).is_relative_to(pathlib.Path.cwd())
-catalogue.Catalogue(pathlib.Path(sys.argv[1])).close()
+from persona_tasks.archive.catalogue import database
+assert pathlib.Path(database.__file__).is_relative_to(pathlib.Path.cwd())
+database.Catalogue(pathlib.Path(sys.argv[1])).close()
 """
 
 
@@ -36,7 +36,7 @@ def schema(path):
 def test_stray_files_among_the_migrations_are_ignored(tmp_path):
     installed = tmp_path / "persona_tasks"
     shutil.copytree(Path(persona_tasks.__file__).parent, installed)
-    folder = installed / "archive/migrations"
+    folder = installed / "archive/catalogue/migrations"
     for name in (".DS_Store", "._001_tasks.sql", "001_tasks 2.sql", "006_remote.sql~", "Thumbs.db"):
         (folder / name).write_bytes(b"\0\5\x16\7\xff")
     Catalogue(tmp_path / "clean").close()

@@ -98,3 +98,9 @@ def count_anonymous_tasks(db: Db, apart_from: Iterable[str]) -> int:
         (json.dumps(list(apart_from)),),
     ).fetchone()
     return int(count)
+
+
+def expose(db: Db, task_id: str, nodes: Iterable[str]) -> None:
+    """Note that a task holds these nodes' words. A forget names such a task, and may take it."""
+    pairs = [(node, task_id) for node in nodes]
+    db.executemany("INSERT OR IGNORE INTO exposures VALUES (?, ?)", pairs)

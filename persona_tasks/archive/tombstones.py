@@ -26,7 +26,6 @@ from persona_tasks.archive.reserve import Reserve
 from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.terms import CaptureState, Status
-from persona_tasks.features.learning import forgetting
 from persona_tasks.home import Home
 
 log = logging.getLogger(__name__)
@@ -113,12 +112,10 @@ class Tombstones:
             self.forget(stragglers)
 
     def compact_if_due(self) -> None:
-        """Erased lessons stay in the catalogue's free pages and log until this has run."""
+        """Erased records stay in the catalogue's free pages and log until this has run."""
         with self._lock:  # or a forget in between would be taken for compacted
-            if self._catalogue.read(forgetting.is_compaction_due):
-                self._catalogue.write(forgetting.rebuild_index)
-                if self._catalogue.compact():
-                    self._catalogue.write(forgetting.note_compacted)
+            if self._catalogue.read(is_compaction_due) and self._catalogue.compact():
+                self._catalogue.write(lambda db: db.execute("DELETE FROM compaction_due"))
 
     def _write(self, turn: Callable[[Db], None]) -> None:
         def change(db: Db) -> int:
@@ -145,6 +142,10 @@ class Tombstones:
     def _commit(self, record: Forgetting) -> None:
         self.ledger.append(record)
         self._unapplied.append(record)
+
+
+def is_compaction_due(db: Db) -> bool:
+    return db.execute("SELECT 1 FROM compaction_due").fetchone() is not None
 
 
 def applied_records(db: Db) -> list[Forgetting]:

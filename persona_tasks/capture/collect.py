@@ -27,33 +27,35 @@ log = logging.getLogger(__name__)
 _OVER_BUDGET = (Code.CAPACITY, Code.ARCHIVE_CAPACITY, Code.DOCUMENT_CAPACITY)
 
 
-async def collect_page(task: TaskArchive, host: Runners) -> bool:
+async def collect_page(task: TaskArchive, runners: Runners) -> bool:
     """Archive the next spooled events. False if there were none."""
     pack = await run_sync(lambda: task.pack)
-    events = await host.events(task.task_id, pack.notes.cursor)
+    events = await runners.events(task.task_id, pack.notes.cursor)
     if events:
         await run_sync(task.append_events, events)
     return bool(events)
 
 
-async def collect_rest(task: TaskArchive, host: Runners, ending: Ending, temp: Path) -> Code | None:
+async def collect_rest(
+    task: TaskArchive, runners: Runners, ending: Ending, temp: Path
+) -> Code | None:
     """Archive all that an ended run left, and seal the task.
 
     Returns why something is missing for good, if it is. Raises if more is waiting in the spool.
     """
     pack = await run_sync(lambda: task.pack)
     # A sealed task gains more when its machine returns after it was given up.
-    if not pack.sealed or pack.notes.ending != ending or host.has_spool(task.task_id):
+    if not pack.sealed or pack.notes.ending != ending or runners.has_spool(task.task_id):
         # Events that find no room must not keep the report and the ending out. If the fault
         # lasts, the second try raises it.
         try:
-            await _collect_events(task, host)
+            await _collect_events(task, runners)
         except (TaskError, OSError):
             log.exception("cannot collect the events of %s yet", task.task_id)
-        await run_sync(_collect_report, task, host, ending)
+        await run_sync(_collect_report, task, runners, ending)
         await run_sync(_note_ending, task, ending)
-        await _collect_events(task, host)
-        if task.pack.totals.events < ending.event_count and host.has_spool(task.task_id):
+        await _collect_events(task, runners)
+        if task.pack.totals.events < ending.event_count and runners.has_spool(task.task_id):
             raise TaskError(Code.SOURCE_CHANGED, "The spool is damaged.")
         await run_sync(_note_ending, task, ending)
         await run_sync(_add_transcript, task, temp)
@@ -67,14 +69,14 @@ def missing_for_good(pack: Pack, ending: Ending) -> Code | None:
     return Code.HOST_UNAVAILABLE if lost or ending.status is Status.UNKNOWN else ending.gap
 
 
-async def _collect_events(task: TaskArchive, host: Runners) -> None:
-    while await collect_page(task, host):
+async def _collect_events(task: TaskArchive, runners: Runners) -> None:
+    while await collect_page(task, runners):
         pass
 
 
-def _collect_report(task: TaskArchive, host: Runners, ending: Ending) -> None:
+def _collect_report(task: TaskArchive, runners: Runners, ending: Ending) -> None:
     is_due = ending.has_report and task.pack.notes.report is None
-    if is_due and (report := host.report(task.task_id)):
+    if is_due and (report := runners.report(task.task_id)):
         task.add_report(report)
 
 

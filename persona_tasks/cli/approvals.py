@@ -17,7 +17,7 @@ _NOT_ONCE = "The worker offers no way to allow this only once."
 
 @click.command()
 @click.option("--allow", metavar="ID", help="Grant this request, once.")
-@click.option("--deny", metavar="ID")
+@click.option("--deny", metavar="ID", help="Refuse this request.")
 @as_json_option
 @click.pass_obj
 def approvals(home: Home, allow: str | None, deny: str | None, as_json: bool) -> None:

@@ -14,7 +14,7 @@ from persona_tasks.contract.errors import TaskError
 from persona_tasks.contract.replies import DaemonInfo
 from persona_tasks.contract.wire import Json, decode_body, to_json
 from persona_tasks.home import Home
-from persona_tasks.settings import load_settings, webhook_secret
+from persona_tasks.settings import check_keys, load_settings
 from persona_tasks.system.loading import defer_models, lasting_imports
 from persona_tasks.system.text import parse_size, size
 
@@ -44,8 +44,7 @@ def stop(home: Home) -> None:
 @click.pass_obj
 def restart(home: Home) -> None:
     """Restart the daemon, to read new settings. Workers go on."""
-    if load_settings(home.config).webhook_url:  # a mistake should not cost the running daemon
-        webhook_secret(home.keys)
+    check_keys(load_settings(home.config), home)  # a mistake should not cost the running daemon
     connection = Connection(home)
     if running := connection.running_daemon():
         restart_daemon(connection, running)

@@ -5,46 +5,57 @@ import sys
 
 import click
 
-from persona_tasks.cli import access, connect, reading, service
-from persona_tasks.cli import approvals as approving
-from persona_tasks.cli import daemon as operating
-from persona_tasks.cli import tasks as working
-from persona_tasks.cli.doctor import command as doctor
+from persona_tasks import feature
 from persona_tasks.cli.output import print_json
 from persona_tasks.contract.errors import TaskError
 from persona_tasks.contract.wire import to_json
-from persona_tasks.features.backup import commands as upkeep
-from persona_tasks.features.export import commands as export
-from persona_tasks.features.learning.recall import commands as hook
-from persona_tasks.features.remote import commands as remote
-from persona_tasks.features.search import commands as searching
 from persona_tasks.home import HOME_VARIABLE, Home
 from persona_tasks.system.text import harmless
 
-LEARNING_COMMANDS = {
-    "changes": "trials.commands",
-    "goals": "goals.commands",
-    "health": "lessons.health_command",
-    "inbox": "inbox.commands",
-    "lessons": "lessons.commands",
-    "signals": "signals.commands",
-}
+# Each click command in these whose name has no leading underscore is one of the program's.
+_CORE_MODULES = (
+    "tasks",
+    "reading",
+    "approvals",
+    "forget",
+    "access",
+    "daemon",
+    "service",
+    "connect",
+    "doctor.command",
+    "demo.command",
+)
 
 
 class _Commands(click.Group):
-    """Learning has many subcommands, which the other commands should not wait for."""
+    """Loads a command's module only when it is needed, so that each command starts quickly."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted([*self.commands, *LEARNING_COMMANDS])
+        return sorted(name for module in _modules() for name in _commands_in(module))
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in LEARNING_COMMANDS:
-            return super().get_command(ctx, cmd_name)
-        module = importlib.import_module(
-            f"persona_tasks.features.learning.{LEARNING_COMMANDS[cmd_name]}"
-        )
-        found: click.Command = getattr(module, cmd_name)
-        return found
+        found = (_commands_in(module).get(cmd_name) for module in _modules(cmd_name))
+        return next(filter(None, found), None)
+
+
+def _modules(wanted: str | None = None) -> list[str]:
+    of_features = {
+        command: feature.module_of(name, module)
+        for name, each in feature.installed().items()
+        for command, module in each.commands.items()
+    }
+    if wanted in of_features:
+        return [of_features[wanted]]
+    core = [f"persona_tasks.cli.{module}" for module in _CORE_MODULES]
+    return core if wanted else [*core, *dict.fromkeys(of_features.values())]
+
+
+def _commands_in(module: str) -> dict[str, click.Command]:
+    return {
+        str(found.name): found
+        for name, found in vars(importlib.import_module(module)).items()
+        if isinstance(found, click.Command) and not name.startswith("_")
+    }
 
 
 @click.group(
@@ -57,26 +68,6 @@ class _Commands(click.Group):
 def commands(context: click.Context, home: str | None) -> None:
     """Run an AI persona's delegations at most once, and archive everything."""
     context.obj = Home(home)
-
-
-for module in (
-    access,
-    approving,
-    connect,
-    doctor,
-    export,
-    hook,
-    operating,
-    reading,
-    remote,
-    searching,
-    service,
-    upkeep,
-    working,
-):
-    for name, command in vars(module).items():
-        if isinstance(command, click.Command) and not name.startswith("_"):
-            commands.add_command(command)
 
 
 def main() -> None:

@@ -9,18 +9,18 @@ from persona_tasks.contract.wire import Json
 from persona_tasks.home import Home
 from persona_tasks.system.loading import lasting_imports
 
-Call = Callable[[str, Json], Json]
+Perform = Callable[[str, Json], Json]
 
 
 @contextlib.contextmanager
-def calls(home: Home) -> Iterator[Call]:
+def calls(home: Home) -> Iterator[Perform]:
     """Ask the daemon if it runs. Otherwise take its place for a while."""
     connection = Connection(home)
     if connection.running_daemon():
         yield connection.call
         return
     with lasting_imports():
-        from persona_tasks.daemon.main import standing_in
+        from persona_tasks.daemon.stand_in import standing_in
 
     refuse_absent(home)
     with standing_in(home) as call:

@@ -11,13 +11,16 @@ import click
 import psutil
 from filelock import FileLock, Timeout
 
-from persona_tasks.connection import START_SECONDS, Connection
+from persona_tasks.connection import Connection
 from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.wire import Json
+from persona_tasks.daemon import shutdown
 from persona_tasks.home import Home
+from persona_tasks.launch import START_SECONDS
+from persona_tasks.runner.identity import refuse_inside_worker
 from persona_tasks.system.loading import lasting_imports
-from persona_tasks.system.processes import is_alive, refuse_inside_worker
+from persona_tasks.system.processes import is_alive
 
 _STOP_SECONDS = 120
 
@@ -42,7 +45,7 @@ def serve(home: Home) -> None:
     with lasting_imports():
         from persona_tasks.daemon import main
 
-    if main.serve(home, on_ready) is main.Exit.RESTART:
+    if main.serve(home, on_ready) is shutdown.Exit.RESTART:
         os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
 
 

@@ -1,6 +1,6 @@
 """Failures: a stable code, and a message that says what to do and holds no task text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from enum import StrEnum
 from typing import Literal
@@ -9,56 +9,48 @@ from msgspec import Struct
 
 
 class Code(StrEnum):
-    INVALID = "TASK_INVALID"
-    ACTION_INVALID = "TASK_ACTION_INVALID"
-    NOT_FOUND = "TASK_NOT_FOUND"
-    DOCUMENT_NOT_FOUND = "TASK_DOCUMENT_NOT_FOUND"
-    PAGE = "TASK_PAGE"
-    CURSOR = "TASK_CURSOR"
-    REQUEST_CONFLICT = "TASK_REQUEST_CONFLICT"
-    SOURCE_CHANGED = "TASK_SOURCE_CHANGED"
-    SOURCE_REVOKED = "TASK_SOURCE_REVOKED"
-    MATERIAL_BINARY = "TASK_MATERIAL_BINARY"
-    RECEIPT_CAPACITY = "TASK_RECEIPT_CAPACITY"
-    ARCHIVE_CAPACITY = "TASK_ARCHIVE_CAPACITY"
-    CAPACITY = "TASK_CAPACITY"
-    SPOOL_CAPACITY = "TASK_SPOOL_CAPACITY"
-    DOCUMENT_CAPACITY = "TASK_DOCUMENT_CAPACITY"
-    QUEUE_CAPACITY = "TASK_QUEUE_CAPACITY"
-    LIMITS = "TASK_LIMITS"
-    LIMITS_BELOW_USAGE = "TASK_LIMITS_BELOW_USAGE"
-    WORKSPACE = "TASK_WORKSPACE"
-    ARTIFACT_PATH = "TASK_ARTIFACT_PATH"
-    ARTIFACT_CHANGED = "TASK_ARTIFACT_CHANGED"
+    INVALID = "TASK_INVALID"  # a wrong argument or setting
+    ACTION_INVALID = "TASK_ACTION_INVALID"  # there is no such action
+    NOT_FOUND = "TASK_NOT_FOUND"  # there is no such id
+    DOCUMENT_NOT_FOUND = "TASK_DOCUMENT_NOT_FOUND"  # the task has no such document
+    PAGE = "TASK_PAGE"  # an offset past the end, or a reply that cannot fit `reply_bytes`
+    CURSOR = "TASK_CURSOR"  # a cursor from another list
+    REQUEST_CONFLICT = "TASK_REQUEST_CONFLICT"  # the call id was used with other arguments
+    SOURCE_CHANGED = "TASK_SOURCE_CHANGED"  # the SHA-256 differs, or the pack is damaged
+    SOURCE_REVOKED = "TASK_SOURCE_REVOKED"  # the material is forgotten
+    MATERIAL_BINARY = "TASK_MATERIAL_BINARY"  # the document is not text
+    RECEIPT_CAPACITY = "TASK_RECEIPT_CAPACITY"  # the budget `maxTasks` is used up
+    ARCHIVE_CAPACITY = "TASK_ARCHIVE_CAPACITY"  # the budget `maxArchiveBytes` is used up
+    CAPACITY = "TASK_CAPACITY"  # the budget `maxTaskBytes` is used up
+    SPOOL_CAPACITY = "TASK_SPOOL_CAPACITY"  # output past `spool_bytes`, or past a fixed limit
+    DOCUMENT_CAPACITY = "TASK_DOCUMENT_CAPACITY"  # a document past `maxDocumentBytes`
+    QUEUE_CAPACITY = "TASK_QUEUE_CAPACITY"  # `max_queued` tasks are waiting
+    LIMITS = "TASK_LIMITS"  # a budget out of range
+    LIMITS_BELOW_USAGE = "TASK_LIMITS_BELOW_USAGE"  # a budget below what is stored
+    WORKSPACE = "TASK_WORKSPACE"  # a folder that is missing or not allowed
+    ARTIFACT_PATH = "TASK_ARTIFACT_PATH"  # a file that is missing or not allowed
+    ARTIFACT_CHANGED = "TASK_ARTIFACT_CHANGED"  # the file changed while it was copied
+    # the worker cannot run, or its runner or the daemon was lost
     HOST_UNAVAILABLE = "TASK_HOST_UNAVAILABLE"
-    NOT_STARTED = "TASK_NOT_STARTED"
-    RESUME_UNAVAILABLE = "TASK_RESUME_UNAVAILABLE"
-    WRITER_LOCKED = "TASK_WRITER_LOCKED"
-    FORBIDDEN = "TASK_FORBIDDEN"
-    STORAGE = "TASK_STORAGE"
-    INTERNAL = "TASK_INTERNAL"
+    NOT_STARTED = "TASK_NOT_STARTED"  # no worker ever started, so it is safe to delegate again
+    RESUME_UNAVAILABLE = "TASK_RESUME_UNAVAILABLE"  # the task cannot be continued
+    WRITER_LOCKED = "TASK_WRITER_LOCKED"  # another daemon has the home
+    FORBIDDEN = "TASK_FORBIDDEN"  # the caller may not do this
+    STORAGE = "TASK_STORAGE"  # the disk refused
+    INTERNAL = "TASK_INTERNAL"  # a fault in the daemon, recorded in `daemon.log`
+    # a wrong or missing field, or no room to load always
     LEARN_INVALID_ARGUMENT = "LEARN_INVALID_ARGUMENT"
-    LEARN_NOT_FOUND = "LEARN_NOT_FOUND"
+    LEARN_NOT_FOUND = "LEARN_NOT_FOUND"  # there is no such record or citation
+    # the lesson belongs to another project or conversation
     LEARN_SCOPE_MISMATCH = "LEARN_SCOPE_MISMATCH"
+    # the state does not allow it, or a distillation may not start yet
     LEARN_INVALID_TRANSITION = "LEARN_INVALID_TRANSITION"
-    LEARN_EVIDENCE_REQUIRED = "LEARN_EVIDENCE_REQUIRED"
-    LEARN_RELATION_CYCLE = "LEARN_RELATION_CYCLE"
-    LEARN_VERSION_CONFLICT = "LEARN_VERSION_CONFLICT"
-    LEARN_OWNER_REQUIRED = "LEARN_OWNER_REQUIRED"
-    LEARN_FORGOTTEN = "LEARN_FORGOTTEN"
-    LEARN_STORAGE_ERROR = "LEARN_STORAGE_ERROR"
-
-
-# What learning's actions call the failures that they share with the rest.
-LEARNING_CODES = {
-    Code.INVALID: Code.LEARN_INVALID_ARGUMENT,
-    Code.ACTION_INVALID: Code.LEARN_INVALID_ARGUMENT,
-    Code.NOT_FOUND: Code.LEARN_NOT_FOUND,
-    Code.DOCUMENT_NOT_FOUND: Code.LEARN_NOT_FOUND,
-    Code.ARTIFACT_PATH: Code.LEARN_NOT_FOUND,
-    Code.SOURCE_REVOKED: Code.LEARN_FORGOTTEN,
-    Code.STORAGE: Code.LEARN_STORAGE_ERROR,
-}
+    LEARN_EVIDENCE_REQUIRED = "LEARN_EVIDENCE_REQUIRED"  # the evidence is missing or not new
+    LEARN_RELATION_CYCLE = "LEARN_RELATION_CYCLE"  # the link leads back to itself
+    LEARN_VERSION_CONFLICT = "LEARN_VERSION_CONFLICT"  # it has changed since you looked
+    LEARN_OWNER_REQUIRED = "LEARN_OWNER_REQUIRED"  # only the owner may
+    LEARN_FORGOTTEN = "LEARN_FORGOTTEN"  # the record or its source was forgotten
+    LEARN_STORAGE_ERROR = "LEARN_STORAGE_ERROR"  # the disk refused
 
 
 class Failure(Struct, frozen=True):
@@ -85,13 +77,14 @@ class TaskError(Exception):
 
 
 @contextmanager
-def in_learning_codes() -> Iterator[None]:
+def renaming(codes: Mapping[Code, Code]) -> Iterator[None]:
+    """Report failures under a feature's own codes."""
     try:
         yield
     except TaskError as error:
-        if error.code not in LEARNING_CODES:
+        if error.code not in codes:
             raise
-        raise TaskError(LEARNING_CODES[error.code], error.message) from error
+        raise TaskError(codes[error.code], error.message) from error
 
 
 def storage_error(cause: Exception) -> TaskError:

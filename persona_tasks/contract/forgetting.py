@@ -1,11 +1,12 @@
 """The shapes of retain and forget."""
 
 import re
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from msgspec import Meta, field
+from msgspec import UNSET, Meta, UnsetType, field, structs
 
 from persona_tasks.contract import ids
+from persona_tasks.contract.arguments import about
 from persona_tasks.contract.caller import SourceRef
 from persona_tasks.contract.replies import Card
 from persona_tasks.contract.requests import Cursor
@@ -20,6 +21,15 @@ MATERIAL = re.compile(
 Ids = Annotated[tuple[HostId, ...], Meta(max_length=10_000)]
 
 
+_RECEIPT_LISTS = (
+    "revoked_task_ids",
+    "revoked_record_ids",
+    "exposed_task_ids",
+    "erased_lesson_ids",
+    "cleanup",
+)
+
+
 class TargetRef(Request, frozen=True, omit_defaults=True):
     source_session_id: HostId
     source_event_id: HostId | None = None
@@ -31,15 +41,21 @@ class Targets(Request, frozen=True):
     source_refs: Annotated[tuple[TargetRef, ...], Meta(max_length=10_000)] = ()
     record_ids: Ids = ()
     lesson_ids: Ids = ()
-    include_exposed: bool = False
+    include_exposed: bool = False  # also take the tasks that hold an erased lesson's words
 
 
 class OneTarget(Request, frozen=True):
-    task_id: HostId | None = None
-    record_id: HostId | None = None
-    source_session_id: HostId | None = None
-    source_event_id: HostId | None = None
-    whole_conversation: bool = False
+    task_id: Annotated[HostId | None, about("A task.")] = None
+    record_id: Annotated[
+        HostId | None, about("A retained excerpt. Its whole task goes with it.")
+    ] = None
+    source_session_id: Annotated[
+        HostId | None, about("A conversation. Add sourceEventId or wholeConversation.")
+    ] = None
+    source_event_id: Annotated[
+        HostId | None, about("One message of that conversation, or a task-material: source.")
+    ] = None
+    whole_conversation: Annotated[bool, about("All of that conversation.")] = False
 
 
 class FeedPage(Request, frozen=True):
@@ -101,17 +117,20 @@ class EditConflict(Shape, frozen=True):
 
 
 class Reach(Shape, frozen=True, kw_only=True):
-    revoked_task_ids: list[str]
-    revoked_task_count: int
-    revoked_record_ids: list[str]
+    revoked_task_ids: list[str]  # the tasks that go
+    revoked_task_count: int  # how many they are
+    revoked_record_ids: list[str]  # the excerpts that go
+    # targets that led to nothing, perhaps mistyped; `forget.receipts` does not keep them
     unmatched_targets: list[str | TargetRef]
+    # delegations whose host told too little to say whether a forgotten source led to them; review
+    # those yourself
     untraceable_task_count: int
-    exposed_task_ids: list[str] = []  # briefed with an erased lesson, whose words they still hold
-    erased_lesson_ids: list[str] = []
-    erased_counts: dict[str, int] = {}  # of learning's records, by kind
-    published_paths: list[str] = []  # in a preview: files that would be reverted
-    edit_conflicts: list[EditConflict] = []
-    out_of_reach: list[str]
+    exposed_task_ids: list[str] = []  # tasks that remain, with an erased lesson's words
+    erased_lesson_ids: list[str] = []  # the lessons that go
+    erased_counts: dict[str, int] = {}  # learning's records that go, by kind
+    published_paths: list[str] = []  # in a preview, the files that would be reverted
+    edit_conflicts: list[EditConflict] = []  # files that still hold forgotten text
+    out_of_reach: list[str]  # the kinds of copy that remain
 
 
 class Preview(Reach, frozen=True, kw_only=True):
@@ -132,12 +151,21 @@ class Unfinished(Shape, frozen=True):
 
 
 class ForgetReceipt(Reach, frozen=True, kw_only=True):
-    forget_id: str | None  # None: nothing new was forgotten
-    forgotten_at: int | None
+    forget_id: str | None  # null if nothing new was forgotten
+    forgotten_at: int | None  # when
+    # every file is gone; until then the material is already unreadable
     local_cleanup_complete: bool
-    cleanup: list[Unfinished]
-    host_copies_deleted: bool = False
-    pending_owner: bool = False  # nothing was forgotten: the request waits in the owner's inbox
+    cleanup: list[Unfinished]  # what is unfinished; the daemon retries every 10 s, and at its start
+    host_copies_deleted: bool = False  # always false: a host acts on the feed's `revoked` items
+    pending_owner: bool = False  # nothing was forgotten, and the request waits in the owner's inbox
+    lists_complete: bool | UnsetType = UNSET  # false if some ids did not fit in a tool's reply
+
+    def part_count(self) -> int:
+        return max(len(getattr(self, name)) for name in _RECEIPT_LISTS)
+
+    def first_parts(self, count: int) -> Self:
+        kept = {name: getattr(self, name)[:count] for name in _RECEIPT_LISTS}
+        return structs.replace(self, **kept, lists_complete=False)
 
 
 class ReceiptPage(Shape, frozen=True):

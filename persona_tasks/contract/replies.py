@@ -1,6 +1,6 @@
 """What every action returns. A field that defaults to UNSET is left out when it does not apply."""
 
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from msgspec import UNSET, UnsetType, field, structs
 
@@ -11,7 +11,6 @@ from persona_tasks.contract.limits import Limits
 from persona_tasks.contract.records import Fingerprint, TokenUsage
 from persona_tasks.contract.terms import Channel, Kind, Origin, Provenance, Status, StopReason
 from persona_tasks.contract.wire import Shape
-from persona_tasks.features.remote.contract import Whereabouts
 
 S = TypeVar("S", bound=Shape)
 
@@ -34,37 +33,51 @@ class Summary(Shape, frozen=True):
     document_id: str
 
 
+class Whereabouts(Shape, frozen=True):
+    queue: str
+    machine: str | None  # None until one has claimed the task
+    problem: str | None  # why it waits, or cannot be followed
+
+
 class Card(Shape, frozen=True, kw_only=True):
     """A task at a glance, with pointers to its documents."""
 
-    task_id: str
-    session_id: str
-    parent_session_id: str | None
-    origin: Origin
-    provenance: Provenance
-    title: str | None = None
-    worker: str
+    task_id: str  # the task
+    session_id: str  # the child session, which the daemon mints
+    parent_session_id: str | None  # the caller's conversation
+    origin: Origin  # who or what made the task
+    provenance: Provenance  # how much the host told of its source
+    title: str | None = None  # by default, the start of the prompt
+    worker: str  # its name in `config.toml`
     workspace: str | UnsetType = UNSET  # absent for a scratch folder
+    # `unknown` means that the work may have been done, and `revoked` that it is forgotten
     status: Status
-    stop_reason: StopReason | None
-    error_code: Code | None
+    stop_reason: StopReason | None  # why it ended
+    error_code: Code | None  # why it failed
+    # why it failed or why the queue waits, in the daemon's words
     error_message: str | UnsetType = UNSET
-    created_at: int
-    updated_at: int
-    document_count: int
-    result_document_id: str | None = None
-    structured_result_document_id: str | None = None
+    created_at: int  # when it was asked for
+    updated_at: int  # when its status last changed
+    document_count: int  # events included
+    result_document_id: str | None = None  # the report; null unless `completed`
+    structured_result_document_id: str | None = None  # the event with the worker's own ending
+    # a readable account, with a failed worker's partial text
     transcript_document_id: str | None = None
+    # `afterSeq` events are archived; `complete` only when nothing is missing, and `errorCode` says
+    # why not
     capture: Capture
-    summary: Summary | None = None
+    summary: Summary | None = None  # the first 120 characters of the report
+    # the whole task's tokens, if they are known; `cachedInputTokens` is part of `inputTokens`
     usage: TokenUsage | None = None
-    attention: Attention | UnsetType = UNSET
-    after_task_id: str | UnsetType = UNSET
+    attention: Attention | UnsetType = UNSET  # present while it waits for the owner's approval
+    after_task_id: str | UnsetType = UNSET  # the task that it follows up
+    # present if a forgotten message or record was still in the caller's context
     forgotten_source_in_context: bool | UnsetType = UNSET
+    # on another machine: its `queue`, its `machine`, and any `problem` that it waits on
     remote: Whereabouts | UnsetType = UNSET
-    ring_id: str | UnsetType = UNSET
-    briefing_document_id: str | UnsetType = UNSET
-    recall_failed: bool | UnsetType = UNSET
+    ring_id: str | UnsetType = UNSET  # the ring that it opened
+    briefing_document_id: str | UnsetType = UNSET  # the lessons that its worker was told
+    recall_failed: bool | UnsetType = UNSET  # present if finding those lessons failed
 
 
 class Descriptor(Shape, frozen=True, kw_only=True):
@@ -102,6 +115,13 @@ class Inspection(Shape, frozen=True):
     usage: ArchiveUsage
     stored_bytes: int
     workers: list[WorkerInfo]
+    workers_complete: bool | UnsetType = UNSET  # false if some did not fit in the reply
+
+    def part_count(self) -> int:
+        return len(self.workers)
+
+    def first_parts(self, count: int) -> Self:
+        return structs.replace(self, workers=self.workers[:count], workers_complete=False)
 
 
 class Created(Card, frozen=True, kw_only=True):
@@ -123,6 +143,13 @@ class CardPage(Shape, frozen=True):
     total: int
     complete: bool
     page_cursor: str | None
+
+    def part_count(self) -> int:
+        return len(self.items)
+
+    def first_parts(self, count: int) -> Self:
+        items = self.items[:count]
+        return structs.replace(self, items=items, complete=False, page_cursor=items[-1].task_id)
 
 
 class OwnerCard(Card, frozen=True, kw_only=True):
@@ -150,6 +177,19 @@ class TaskStatus(Card, frozen=True, kw_only=True):
     documents: list[Descriptor] | UnsetType = UNSET
     documents_complete: bool | UnsetType = UNSET
     next_document_offset: int | UnsetType | None = UNSET
+
+    def part_count(self) -> int:
+        return len(self.documents or ())
+
+    def first_parts(self, count: int) -> Self:
+        listed = self.documents or []
+        end = self.next_document_offset or self.document_count
+        return structs.replace(
+            self,
+            documents=listed[:count],
+            documents_complete=False,
+            next_document_offset=end - len(listed) + count,
+        )
 
 
 class RetainedRange(Shape, frozen=True):
@@ -185,6 +225,13 @@ class TextPage(Descriptor, frozen=True, kw_only=True):
     complete: bool
     total_chars: int | None
 
+    def part_count(self) -> int:
+        return len(self.text or "")
+
+    def first_parts(self, count: int) -> Self:
+        text = (self.text or "")[:count]
+        return structs.replace(self, text=text, next_offset=self.offset + count, complete=False)
+
 
 class BytePage(Shape, frozen=True):
     document_id: str
@@ -219,6 +266,13 @@ class Waited(Shape, frozen=True):
     pending_task_ids: list[str]
     timed_out: bool
 
+    def part_count(self) -> int:
+        return len(self.items)
+
+    def first_parts(self, count: int) -> Self:
+        pending = [card.task_id for card in self.items[count:]] + self.pending_task_ids
+        return structs.replace(self, items=self.items[:count], pending_task_ids=pending)
+
 
 class ConfiguredLimits(Shape, frozen=True):
     limits: Limits
@@ -246,3 +300,17 @@ class DaemonInfo(Shape, frozen=True):
 class ToolReply(Shape, frozen=True):
     result: dict[str, Any]
     navigation: dict[str, Any]
+
+
+class CallRules(Shape, frozen=True):
+    """What a client must know of the actions. Each list holds names."""
+
+    repeatable: list[str] = []  # it may be sent again after a lost connection
+    long: list[str] = []  # its work grows with the archive or with a file
+    taking_toolchains: list[str] = []  # it starts tasks, which get the caller's PATH
+
+
+class Finding(Shape, frozen=True):
+    problem: str
+    task_id: str | None = None
+    document_id: str | None = None

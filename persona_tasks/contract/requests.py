@@ -4,24 +4,28 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from persona_tasks.contract.arguments import about
 from persona_tasks.contract.caller import Caller
+from persona_tasks.contract.config import Seconds
 from persona_tasks.contract.terms import Status
 from persona_tasks.contract.wire import (
     Count,
     DocumentId,
-    Id,
     Json,
     PathText,
     Request,
-    Said,
     Sha256,
     TaskId,
 )
-from persona_tasks.features.learning.contract.terms import Track
 
-WaitSeconds = Annotated[float, Meta(ge=0, le=50)]
-Title = Annotated[str, Meta(max_length=128)]
+WaitSeconds = Annotated[
+    float,
+    Meta(ge=0, le=50),
+    about("Wait this long for an ending. Default: 30 for wait, else 0.", option=False),
+]
+Title = Annotated[str, Meta(max_length=128), about("A short name for the owner's list.")]
 Cursor = Annotated[str, Meta(max_length=256)]
+WorkerName = Annotated[str, Meta(max_length=64)]
 
 
 class Nothing(Request, frozen=True):
@@ -29,48 +33,65 @@ class Nothing(Request, frozen=True):
 
 
 class OneTask(Request, frozen=True):
-    task_id: TaskId
+    task_id: Annotated[TaskId, about("From a card.")]
 
 
 class NewTask(Request, frozen=True):
-    prompt: Annotated[str, Meta(min_length=1, max_length=16_000)]
+    """The arguments of `create`, and with them the options of `persona-tasks run`."""
+
+    prompt: Annotated[
+        str,
+        Meta(min_length=1, max_length=16_000),
+        about("The whole task, with all that the worker must know.", option=False),
+    ]
     title: Title | None = None
-    workspace: PathText | None = None
-    worker: Annotated[str, Meta(max_length=64)] | None = None
-    timeout_seconds: Annotated[float, Meta(gt=0, le=31_536_000)] | None = None
+    workspace: Annotated[
+        PathText | None,
+        about(
+            "The folder to work in. Default: your own.",
+            metavar="DIR",
+            option_help="Default: this folder; for a remote worker, none.",
+        ),
+    ] = None
+    worker: Annotated[
+        WorkerName | None,
+        about(
+            "A name from inspect. Default: the owner's choice.",
+            metavar="NAME",
+            option_help="Default: default_worker.",
+        ),
+    ] = None
+    timeout_seconds: Annotated[
+        Seconds | None,
+        about("Stop the worker after this long.", option="--timeout", metavar="SECONDS"),
+    ] = None
     wait_seconds: WaitSeconds = 0
-    after_task_id: TaskId | None = None
-
-
-class Create(NewTask, frozen=True):
-    done_when: Said | None = None  # opens a ring
-    goal_id: Id | None = None
-    track: Track = Track.GENERAL
-    critical: bool = False
-    brief: bool | None = None  # None: if the worker is an agent, or it opens a ring
-
-
-class Replay(Request, frozen=True):
-    path: PathText
-    title: Title | None = None
-    wait_seconds: WaitSeconds = 0
+    after_task_id: Annotated[
+        TaskId | None,
+        about(
+            "Continue this ended task's conversation, if its worker can.",
+            option="--after",
+            metavar="TASK",
+        ),
+    ] = None
+    critical: Annotated[bool, about("Start only once the owner approves.")] = False
 
 
 class ListPage(Request, frozen=True):
-    limit: Annotated[int, Meta(ge=1, le=20)] = 5
-    page_cursor: Cursor | None = None
-    status: Status | None = None
+    limit: Annotated[int, Meta(ge=1, le=20), about("Cards or hits. Default: 5.")] = 5
+    page_cursor: Annotated[Cursor | None, about("From the previous page.")] = None
+    status: Annotated[Status | None, about("List only these.")] = None
 
 
 class OwnerListPage(Request, frozen=True):
     limit: Annotated[int, Meta(ge=1, le=200)] = 50
     cursor: Cursor | None = None
     status: Status | None = None
-    worker: Annotated[str, Meta(max_length=64)] | None = None
+    worker: WorkerName | None = None
 
 
 class GetOverview(Request, frozen=True):
-    largest: Annotated[int, Meta(ge=0, le=200)] = 0
+    largest: Annotated[int, Meta(ge=0, le=200)] = 0  # how many of the largest tasks to add
 
 
 class GetFiles(OneTask, frozen=True):
@@ -79,10 +100,10 @@ class GetFiles(OneTask, frozen=True):
 
 
 class GetStatus(OneTask, frozen=True):
-    refresh: bool = True
+    refresh: Annotated[bool, about("Check the worker first. Default: true.")] = True
     wait_seconds: WaitSeconds = 0
-    document_offset: Count | None = None
-    document_limit: Annotated[int, Meta(ge=1, le=20)] | None = None
+    document_offset: Annotated[Count | None, about("Documents to skip.")] = None
+    document_limit: Annotated[int, Meta(ge=1, le=20), about("Documents per page.")] | None = None
 
 
 class GetTask(OneTask, frozen=True):
@@ -96,30 +117,32 @@ class GetEvents(OneTask, frozen=True):
 
 
 class Read(OneTask, frozen=True):
-    document_id: DocumentId
-    offset: Count = 0
-    max_chars: Annotated[int, Meta(ge=1, le=8000)] = 4000
-    expected_sha256: Sha256 | None = None
+    document_id: Annotated[DocumentId, about("From a card or a list.")]
+    offset: Annotated[Count, about("Characters to skip. Default: 0.")] = 0
+    max_chars: Annotated[int, Meta(ge=1, le=8000), about("Default: 4000.")] = 4000
+    expected_sha256: Annotated[
+        Sha256 | None, about("Fail unless the document has this sha256.")
+    ] = None
 
 
 class ReadChunk(OneTask, frozen=True):
     document_id: DocumentId
-    offset: Count = 0
+    offset: Count = 0  # in bytes
     sha256: Sha256 | None = None
     max_bytes: Annotated[int, Meta(ge=1, le=1_048_576)] = 65_536
 
 
 class ArchiveFile(OneTask, frozen=True):
-    path: PathText
+    path: Annotated[PathText, about("A file inside the task's workspace.")]
 
 
 class Wait(Request, frozen=True):
-    task_ids: Annotated[list[TaskId], Meta(min_length=1, max_length=32)]
+    task_ids: Annotated[list[TaskId], Meta(min_length=1, max_length=32), about("From cards.")]
     wait_seconds: WaitSeconds = 30
 
 
 class OwnerWait(Wait, frozen=True):
-    seen_approval_id: Cursor | None = None  # this one ends no wait
+    seen_approval_id: Cursor | None = None  # an approval that should not end the wait
 
 
 class ConfigureLimits(Request, frozen=True, omit_defaults=True):
@@ -130,7 +153,7 @@ class ConfigureLimits(Request, frozen=True, omit_defaults=True):
 
 
 class StopDaemon(Request, frozen=True):
-    keep_workers: bool = False
+    keep_workers: bool = False  # leave the workers running
 
 
 class ToolCall(Request, frozen=True):

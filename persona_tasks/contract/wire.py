@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, cast
 
 import msgspec
 from msgspec import Meta, Struct
@@ -13,6 +13,7 @@ from persona_tasks.contract.errors import Code, TaskError
 MAX_REQUEST_BYTES = 4 * 1024 * 1024
 
 T = TypeVar("T")
+S = TypeVar("S", bound=Struct)
 Json = dict[str, Any]
 
 
@@ -96,6 +97,31 @@ def _choices(shape: type, path: str) -> list[str]:
     found: Any = msgspec.inspect.type_info(shape)
     for name in re.findall(r"[A-Za-z]\w*", path):
         found = next(field.type for field in found.fields if field.encode_name == name)
-        while inner := getattr(found, "item_type", None) or getattr(found, "types", [None])[0]:
+        while inner := _inner_type(found):
             found = inner
     return list(getattr(found, "values", None) or found.cls)
+
+
+def compose(base: type[S], parts: Iterable[type[Struct] | None]) -> type[S]:
+    """A shape of the core with the fields that features add to it."""
+    fields = [
+        (each.name, each.type, msgspec.field(default=each.default))
+        for part in filter(None, parts)
+        for each in msgspec.structs.fields(part)
+    ]
+    made = msgspec.defstruct(
+        base.__name__, fields, bases=(base,), module=base.__module__, frozen=True, kw_only=True
+    )
+    return cast(type[S], made)
+
+
+def part_of(whole: Struct, part: type[S]) -> S:
+    """One feature's fields of a composed shape."""
+    names = set(part.__struct_fields__).intersection(whole.__struct_fields__)
+    return part(**{name: getattr(whole, name) for name in names})
+
+
+def _inner_type(kind: Any) -> Any:
+    """The type within a list, an annotation or an optional."""
+    wrapped = getattr(kind, "item_type", None) or getattr(kind, "type", None)
+    return wrapped or getattr(kind, "types", [None])[0]

@@ -1,24 +1,22 @@
-"""Becoming the home's one writer."""
+"""Makes a process the home's one writer, and finishes a repair that a crash cut short."""
 
 import contextlib
 import sqlite3
 from collections.abc import Iterator
+from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from persona_tasks.archive.catalogue.database import needs_salvage
+from persona_tasks.archive.catalogue.database import (
+    needs_salvage,
+)
 from persona_tasks.archive.reserve import is_disk_full
-from persona_tasks.archive.store import Archive
 from persona_tasks.contract.errors import Code, TaskError, storage_error
 from persona_tasks.drafts import remove_leftovers
-from persona_tasks.features.backup.salvage import finish_salvage
-from persona_tasks.features.search.index import SearchIndex
-from persona_tasks.forget.erasure import Eraser
 from persona_tasks.home import Home
 from persona_tasks.runner import scratch
-from persona_tasks.runner.control import Runners
+from persona_tasks.runner.identity import refuse_inside_worker
 from persona_tasks.system.disk import TEMPORARY_SUFFIX, remove_tree, sync_folder
-from persona_tasks.system.processes import refuse_inside_worker
 
 
 @contextlib.contextmanager
@@ -51,13 +49,6 @@ def _clear_up_after_crash(home: Home) -> None:
     remove_leftovers(home)
 
 
-def erase_remains(archive: Archive) -> None:
-    """Do without a daemon what it would do at its start."""
-    with contextlib.closing(SearchIndex(archive)) as index:
-        eraser = Eraser(archive, Runners(archive.home), index)
-        eraser.erase(eraser.unfinished_task_ids)
-
-
 def finish_restore(home: Home) -> None:
     """Drop a restore that was still being unpacked, and complete one that was ready.
 
@@ -81,3 +72,23 @@ def finish_restore(home: Home) -> None:
     sync_folder(home.path)
     remove_tree(ready.path)
     sync_folder(home.path)
+
+
+def finish_salvage(home: Home) -> None:
+    """Drop a catalogue that was still being filled, and put one that was ready in its place.
+
+    Every step can be repeated after a crash.
+    """
+    draft, ready = salvage_stages(home)
+    for leftover in home.path.glob(f"{draft.name}*"):  # it holds text, and no forget sees it
+        leftover.unlink()
+    if ready.exists():
+        for path in home.catalogue_files:
+            path.unlink(missing_ok=True)
+        sync_folder(home.path)
+        ready.rename(home.catalogue)
+        sync_folder(home.path)
+
+
+def salvage_stages(home: Home) -> tuple[Path, Path]:
+    return home.catalogue.with_suffix(".new"), home.catalogue.with_suffix(".ready")

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -10,8 +10,7 @@ from persona_tasks.archive.pack.file import load_pack
 from persona_tasks.archive.store import Archive
 from persona_tasks.contract.errors import TaskError
 from persona_tasks.contract.forgetting import Unfinished
-from persona_tasks.features.learning.trials.unpublishing import revert_forgotten
-from persona_tasks.features.search.index import SearchIndex
+from persona_tasks.forget.hooks import ForgetHooks
 from persona_tasks.runner import scratch
 from persona_tasks.runner.control import Runners
 from persona_tasks.system.disk import sync_folder
@@ -28,10 +27,10 @@ def tasks_with_remains(archive: Archive) -> set[str]:
 class Eraser:
     """Its methods block. A task's supervisor must have ended before it is erased."""
 
-    def __init__(self, archive: Archive, host: Runners, index: SearchIndex) -> None:
-        self._index = index
+    def __init__(self, archive: Archive, runners: Runners, hooks: Sequence[ForgetHooks]) -> None:
+        self.hooks = hooks
         self._archive = archive
-        self._host = host
+        self._runners = runners
         self._turn = threading.Lock()
         self._unfinished: dict[str, Unfinished] = {}
         self.expect(tasks_with_remains(archive))
@@ -54,7 +53,7 @@ class Eraser:
             # These go first: that frees room on a full disk, and needs no runner to end.
             kept = set() if self._remove_words(task_ids) else set(task_ids)
             kept |= {task_id for task_id in task_ids if not self._remove_pack(task_id)}
-            alive = self._host.end_runners(task_ids)
+            alive = self._runners.end_runners(task_ids)
             self._catch_up()
             for task_id in task_ids:
                 if task_id in alive:
@@ -65,8 +64,15 @@ class Eraser:
                     self._unfinished[task_id] = Unfinished(task_id, "CATALOGUE_BEHIND")
                 else:
                     self._unfinished.pop(task_id, None)
-            self._compact()
+            with attempt("compacting the catalogue"):
+                self.compact()
             self._archive.reserve.refill()
+
+    def compact(self) -> None:
+        """Leave no forgotten record in the catalogue's files."""
+        for hook in self.hooks:
+            hook.before_compaction()
+        self._archive.tombstones.compact_if_due()
 
     def _catch_up(self) -> None:
         if self._archive.tombstones.catalogue_is_behind:
@@ -74,14 +80,10 @@ class Eraser:
                 self._archive.tombstones.catch_up()
             self.expect(tasks_with_remains(self._archive))
 
-    def _compact(self) -> None:
-        with attempt("compacting the catalogue"):
-            revert_forgotten(self._archive)
-            self._archive.tombstones.compact_if_due()
-
     def _remove_words(self, task_ids: list[str]) -> bool:
-        with attempt("removing forgotten words from the search index"):
-            self._index.erase(task_ids)
+        with attempt("removing forgotten words outside the packs"):
+            for hook in self.hooks:
+                hook.erase_words(task_ids)
             return True
         return False
 
@@ -109,7 +111,7 @@ class Eraser:
             home = self._archive.home
             for folder in (home.runs, home.scratch):  # someone may have tidied one away
                 folder.mkdir(mode=0o700, exist_ok=True)
-            self._host.discard(task_id)
+            self._runners.discard(task_id)
             scratch.erase(home, task_id)
             return True
         return False

@@ -1,5 +1,6 @@
 """Turns the targets of a forget into nodes of the provenance graph. Changes nothing."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from persona_tasks.archive import provenance
@@ -9,7 +10,7 @@ from persona_tasks.contract import ids
 from persona_tasks.contract.caller import SourceRef
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.forgetting import MATERIAL, MATERIAL_PREFIX, TargetRef, Targets
-from persona_tasks.features.learning import forgetting
+from persona_tasks.forget.hooks import ForgetHooks
 
 
 @dataclass
@@ -20,14 +21,14 @@ class Aim:
     message_sessions: set[str] = field(default_factory=set)
 
 
-def take_aim(archive: Archive, targets: Targets) -> Aim:
+def take_aim(archive: Archive, targets: Targets, hooks: Sequence[ForgetHooks]) -> Aim:
     if not (targets.task_ids or targets.source_refs or targets.record_ids or targets.lesson_ids):
         raise TaskError(
             Code.INVALID, "Name what to forget: taskIds, sourceRefs, recordIds or lessonIds."
         )
     aim = Aim()
     for lesson_id in targets.lesson_ids:
-        if archive.catalogue.read(forgetting.is_or_was_lesson, lesson_id):
+        if any(archive.catalogue.read(hook.has_record, lesson_id) for hook in hooks):
             aim.seeds.add(lesson_id)
         else:
             aim.unmatched.append(lesson_id)

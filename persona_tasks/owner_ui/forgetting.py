@@ -1,13 +1,11 @@
 """Retained excerpts, and forgetting: preview, confirm, receipt."""
 
-import contextlib
 from collections.abc import Mapping
 from urllib.parse import urlencode
 
 from starlette.responses import Response
 
 from persona_tasks.contract import ids
-from persona_tasks.contract.errors import TaskError
 from persona_tasks.contract.forgetting import Reach, Targets
 from persona_tasks.contract.wire import Json
 from persona_tasks.owner_ui.request import PageRequest
@@ -68,17 +66,8 @@ async def _preview(
         wrong=wrong,
         problem=problem,
         found=found,
-        titles=await _titles(request, found.erased_lesson_ids[:_LISTED]) if found else {},
         previewed=found and _digest(found),
     )
-
-
-async def _titles(request: PageRequest, lesson_ids: list[str]) -> dict[str, str]:
-    titles = {}
-    for lesson_id in lesson_ids:
-        with contextlib.suppress(TaskError):  # it was forgotten earlier
-            titles[lesson_id] = (await request.call("lessons.get", lessonId=lesson_id)).title
-    return titles
 
 
 def _digest(found: Reach) -> str:

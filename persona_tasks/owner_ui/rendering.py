@@ -3,12 +3,13 @@
 import re
 from datetime import UTC, datetime
 from functools import cache, partial
-from importlib.resources import files
+from pathlib import Path
 
 import jinja2
 import polib
 from markupsafe import Markup
 
+from persona_tasks import feature
 from persona_tasks.contract import ids
 from persona_tasks.owner_ui.markdown import to_html
 from persona_tasks.system.text import COLOUR_CODES, harmless, size
@@ -16,17 +17,14 @@ from persona_tasks.system.text import COLOUR_CODES, harmless, size
 
 @cache
 def environment(language: str) -> jinja2.Environment:
+    """A feature's templates are named after it, such as `search/search.html`."""
+    of_features = {
+        name: jinja2.FileSystemLoader(feature.folder_of(name) / "templates")
+        for name in feature.NAMES
+    }
     made = jinja2.Environment(
         loader=jinja2.ChoiceLoader(
-            [
-                jinja2.PackageLoader(__package__),
-                jinja2.PrefixLoader(
-                    {
-                        n: jinja2.PackageLoader(f"persona_tasks.features.{n}")
-                        for n in ("learning", "search")
-                    }
-                ),
-            ]
+            [jinja2.PackageLoader(__package__), jinja2.PrefixLoader(of_features)]
         ),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
@@ -55,15 +53,15 @@ def environment(language: str) -> jinja2.Environment:
         "size": size,
         "uncoloured": partial(COLOUR_CODES.sub, ""),
     }
-    made.globals |= {"language": language, "now": ids.now}
+    made.globals |= {"features": feature.NAMES, "language": language, "now": ids.now}
     return made
 
 
 def translations(locale: str) -> dict[str, str]:
-    path = files(__package__) / "locales" / f"{locale}.po"
-    if not path.is_file():
-        return {}
-    entries = polib.pofile(path.read_text("utf-8")).translated_entries()
+    folders = [Path(__file__).parent, *map(feature.folder_of, feature.NAMES)]
+    paths = [folder / "locales" / f"{locale}.po" for folder in folders]
+    catalogues = [polib.pofile(path.read_text("utf-8")) for path in paths if path.is_file()]
+    entries = [each for catalogue in catalogues for each in catalogue.translated_entries()]
     return {each.msgid: each.msgstr or each.msgstr_plural[0] for each in entries}
 
 

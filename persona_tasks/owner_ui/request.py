@@ -1,7 +1,8 @@
 """One request for a page: its arguments, its calls to the action table, and its template."""
 
 import re
-from collections.abc import Awaitable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl
 
@@ -9,12 +10,15 @@ from anyio.to_thread import run_sync
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
+from persona_tasks.access.keyring import Keyring
 from persona_tasks.access.routing import read_body, status_of
+from persona_tasks.archive.store import Archive
 from persona_tasks.contract.access import Role
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import KIB
-from persona_tasks.tasks.context import Context
-from persona_tasks.tasks.table import ACTIONS
+from persona_tasks.settings import Settings
+from persona_tasks.tasks.action import Call
+from persona_tasks.tasks.dispatch import Dispatcher
 
 T = TypeVar("T")
 
@@ -25,9 +29,24 @@ LANGUAGE_COOKIE, THEME_COOKIE = "persona-tasks-language", "persona-tasks-theme"
 _MAX_FORM_BYTES = 64 * KIB
 
 
+PageRoute = tuple[str, str, Callable[["PageRequest"], Awaitable[Response]]]  # method, path, page
+PageValues = Callable[["PageRequest", Mapping[str, Any]], Awaitable[Mapping[str, object]]]
+
+
+@dataclass(frozen=True)
+class Pages:
+    """What all pages share."""
+
+    settings: Settings
+    archive: Archive
+    keyring: Keyring
+    dispatcher: Dispatcher
+    further_values: Sequence[tuple[str, PageValues]]  # what features add to a template's values
+
+
 class PageRequest:
-    def __init__(self, context: Context, http: Request) -> None:
-        self.context = context
+    def __init__(self, pages: Pages, http: Request) -> None:
+        self.pages = pages
         self.http = http
         self.query = http.query_params
         self.cursor = self.query.get("cursor") or None
@@ -45,8 +64,7 @@ class PageRequest:
         return f"{self.http.url.path}?{self.http.url.query}".rstrip("?")
 
     async def call(self, name: str, **arguments: object) -> Any:
-        action = ACTIONS[name]
-        return await action.perform(self.context, action.parse(arguments))
+        return await self.pages.dispatcher.perform(name, arguments, Call(is_over_tcp=True))
 
     async def task_call(self, name: str, **arguments: object) -> Any:
         return await self.call(name, taskId=self.task_id, **arguments)
@@ -84,6 +102,9 @@ class PageRequest:
             "cursor": self.cursor,
             **values,
         }
+        for name, further in self.pages.further_values:
+            if name == template:
+                values |= await further(self, values)
 
         def render() -> str:
             # Many a daemon never serves a page, and starts sooner without these libraries.

@@ -11,6 +11,7 @@ from persona_tasks.access.routing import Refusal
 from persona_tasks.contract import ids
 from persona_tasks.contract.access import Role
 from persona_tasks.contract.errors import Code, storage_error
+from persona_tasks.home import Home
 from persona_tasks.owner_ui.request import (
     LANGUAGE_COOKIE,
     LANGUAGES,
@@ -20,34 +21,33 @@ from persona_tasks.owner_ui.request import (
     see,
     see_back,
 )
-from persona_tasks.tasks.context import Context
 
 _YEAR_SECONDS = 365 * 86_400
 
 
-def cookie_name(context: Context) -> str:
-    """Cookies ignore ports, so two personas on one machine need different names."""
-    return f"persona-tasks-{ids.digest(os.fsencode(context.archive.home.path))[:12]}"
+def cookie_name(home: Home) -> str:
+    """The login's cookie. Cookies ignore ports, so two homes on one machine need two names."""
+    return f"persona-tasks-{ids.digest(os.fsencode(home.path))[:12]}"
 
 
 async def log_in(request: PageRequest) -> Response:
-    context = request.context
-    if request.http.method == "HEAD" or not context.keyring.use_link(request.query.get("key", "")):
+    pages = request.pages
+    if request.http.method == "HEAD" or not pages.keyring.use_link(request.query.get("key", "")):
         raise Refusal(401, Code.FORBIDDEN, "That link has been used, or has expired.")
-    create = partial(context.keyring.create, Role.OWNER, "browser", ids.now() + LOGIN_MS)
+    create = partial(pages.keyring.create, Role.OWNER, "browser", ids.now() + LOGIN_MS)
     try:  # on a full disk the owner comes here to forget something
-        login = await run_sync(partial(context.archive.reserve.backing, create, to_forget=True))
+        login = await run_sync(partial(pages.archive.reserve.backing, create, to_forget=True))
     except OSError as error:
         raise storage_error(error) from None
     response = see("/")
     # Lax, so that a link to a task works from elsewhere. Writes are guarded by their Origin.
     response.set_cookie(
-        cookie_name(context),
+        cookie_name(pages.archive.home),
         login.token,
         max_age=LOGIN_MS // 1000,
         httponly=True,
         samesite="lax",
-        secure=(context.settings.public_url or "").startswith("https:"),
+        secure=(pages.settings.public_url or "").startswith("https:"),
     )
     return response
 
@@ -55,7 +55,7 @@ async def log_in(request: PageRequest) -> Response:
 async def log_out(request: PageRequest) -> Response:
     await request.call("tokens.revoke", tokenId=request.http.state.token.token_id)
     response = see("/")
-    response.delete_cookie(cookie_name(request.context))
+    response.delete_cookie(cookie_name(request.pages.archive.home))
     return response
 
 

@@ -1,6 +1,5 @@
 """The list of tasks, a task's page, and the buttons on it."""
 
-import contextlib
 import shlex
 
 from starlette.responses import Response
@@ -23,9 +22,8 @@ async def task_list(request: PageRequest) -> Response:
         "tasks.html",
         tasks=await request.call("tasks.list", cursor=request.cursor, **filters),
         overview=await request.call("tasks.overview"),
-        cluster=await request.call("machines.list"),
         filters=filters,
-        mcp_command=shlex.join(own_command(request.context.archive.home.path, "mcp")),
+        mcp_command=shlex.join(own_command(request.pages.archive.home.path, "mcp")),
     )
 
 
@@ -44,12 +42,6 @@ async def task_page(
         timeline = await unless_damaged(reading)
     files = await unless_damaged(request.task_call("tasks.files", limit=_FILES))
     asked = await request.call("approvals.list")
-    briefing = rings = None
-    if task.briefing_document_id:
-        briefing = await unless_damaged(read_page(request, task.briefing_document_id))
-    if task.ring_id:
-        with contextlib.suppress(TaskError):  # a ring can be forgotten while its task stays
-            rings = await request.call("rings.list", ringId=task.ring_id)
     return await request.render(
         "task.html",
         status_of(error) if error else 200,
@@ -58,8 +50,6 @@ async def task_page(
         approvals=[each for each in asked.items if each.task_id == request.task_id],
         report=report,
         prompt=await unless_damaged(read_page(request, task.capture.prompt_document_id)),
-        briefing=briefing,
-        rings=rings,
         files=files,
         snapshots=[each for each in files.items if each.kind is Kind.SNAPSHOT] if files else [],
         timeline=timeline,

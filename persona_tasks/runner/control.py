@@ -1,4 +1,4 @@
-"""The daemon's side of running work on this machine. Methods that are not async may block."""
+"""Starts runners on this machine, and reads their folders. Methods that are not async may block."""
 
 import contextlib
 import fcntl
@@ -9,7 +9,6 @@ import sys
 import threading
 import time
 from pathlib import Path
-from typing import Protocol
 
 import aiofiles
 import anyio
@@ -22,11 +21,12 @@ from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import MIB
 from persona_tasks.contract.records import Ending, Event, Receipt
 from persona_tasks.home import Home
-from persona_tasks.runner import approvals, presets, scratch, sessions, spool, temp_link
+from persona_tasks.runner import approvals, scratch, sessions, spool, temp_link
 from persona_tasks.runner.folder import RunFolder, Spec, content
-from persona_tasks.settings import AcpWorker, Worker
+from persona_tasks.runner.identity import RUNNER_MODULE, is_runner
+from persona_tasks.runner.worker import Worker
 from persona_tasks.system import disk, variables
-from persona_tasks.system.processes import RUNNER_MODULE, end_all
+from persona_tasks.system.processes import end_all
 
 _PAGE_BYTES = MIB
 _PAGE_EVENTS = 1024  # sealing copies a commit of up to this many without compressing it again
@@ -43,18 +43,6 @@ class RunState(Struct, frozen=True):
     ending: Ending | None
     is_away: bool = False  # it is on a machine that has gone silent, and may yet return
     cause: str = ""  # why its runner left no ending, if it said
-
-
-class FollowedRun(Protocol):
-    """What a supervisor needs from the place where a run was started."""
-
-    def probe(self, task_id: str) -> RunState: ...
-
-    def time_limit(self, task_id: str) -> float: ...
-
-    def stop(self, task_id: str) -> None: ...
-
-    def kill_leftovers(self, task_id: str) -> None: ...
 
 
 class Runners:
@@ -85,8 +73,7 @@ class Runners:
             scratch.keep_copy(
                 self._home, receipt.task_id, self.workspace(receipt), self._is_at_work
             )
-        if isinstance(worker, AcpWorker):
-            presets.prepare_home(worker, folder.home)
+        worker.prepare_home(folder.home)
         return session_id
 
     def start(
@@ -97,7 +84,7 @@ class Runners:
         spool_bytes: int,
         session_id: str | None,
     ) -> None:
-        """Spawn the runner for a worker that `workers.resolve` returned."""
+        """Spawn the runner for a resolved worker."""
         folder = self._folder(receipt.task_id)
         limit = worker.timeout_seconds
         spec = Spec(
@@ -207,7 +194,7 @@ class Runners:
         def belongs(process: psutil.Process) -> bool:
             if (process.pid, process.create_time()) in pids:
                 return True
-            if RUNNER_MODULE in process.cmdline()[-2:-1]:
+            if is_runner(process):
                 return str(folder.path) in (process.cmdline()[-1], process.cwd())
             # Its private folders mark one that began after the last record.
             found = process.environ()

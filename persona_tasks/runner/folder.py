@@ -1,19 +1,23 @@
 """A run's folder and start message: all that the daemon and a runner share."""
 
 from pathlib import Path
+from typing import Generic, TypeVar
 
 from msgspec import Struct
 
-from persona_tasks.settings import Worker
+from persona_tasks.runner.worker import Worker
 
 SPEC_VERSION = 1
 
 
-class Spec(Struct, frozen=True, kw_only=True):
-    """Sent on the runner's stdin, so that no prompt or key appears in a process's arguments."""
+W = TypeVar("W", bound=Worker, covariant=True)
+
+
+class Spec(Struct, Generic[W], frozen=True, kw_only=True):
+    """What to run. It comes on stdin, so that no prompt or key appears in a process's arguments."""
 
     version: int = SPEC_VERSION
-    worker: Worker
+    worker: W
     prompt: str  # if empty, only the handshake is tried
     workspace: str
     environment: dict[str, str]

@@ -18,15 +18,13 @@ from persona_tasks.contract.errors import Code
 from persona_tasks.contract.records import Ending
 from persona_tasks.contract.terms import Status, StopReason
 from persona_tasks.runner import approvals, temp_link
-from persona_tasks.runner.drivers.command import CommandDriver
-from persona_tasks.runner.drivers.fixture import FixtureDriver
+from persona_tasks.runner.drivers import AnyWorker
 from persona_tasks.runner.folder import SPEC_VERSION, RunFolder, Spec
 from persona_tasks.runner.process import descendants
 from persona_tasks.runner.run import CANCELLED, Driver, Run, failed
 from persona_tasks.runner.spool import SpoolWriter
-from persona_tasks.settings import AcpWorker, CommandWorker, FixtureWorker
+from persona_tasks.runner.worker import Worker
 from persona_tasks.system import disk
-from persona_tasks.system.loading import defer_models, lasting_imports
 from persona_tasks.system.logs import log_to
 from persona_tasks.system.processes import end_all
 
@@ -43,7 +41,7 @@ def main() -> None:
     # Reached from the working folder, so that the home can be renamed under it.
     folder = RunFolder(Path("..", Path(sys.argv[1]).name))
     log_to(folder.log, also_stderr=False)
-    spec = msgspec.json.decode(sys.stdin.buffer.read(), type=Spec)
+    spec = msgspec.json.decode(sys.stdin.buffer.read(), type=Spec[AnyWorker])
     if spec.version != SPEC_VERSION:
         sys.exit(f"this runner reads spec {SPEC_VERSION}, not {spec.version}: restart the daemon")
     if folder.claim.exists():
@@ -77,14 +75,14 @@ def _claim(folder: RunFolder, time_limit: float) -> None:
     disk.sync_folder(folder.path)
 
 
-async def _run(spec: Spec, folder: RunFolder, spool: SpoolWriter) -> Ending:
+async def _run(spec: Spec[Worker], folder: RunFolder, spool: SpoolWriter) -> Ending:
     # Leaving this group waits until the worker's pipes have been read to their end.
     async with anyio.create_task_group() as tasks:
         run = Run(spec, folder, spool, tasks)
         if folder.stop.exists():
             return CANCELLED
         try:
-            driver = _start(run)
+            driver = spec.worker.start(run)
         except OSError as error:
             return failed(
                 f"The worker could not be started ({error.strerror}). "
@@ -97,22 +95,6 @@ async def _run(spec: Spec, folder: RunFolder, spool: SpoolWriter) -> Ending:
         await anyio.to_thread.run_sync(end_all, descendants)
     ending = driver.ending()
     return _finish(run, stopped or ending)
-
-
-def _start(run: Run) -> Driver:
-    worker = run.spec.worker
-    if isinstance(worker, CommandWorker):
-        return CommandDriver(run, worker)
-    if isinstance(worker, FixtureWorker):
-        return FixtureDriver(run, worker)
-    with lasting_imports():  # the ACP SDK is slow to load, so only its drivers do
-        defer_models()
-        from persona_tasks.runner.drivers.acp.client import AcpDriver
-        from persona_tasks.runner.drivers.dsh.client import DshDriver
-
-    if isinstance(worker, AcpWorker):
-        return AcpDriver(run, worker.command)
-    return DshDriver(run, worker)
 
 
 async def _work_until_stopped(run: Run, driver: Driver) -> Ending | None:

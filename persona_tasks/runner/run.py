@@ -11,6 +11,7 @@ from persona_tasks.contract.records import Ending
 from persona_tasks.contract.terms import Status, StopReason
 from persona_tasks.runner.folder import RunFolder, Spec
 from persona_tasks.runner.spool import SpoolWriter
+from persona_tasks.runner.worker import Worker
 
 COMPLETED = Ending(Status.COMPLETED, StopReason.END_TURN)
 CANCELLED = Ending(Status.CANCELLED, StopReason.CANCELLED)
@@ -18,7 +19,7 @@ CANCELLED = Ending(Status.CANCELLED, StopReason.CANCELLED)
 
 @dataclass(frozen=True)
 class Run:
-    spec: Spec
+    spec: Spec[Worker]
     folder: RunFolder
     spool: SpoolWriter
     tasks: TaskGroup

@@ -14,7 +14,6 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 TEMPORARY_SUFFIX = ".tmp"
-NEEDS_BUBBLEWRAP = sys.platform == "linux"
 
 _PR_SET_CHILD_SUBREAPER = 36
 _SOL_LOCAL, _LOCAL_PEERPID = 0, 2

@@ -1,10 +1,12 @@
-"""Keeps a background job alive through its failures, and remembers those that go on."""
+"""Background jobs: they outlive their failures, and those that keep failing show in `doctor`."""
 
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+
+import anyio
 
 from persona_tasks.contract.replies import FailingJob
 from persona_tasks.system.logs import cause_of
@@ -54,3 +56,49 @@ def failing() -> list[FailingJob]:
         if streak.failures >= _KEEPS_FAILING
         and (streak.retried_at is None or streak.retried_at > recently)
     ]
+
+
+class Job:
+    """Work that is done again after each pause, and sooner when it is woken."""
+
+    def __init__(
+        self,
+        name: str,
+        work: Callable[[], Awaitable[object]],
+        pause_seconds: float,
+        *,
+        first_pause_seconds: float = 0,
+        retry_seconds: float | None = None,  # the pause after a failure
+    ) -> None:
+        self.waiting = 0  # how many callers wait for a round
+        self._name = name
+        self._work = work
+        self._pause_seconds = pause_seconds
+        self._first_pause_seconds = first_pause_seconds
+        self._retry_seconds = retry_seconds or pause_seconds
+        self._woken, self._next_round = anyio.Event(), anyio.Event()
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    async def catch_up(self, seconds: float) -> None:
+        """Wait at most this long for a round that begins after now."""
+        self.wake()
+        self.waiting += 1
+        try:
+            with anyio.move_on_after(seconds):
+                await self._next_round.wait()
+        finally:
+            self.waiting -= 1
+
+    async def keep_running(self) -> None:
+        pause = self._first_pause_seconds
+        while True:
+            with anyio.move_on_after(pause):
+                await self._woken.wait()
+            this_round, pause = self._next_round, self._retry_seconds
+            self._woken, self._next_round = anyio.Event(), anyio.Event()
+            with attempt(self._name):
+                await self._work()
+                pause = self._pause_seconds
+            this_round.set()

@@ -1,7 +1,9 @@
 """Reads `keys.env`. A line that would give a wrong key, or none, is refused by its number."""
 
 import io
+import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from dotenv.parser import Binding, parse_stream
@@ -66,3 +68,10 @@ def _line_number(entry: Binding) -> int:
     """The parser counts from the blank lines before an entry."""
     text = entry.original.string
     return entry.original.line + text[: len(text) - len(text.lstrip())].count("\n")
+
+
+def passed_variables(names: Sequence[str], keys_path: Path) -> dict[str, str]:
+    """Their values, from our environment or else from `keys.env`."""
+    keys = stored_keys(keys_path) if names else {}
+    found = {name: os.environ.get(name) or keys.get(name) for name in names}
+    return {name: value for name, value in found.items() if value}

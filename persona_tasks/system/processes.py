@@ -1,8 +1,7 @@
-"""Finding and ending the processes that belong to a worker."""
+"""Starting this program's own processes, and ending others."""
 
 import contextlib
 import functools
-import os
 import subprocess
 import sys
 import sysconfig
@@ -13,10 +12,7 @@ from pathlib import Path
 
 import psutil
 
-from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.system import variables
-
-RUNNER_MODULE = "persona_tasks.runner.main"
 
 _GRACE_SECONDS = 1.0
 _GIVE_UP_SECONDS = 10.0
@@ -61,33 +57,6 @@ def _needed_variables() -> list[str]:
     given = [f"{name}={value}" for name, value in variables.own(variables.LOADER).items()]
     others = set(variables.PYTHON) - set(variables.LOADER)
     return ["env", *given] if given and python_problem("import sqlite3, ssl", others) else []
-
-
-def inside_worker(pid: int) -> bool:
-    """Whether a process descends from a runner. One that has vanished gets no benefit of doubt."""
-    try:
-        process: psutil.Process | None = psutil.Process(pid)
-        while process is not None:
-            with contextlib.suppress(psutil.AccessDenied, psutil.ZombieProcess):
-                if RUNNER_MODULE in process.cmdline()[1:4]:
-                    return True
-            process = process.parent()
-    except psutil.NoSuchProcess as error:
-        # If only an ancestor went, the process has a new parent by now.
-        return error.pid == pid or inside_worker(pid)
-    return False
-
-
-def forbidden_to_workers() -> TaskError:
-    return TaskError(
-        Code.FORBIDDEN,
-        "A worker may not call persona-tasks. Do the work yourself and say so in your report.",
-    )
-
-
-def refuse_inside_worker() -> None:
-    if inside_worker(os.getpid()):
-        raise forbidden_to_workers()
 
 
 def is_alive(process: psutil.Process) -> bool:

@@ -1,27 +1,25 @@
-"""One action: who may use it, and how its handler is called."""
+"""How an action is declared: its names, who may use it, and the handler that performs it.
+
+A handler's `request` parameter has the type of its arguments, and it returns its reply. Each other
+parameter names, by its type, something that it needs: `Archive`, `Scheduler`, `Call` and so on.
+A handler that is not async runs in a thread. Its docstring goes into the reference.
+"""
 
 import inspect
-import logging
-import sqlite3
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
+from typing import Any, TypeVar
 
-import anyio
-from anyio.to_thread import run_sync
 from msgspec import Struct
 
-from persona_tasks.archive.catalogue.database import needs_salvage
-from persona_tasks.contract.errors import in_learning_codes, storage_error
-from persona_tasks.contract.requests import OneTask
+from persona_tasks.contract.caller import Caller
+from persona_tasks.contract.errors import Code
+from persona_tasks.contract.requests import Nothing
 from persona_tasks.contract.wire import Json, convert, refuse_unknown
-from persona_tasks.system import jobs
-from persona_tasks.tasks.context import Context
 
-log = logging.getLogger(__name__)
-
-_CATCH_UP_SECONDS = 3
+Handler = Callable[..., Any]
+H = TypeVar("H", bound=Handler)
 
 
 class Access(StrEnum):
@@ -32,57 +30,84 @@ class Access(StrEnum):
 
 
 @dataclass(frozen=True)
-class Action:
-    """A handler's annotations give its request and reply. One that is not async gets a thread."""
+class Call:
+    """What is known of a call apart from its arguments. None of it comes from a model."""
 
+    caller: Caller = field(default_factory=Caller)
+    environment: dict[str, str] = field(default_factory=dict)  # a local caller's toolchains
+    is_over_tcp: bool = False  # then the caller has no folder of its own
+    is_persona: bool = False  # it came through a tool
+    has_forgotten_source: bool = False  # its hook named a conversation or message that is gone
+
+
+@dataclass(frozen=True, kw_only=True)
+class Action:
     name: str
     access: Access
-    handler: Callable[[Context, Any], Any]
+    handler: Handler
     summary: str
-
-    @property
-    def request(self) -> type[Struct]:
-        shape: type[Struct] = list(self.handler.__annotations__.values())[1]
-        return shape
-
-    @property
-    def reply(self) -> type[Struct]:
-        shape: type[Struct] = self.handler.__annotations__["return"]
-        return shape
+    details: str  # the rest of the docstring
+    request: type[Struct]
+    reply: type[Struct]
+    is_repeatable: bool
+    is_long: bool
+    takes_toolchains: bool
+    codes: Mapping[Code, Code]
+    before: Handler | None
 
     def parse(self, arguments: Json) -> Struct:
         refuse_unknown(arguments, self.request.__struct_encode_fields__)
         return convert(arguments, self.request, "Wrong arguments")
 
-    async def perform(self, context: Context, request: Struct) -> Struct:
-        # Checked before and after, so that a forget also fails the calls that it overtakes.
-        task_id = request.task_id if isinstance(request, OneTask) else ""
-        context.archive.tombstones.refuse(task_id)
-        try:
-            if inspect.iscoroutinefunction(self.handler):
-                reply: Struct = await self.handler(context, request)
-            else:
-                reply = await run_sync(self.handler, context, request)
-        except (OSError, sqlite3.OperationalError) as error:
-            log.exception("%s failed", self.name)
-            raise storage_error(error) from error
-        except sqlite3.DatabaseError as error:
-            log.exception("%s failed", self.name)
-            raise needs_salvage(context.archive.home.catalogue, str(error)) from error
-        finally:
-            context.archive.tombstones.refuse(task_id)
-        return reply
 
+class Actions:
+    """The actions of one module."""
 
-class LearningAction(Action):
-    """It fails with learning's own codes, and knows of the tasks that have just ended."""
+    def __init__(
+        self, *, codes: Mapping[Code, Code] | None = None, before: Handler | None = None
+    ) -> None:
+        """`codes` renames their failures. `before` is a handler that runs ahead of each."""
+        self.declared: list[Action] = []
+        self._codes = codes or {}
+        self._before = before
 
-    def parse(self, arguments: Json) -> Struct:
-        with in_learning_codes():
-            return super().parse(arguments)
+    def add(
+        self,
+        *,
+        repeatable: bool = False,
+        long: bool = False,
+        takes_toolchains: bool = False,
+        request: type[Struct] | None = None,
+        summary: str | None = None,
+        **names: str,
+    ) -> Callable[[H], H]:
+        """Declare a handler under a name for each access, such as `owner="tasks.read"`.
 
-    async def perform(self, context: Context, request: Struct) -> Struct:
-        with jobs.attempt("reading the ended tasks"), anyio.move_on_after(_CATCH_UP_SECONDS):
-            await context.learner.catch_up()
-        with in_learning_codes():
-            return await super().perform(context, request)
+        `repeatable`: a client may send it again after a lost connection, since it only reads, or
+        finds its work done, or is stored with the caller's key. `long`: its work grows with the
+        archive or with a file. `request` replaces the handler's own type with a subclass.
+        """
+
+        def declare(handler: H) -> H:
+            types = handler.__annotations__
+            first_line, _, details = str(inspect.getdoc(handler)).partition("\n\n")
+            self.declared += [
+                Action(
+                    name=name,
+                    access=Access(access),
+                    handler=handler,
+                    summary=summary or first_line,
+                    details="" if summary else details,
+                    request=request or types.get("request", Nothing),
+                    reply=types["return"],
+                    is_repeatable=repeatable,
+                    is_long=long,
+                    takes_toolchains=takes_toolchains,
+                    codes=self._codes,
+                    before=self._before,
+                )
+                for access, name in names.items()
+            ]
+            return handler
+
+        return declare

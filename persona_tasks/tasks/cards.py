@@ -14,85 +14,93 @@ from persona_tasks.contract.errors import Code, TaskError, storage_error
 from persona_tasks.contract.replies import Capture, Card, OwnerCard, Summary, extend
 from persona_tasks.contract.terms import CaptureState, Status
 from persona_tasks.runner import upgrades
-from persona_tasks.tasks.context import Context
+from persona_tasks.tasks.sites import Sites
 from persona_tasks.tasks.states import has_ended
+from persona_tasks.tasks.tracker import StatusTracker
 
 
-def card(context: Context, task_id: str) -> Card:
-    archive, asked = context.archive, context.scheduler.tracker.approvals(task_id)
-    # The row is read first: whatever it says is finished is then in the pack too.
-    row = archive.row(task_id)
-    notes, totals, fault = _pack_facts(archive, task_id)
-    if task_id in archive.tombstones:
-        return _bare_card(row)
-    ending = notes.ending if has_ended(row.status, row.capture) else None
-    report = notes.report if row.status is Status.COMPLETED else None
+class Cards:
+    """Its methods block."""
 
-    def document(ordinal: int | None) -> str | None:
-        return None if ordinal is None else ids.document_id(task_id, ordinal)
+    def __init__(self, archive: Archive, tracker: StatusTracker, sites: Sites) -> None:
+        self._archive = archive
+        self._tracker = tracker
+        self._sites = sites
 
-    receipt, summary = notes.receipt, None
-    remote = context.scheduler.remote
-    is_briefed = receipt and receipt.lesson_ids
-    message = fault.message if fault else ending and ending.message
-    if row.status is Status.QUEUED and receipt and not receipt.queue:
-        message = message or upgrades.queue_problem()
-    if report:
-        summary = Summary(
-            report.summary, report.truncated, ids.document_id(task_id, report.ordinal)
+    def card(self, task_id: str) -> Card:
+        archive, asked = self._archive, self._tracker.approvals(task_id)
+        # The row is read first: whatever it says is finished is then in the pack too.
+        row = archive.row(task_id)
+        notes, totals, fault = _pack_facts(archive, task_id)
+        if task_id in archive.tombstones:
+            return _bare_card(row)
+        ending = notes.ending if has_ended(row.status, row.capture) else None
+        report = notes.report if row.status is Status.COMPLETED else None
+
+        def document(ordinal: int | None) -> str | None:
+            return None if ordinal is None else ids.document_id(task_id, ordinal)
+
+        receipt, summary = notes.receipt, None
+        is_briefed = receipt and receipt.lesson_ids
+        message = fault.message if fault else ending and ending.message
+        if row.status is Status.QUEUED and receipt and not receipt.queue:
+            message = message or upgrades.queue_problem()
+        if report:
+            summary = Summary(
+                report.summary, report.truncated, ids.document_id(task_id, report.ordinal)
+            )
+        return Card(
+            task_id=task_id,
+            session_id=row.session_id,
+            parent_session_id=row.parent_session_id,
+            origin=row.origin,
+            provenance=row.provenance,
+            title=receipt.title if receipt else None,
+            worker=row.worker,
+            workspace=(receipt and receipt.workspace) or UNSET,
+            status=row.status,
+            stop_reason=row.stop_reason,
+            error_code=row.error_code,
+            error_message=message or UNSET,
+            created_at=row.created_at,
+            updated_at=row.updated_at,
+            document_count=max(totals.documents, row.document_count),
+            result_document_id=summary.document_id if summary else None,
+            structured_result_document_id=document(notes.ending_ordinal),
+            transcript_document_id=document(notes.transcript_ordinal),
+            capture=Capture(
+                after_seq=max(totals.events, row.event_count),
+                complete=row.capture is CaptureState.COMPLETE and fault is None,
+                prompt_document_id=document(0),
+                error_code=fault.code if fault else row.capture_error,
+            ),
+            summary=summary,
+            attention=Attention(asked[0].approval_id, asked[0].expires_at) if asked else UNSET,
+            after_task_id=(receipt and receipt.parent_task_id) or UNSET,
+            usage=ending.usage if ending else None,
+            forgotten_source_in_context=bool(receipt and receipt.forgotten_source_in_context)
+            or UNSET,
+            remote=self._sites.of_task(receipt).whereabouts(receipt, row.status)
+            if receipt
+            else UNSET,
+            ring_id=(receipt and receipt.ring_id) or UNSET,
+            briefing_document_id=ids.document_id(task_id, BRIEFING_ORDINAL)
+            if is_briefed
+            else UNSET,
+            recall_failed=bool(receipt and receipt.recall_failed) or UNSET,
         )
-    return Card(
-        task_id=task_id,
-        session_id=row.session_id,
-        parent_session_id=row.parent_session_id,
-        origin=row.origin,
-        provenance=row.provenance,
-        title=receipt.title if receipt else None,
-        worker=row.worker,
-        workspace=(receipt and receipt.workspace) or UNSET,
-        status=row.status,
-        stop_reason=row.stop_reason,
-        error_code=row.error_code,
-        error_message=message or UNSET,
-        created_at=row.created_at,
-        updated_at=row.updated_at,
-        document_count=max(totals.documents, row.document_count),
-        result_document_id=summary.document_id if summary else None,
-        structured_result_document_id=document(notes.ending_ordinal),
-        transcript_document_id=document(notes.transcript_ordinal),
-        capture=Capture(
-            after_seq=max(totals.events, row.event_count),
-            complete=row.capture is CaptureState.COMPLETE and fault is None,
-            prompt_document_id=document(0),
-            error_code=fault.code if fault else row.capture_error,
-        ),
-        summary=summary,
-        attention=Attention(asked[0].approval_id, asked[0].expires_at) if asked else UNSET,
-        after_task_id=(receipt and receipt.parent_task_id) or UNSET,
-        usage=ending.usage if ending else None,
-        forgotten_source_in_context=bool(receipt and receipt.forgotten_source_in_context) or UNSET,
-        remote=remote.whereabouts(receipt, row.status) if receipt and receipt.queue else UNSET,
-        ring_id=(receipt and receipt.ring_id) or UNSET,
-        briefing_document_id=ids.document_id(task_id, BRIEFING_ORDINAL) if is_briefed else UNSET,
-        recall_failed=bool(receipt and receipt.recall_failed) or UNSET,
-    )
 
-
-def cards(context: Context, task_ids: list[str]) -> list[Card]:
-    return [card(context, task_id) for task_id in task_ids]
-
-
-def owner_card(context: Context, task_id: str) -> OwnerCard:
-    row = context.archive.row(task_id)
-    notes, totals, fault = _pack_facts(context.archive, task_id)
-    return extend(
-        card(context, task_id),
-        OwnerCard,
-        used_bytes=row.used_bytes if fault else used_bytes(totals),
-        started_at=notes.started_at,
-        ended_at=notes.ended_at,
-        capture_halted=row.capture is CaptureState.HALTED,
-    )
+    def owner_card(self, task_id: str) -> OwnerCard:
+        row = self._archive.row(task_id)
+        notes, totals, fault = _pack_facts(self._archive, task_id)
+        return extend(
+            self.card(task_id),
+            OwnerCard,
+            used_bytes=row.used_bytes if fault else used_bytes(totals),
+            started_at=notes.started_at,
+            ended_at=notes.ended_at,
+            capture_halted=row.capture is CaptureState.HALTED,
+        )
 
 
 def _bare_card(row: TaskRow) -> Card:

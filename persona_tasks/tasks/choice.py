@@ -1,14 +1,16 @@
 """Which worker runs a task, and in which folder."""
 
 import os
-from importlib.util import find_spec
 from pathlib import Path
 
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.records import Receipt
 from persona_tasks.home import Home
-from persona_tasks.runner import toolchains, workers
-from persona_tasks.settings import CommandWorker, FixtureWorker, Settings, Worker
+from persona_tasks.runner import toolchains
+from persona_tasks.runner.drivers.command import CommandWorker
+from persona_tasks.runner.drivers.fixture import FixtureWorker
+from persona_tasks.runner.worker import Worker
+from persona_tasks.settings import Settings
 
 # The command comes on stdin, and is read whole so that no part of it can swallow the rest.
 _CHECK = CommandWorker(
@@ -37,7 +39,7 @@ def worker_for(receipt: Receipt, settings: Settings, home: Home) -> Worker:
         raise TaskError(
             Code.HOST_UNAVAILABLE, "The task's worker is no longer in config.toml. Choose another."
         )
-    return toolchains.give(workers.resolve(worker, home), receipt.environment, fixed=worker.env)
+    return toolchains.give(worker.resolve(home), receipt.environment, fixed=worker.env)
 
 
 def choose_workspace(
@@ -61,10 +63,6 @@ def choose_workspace(
 
 def remote_workspace(wanted: str | None) -> str | None:
     """A folder on the worker's machine, which alone can say whether it allows it."""
-    if find_spec("temporalio") is None:
-        raise TaskError(
-            Code.HOST_UNAVAILABLE, "That worker needs persona-tasks with its `temporal` extra."
-        )
     if wanted is not None and not wanted.startswith(("/", "~")):
         raise TaskError(
             Code.WORKSPACE,

@@ -8,7 +8,7 @@ from persona_tasks.contract.records import Receipt
 from persona_tasks.contract.requests import NewTask
 from persona_tasks.runner.control import Runners
 from persona_tasks.runner.sessions import cannot_resume
-from persona_tasks.settings import AcpWorker, DshWorker, Settings
+from persona_tasks.settings import Settings
 from persona_tasks.tasks.states import has_ended
 
 
@@ -17,15 +17,15 @@ def inherited(
 ) -> tuple[str, str | None]:
     """The earlier task's worker and workspace. Raises if it cannot be continued."""
     archive.tombstones.refuse(earlier_id)
-    row, host = archive.row(earlier_id), Runners(archive.home)
-    if not has_ended(row.status, row.capture) or host.probe(earlier_id).alive:
+    row, runners = archive.row(earlier_id), Runners(archive.home)
+    if not has_ended(row.status, row.capture) or runners.probe(earlier_id).alive:
         raise TaskError(Code.RESUME_UNAVAILABLE, "That task has not ended. Wait for it first.")
     receipt = archive.task(earlier_id).receipt
     if receipt.queue and receipt.queue == settings.queue_of(row.worker):
-        host.check_session(earlier_id)  # as far as its machine reported
+        runners.check_session(earlier_id)  # as far as its machine reported
         workspace, wanted = receipt.workspace, request.workspace
     else:
-        workspace = _local_workspace(receipt, settings, host)
+        workspace = _local_workspace(receipt, settings, runners)
         wanted = request.workspace and os.path.realpath(os.path.join(workspace, request.workspace))
     if request.worker not in (None, row.worker) or wanted not in (None, workspace):
         raise TaskError(
@@ -34,16 +34,16 @@ def inherited(
     return row.worker, workspace
 
 
-def _local_workspace(receipt: Receipt, settings: Settings, host: Runners) -> str:
-    worker, is_own = settings.workers.get(receipt.worker), not (receipt.recording or receipt.queue)
-    if not (is_own and isinstance(worker, AcpWorker | DshWorker)) or receipt.run_id:
+def _local_workspace(receipt: Receipt, settings: Settings, runners: Runners) -> str:
+    worker = settings.local_workers.get(receipt.worker)
+    if not (worker and worker.is_agent) or receipt.recording or receipt.queue or receipt.run_id:
         raise cannot_resume("That task's worker is gone, or is no agent with a conversation.")
     if worker.shares_sessions:
         raise cannot_resume(
             "That worker keeps its sessions in a shared folder, which is not copied."
         )
-    host.check_session(receipt.task_id)
-    workspace = str(host.workspace(receipt))
+    runners.check_session(receipt.task_id)
+    workspace = str(runners.workspace(receipt))
     if not os.path.isdir(workspace):
         raise cannot_resume("That task's workspace is gone.")
     return workspace

@@ -5,7 +5,7 @@ import sqlite3
 
 from persona_tasks.archive.catalogue.database import Db, needs_salvage
 from persona_tasks.contract.errors import Code
-from persona_tasks.features.backup.contract import Finding
+from persona_tasks.contract.replies import Finding
 from persona_tasks.home import Home
 
 _CAUSES = {

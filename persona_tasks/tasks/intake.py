@@ -1,12 +1,13 @@
-"""Turns a request into a receipt, or into the task that it already made."""
+"""Turns a request into a receipt: who asked, for which worker, and in which folder."""
 
+import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Self
 
 from msgspec import structs
 
-from persona_tasks.archive.catalogue import rows
 from persona_tasks.archive.catalogue.database import Db
 from persona_tasks.archive.provenance import conversation_node, message_node, record_node
 from persona_tasks.archive.store import Archive, source_forgotten
@@ -39,6 +40,9 @@ class Draft:
     briefing: str = ""
     along: Callable[[Db], object] = lambda _: None
 
+    def also_writing(self, more: Callable[[Db], object]) -> Self:
+        return dataclasses.replace(self, along=lambda db: (self.along(db), more(db)))
+
 
 @dataclass(frozen=True)
 class Order:
@@ -46,9 +50,9 @@ class Order:
     caller: Caller
     origin: Origin
     recording: str | None = None
-    is_remote: bool = False
-    complete: Callable[[Receipt], Draft] = Draft  # learning's chance to add to a new task
-    checked_task_id: str | None = None  # for a trial's check, the task whose folder it runs in
+    is_over_tcp: bool = False
+    complete: Callable[[Receipt], Draft] = Draft  # a feature's chance to add to the task
+    checked_task_id: str | None = None  # for a check, the task whose folder it runs in
     environment: dict[str, str] = field(default_factory=dict)  # a local caller's toolchains
 
     @property
@@ -74,7 +78,7 @@ class Order:
 
     def repeats(self, earlier: Receipt) -> bool:
         if earlier.options_digest is None:  # of its options, such a receipt shows only this one
-            same_options = earlier.critical == getattr(self.request, "critical", False)
+            same_options = earlier.critical == self.request.critical
         else:
             same_options = earlier.options_digest == self.options_digest
         return same_options and earlier.request_digest == self.request_digest
@@ -83,25 +87,6 @@ class Order:
     def is_anonymous(self) -> bool:
         """A persona's call whose repeats can be told only by their content."""
         return self.origin is Origin.ASSISTANT and self.caller.call_id is None
-
-
-def earlier_task(order: Order, archive: Archive) -> str | None:
-    """The task that this request key already made, if any."""
-    key = order.request_key
-    row = archive.catalogue.read(rows.with_request_key, key) if key else None
-    if row is None:
-        return None
-    try:
-        # The digests stay in the pack: kept elsewhere, they could confirm a forgotten prompt.
-        earlier = archive.task(row.task_id).receipt
-    except TaskError:
-        return row.task_id
-    if not order.repeats(earlier):
-        raise TaskError(
-            Code.REQUEST_CONFLICT,
-            f"This call id already created {row.task_id} with other arguments. Make a new call.",
-        )
-    return row.task_id
 
 
 def draft_receipt(order: Order, settings: Settings, archive: Archive) -> Receipt:
@@ -129,6 +114,7 @@ def draft_receipt(order: Order, settings: Settings, archive: Archive) -> Receipt
         worker=worker,
         workspace=workspace,
         timeout_seconds=request.timeout_seconds,
+        critical=request.critical,
         recording=order.recording,
         queue=queue,
         environment={} if queue or order.recording else order.environment,
@@ -153,7 +139,9 @@ def _worker_and_workspace(
         worker, workspace = inherited(earlier_id, request, settings, archive)
         if workspace is None or settings.queue_of(worker):
             return worker, workspace
-        was_open_to_it = archive.row(earlier_id).origin is Origin.ASSISTANT and not order.is_remote
+        was_open_to_it = (
+            archive.row(earlier_id).origin is Origin.ASSISTANT and not order.is_over_tcp
+        )
         if is_persona and not (was_open_to_it or Path(workspace).is_relative_to(home.scratch)):
             choose_workspace(workspace, own, settings, home)  # a follow-up must not widen its reach
         return worker, workspace

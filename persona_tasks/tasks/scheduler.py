@@ -1,7 +1,7 @@
 """Admits tasks, and keeps a supervisor on each one that is not settled."""
 
 import logging
-from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
 import anyio
@@ -10,19 +10,25 @@ from anyio.to_thread import run_sync
 
 from persona_tasks.archive.catalogue import rows
 from persona_tasks.archive.catalogue.database import Db
+from persona_tasks.archive.catalogue.listing import first_row
+from persona_tasks.archive.catalogue.rows import TaskRow
 from persona_tasks.archive.store import Archive
 from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
-from persona_tasks.contract.records import Receipt
-from persona_tasks.contract.terms import CaptureState, Origin, Status
-from persona_tasks.features.remote.site import RemoteSite, is_given_up
+from persona_tasks.contract.terms import CaptureState, Status
 from persona_tasks.runner.control import Runners
 from persona_tasks.settings import Settings
 from persona_tasks.system import jobs
+from persona_tasks.system.jobs import Job
 from persona_tasks.tasks import states
-from persona_tasks.tasks.choice import worker_for
-from persona_tasks.tasks.intake import Order, draft_receipt, earlier_task
+from persona_tasks.tasks.consent import refuse_expired
+from persona_tasks.tasks.hooks import TaskHooks
+from persona_tasks.tasks.intake import Draft, Order, draft_receipt
+from persona_tasks.tasks.local_site import LocalSite
+from persona_tasks.tasks.repeats import Repeats
+from persona_tasks.tasks.sites import Sites
 from persona_tasks.tasks.slots import Slots
+from persona_tasks.tasks.states import is_given_up
 from persona_tasks.tasks.supervisor import Supervisor, Surroundings
 from persona_tasks.tasks.tracker import StatusTracker, change
 
@@ -35,37 +41,35 @@ _SWEEP_SECONDS = 3600
 _DAY_MS = 86_400_000
 
 
+@dataclass(frozen=True)
+class Admission:
+    """A new task that has passed every check that may be slow."""
+
+    order: Order
+    draft: Draft
+
+
 class Scheduler:
-    def __init__(
-        self,
-        settings: Settings,
-        archive: Archive,
-        tasks: TaskGroup,
-        on_settled: Callable[[list[str]], None],
-        furnish: Callable[[Receipt], None],
-    ) -> None:
-        self._on_settled = on_settled
-        self.host = Runners(archive.home)
-        self.remote = RemoteSite(settings, archive, tasks)
-        self.tracker = StatusTracker(archive, has_webhook=settings.webhook_url is not None)
+    def __init__(self, settings: Settings, archive: Archive, tasks: TaskGroup) -> None:
+        self.hooks: list[TaskHooks] = []  # the daemon adds the features' plugins
+        self.runners = Runners(archive.home)
+        self.tracker = StatusTracker(archive, self.hooks)
+        self.slots = Slots(settings.max_running, settings.max_queued)
+        self._around = Surroundings(
+            settings, archive, self.runners, self.slots, self.tracker, self.hooks
+        )
+        self.sites = Sites(settings, LocalSite(self._around))
+        self.expiring = Job("finding expired sessions", self._expire_sessions, _SWEEP_SECONDS)
         self._settings = settings
         self._archive = archive
         self._tasks = tasks
-        self._slots = Slots(settings.max_running, settings.max_queued)
-        self._around = Surroundings(
-            settings, archive, self.host, self.remote, self._slots, self.tracker, furnish
-        )
+        self._repeats = Repeats(archive)
         self._supervisors: dict[str, Supervisor] = {}
-        self._fingerprints: dict[str, str] = {}
-        self._admitting = anyio.Lock()
+        self._admitting = anyio.Lock()  # held while a task is listed but has no supervisor
 
     @property
     def active_task_ids(self) -> list[str]:
         return list(self._supervisors)
-
-    @property
-    def has_free_slot(self) -> bool:
-        return self._slots.has_free_slot
 
     def is_capturing(self) -> bool:
         return any(supervisor.is_capturing for supervisor in self._supervisors.values())
@@ -74,32 +78,44 @@ class Scheduler:
         """Pick up what the last daemon left. Nothing that may have started is started again."""
         mark = partial(self._archive.catalogue.write, _mark_in_flight_unknown)
         await run_sync(lambda: self._archive.reserve.backing(mark, to_forget=True))
-        unsettled = self._archive.catalogue.read(rows.unsettled)
+        unsettled = await run_sync(self._archive.catalogue.read, rows.unsettled)
         for row in unsettled:
             await run_sync(self._remember_stored, row.task_id)
         for row in unsettled:
-            self._supervise(row.task_id)
+            self._supervise(row)
         # Live runners take their slots back before the queue moves.
         async with anyio.create_task_group() as refreshing:
             for row in unsettled:
                 refreshing.start_soon(self.refresh, row.task_id)
-        self._slots.resume()
-        self._tasks.start_soon(self._expire_sessions)
-        self._tasks.start_soon(self.remote.keep_checking)
+        self.slots.resume()
 
     async def create(self, order: Order) -> tuple[str, bool]:
         """The task's id, and whether the request was a repeat."""
+        prepared = await run_sync(self.prepare, order)
+        return (prepared, True) if isinstance(prepared, str) else await self.admit(prepared)
+
+    def prepare(self, order: Order) -> Admission | str:
+        """Check a request, or return the task that it made earlier. It blocks, under no lock."""
+        if task_id := self._repeats.find(order):
+            return task_id
+        receipt = draft_receipt(order, self._settings, self._archive)
+        if task_id := self._repeats.find(order, receipt):
+            return task_id
+        self.sites.of_task(receipt).check(receipt)
+        return Admission(order, order.complete(receipt))
+
+    async def admit(self, admission: Admission) -> tuple[str, bool]:
         async with self._admitting:
             with anyio.CancelScope(shield=True):  # a stored task must get its supervisor
-                created = await self._create(order)
+                created = await self._admit(admission.order, admission.draft)
         return created
 
     async def cancel(self, task_id: str) -> bool:
         """Ask a task to stop. False if it had already ended."""
-        row, supervisor = self._archive.row(task_id), self._supervisors.get(task_id)
+        row, supervisor = await self.tracker.row(task_id), self._supervisors.get(task_id)
         if row.status in states.TERMINAL or supervisor is None:
             return False
-        if row.held:  # before any wait, so that no second answer finds the question
+        if row.held:
             self.tracker.show_approvals(task_id, [])
         try:
             if row.cancel_requested_at is None:
@@ -109,19 +125,25 @@ class Scheduler:
             supervisor.wake()
         return True
 
-    async def release(self, task_id: str, along: Callable[[Db], None]) -> None:
-        """The owner consents to a critical task. `along` commits with that."""
+    async def answer_consent(self, task_id: str, *, allow: bool) -> None:
+        """Start a critical task or cancel it, as the owner says."""
 
-        def consent(db: Db) -> None:
+        def record(db: Db) -> None:
             row = rows.get(db, task_id)
-            if row.status is not Status.QUEUED or row.cancel_requested_at is not None:
+            if allow and (row.status is not Status.QUEUED or row.cancel_requested_at is not None):
                 raise TaskError(Code.NOT_FOUND, f"{task_id} no longer waits for an answer.")
-            along(db)
-            rows.update(db, task_id, held=False)
+            for hook in self.hooks:
+                hook.on_consent(db, task_id, allow=allow)
+            if allow:
+                rows.update(db, task_id, held=False)
 
-        self.tracker.show_approvals(task_id, [])  # as in `cancel`
+        for approval in self.tracker.approvals(task_id):
+            refuse_expired(approval)
+        self.tracker.show_approvals(task_id, [])  # at once, so that no second answer finds it
         try:
-            await run_sync(self._archive.catalogue.write, consent)
+            if not allow:
+                await self.cancel(task_id)
+            await run_sync(self._archive.catalogue.write, record)
         finally:  # if the disk refused, the supervisor asks again
             if supervisor := self._supervisors.get(task_id):
                 supervisor.wake()
@@ -144,12 +166,13 @@ class Scheduler:
     async def collect(self, task_id: str) -> None:
         """Resume a halted capture, and wait until it has caught up or halted again."""
         async with self._admitting:
-            if self._archive.row(task_id).capture is not CaptureState.HALTED:
+            row = await self.tracker.row(task_id)
+            if row.capture is not CaptureState.HALTED:
                 return
             if task_id in self._supervisors and self._supervisors[task_id].is_away:
                 return
             await self.tracker.commit(task_id, capture=CaptureState.OPEN, capture_error=None)
-            supervisor = self._supervisors.get(task_id) or self._supervise(task_id)
+            supervisor = self._supervisors.get(task_id) or self._supervise(row)
             supervisor.resume_capture()
         with anyio.move_on_after(_COLLECT_SECONDS):
             while supervisor.is_behind and not supervisor.done.is_set():
@@ -158,21 +181,23 @@ class Scheduler:
     async def reopen(self, task_id: str) -> None:
         """Follow a task again that ended while its machine was away, so that no result is lost."""
         async with self._admitting:
-            if task_id in self._supervisors or not is_given_up(self._archive.row(task_id)):
+            row = await self.tracker.row(task_id)
+            if task_id in self._supervisors or not is_given_up(row):
                 return
             cleared = dict.fromkeys(("capture_error", "stop_reason", "error_code"))
             with anyio.CancelScope(shield=True):  # an open task must get its supervisor
                 await self.tracker.commit(task_id, None, capture=CaptureState.OPEN, **cleared)
-                self._supervise(task_id)
+                self._supervise(row)
 
     async def cancel_workers(self) -> None:
         """Stop every worker and archive its tail. Queued tasks wait for the next daemon."""
-        self._slots.pause()
-        await self.remote.close()
+        for site in filter(None, (self.sites.local, self.sites.remote)):
+            await site.close()
         running = [
             supervisor
-            for task_id, supervisor in self._supervisors.items()
-            if self._slots.holds(task_id) or self._archive.row(task_id).status is not Status.QUEUED
+            for task_id, supervisor in list(self._supervisors.items())
+            if self.slots.holds(task_id)
+            or (await self.tracker.row(task_id)).status is not Status.QUEUED
         ]
         for supervisor in running:
             try:
@@ -186,91 +211,66 @@ class Scheduler:
 
     async def leave_workers(self) -> None:
         """Start nothing more, and let the starts in progress reach their runners."""
-        self._slots.pause()
+        self.slots.pause()
         unspawned = (Status.QUEUED, Status.PREPARED, Status.STARTING)
 
         def all_spawned() -> bool:
-            holders = filter(self._slots.holds, self._supervisors)
+            holders = filter(self.slots.holds, self.active_task_ids)
             return not any(self._archive.row(task_id).status in unspawned for task_id in holders)
 
         await self.tracker.wait(all_spawned, _REFRESH_SECONDS * 5)
 
-    async def _create(self, order: Order) -> tuple[str, bool]:
-        if task_id := await run_sync(earlier_task, order, self._archive):
+    async def _admit(self, order: Order, draft: Draft) -> tuple[str, bool]:
+        receipt = draft.receipt
+        if task_id := await run_sync(self._repeats.find, order, receipt):  # it came meanwhile
             return task_id, True
-        receipt = await run_sync(draft_receipt, order, self._settings, self._archive)
-        if order.is_anonymous and (task_id := self._identical_in_flight(receipt)):
-            return task_id, True
-        if receipt.queue is None:
-            await run_sync(worker_for, receipt, self._settings, self._archive.home)
-        if self._slots.is_full:
+        if self.slots.is_full:
             raise TaskError(
                 Code.QUEUE_CAPACITY,
                 "The queue is full (max_queued). Wait for a task to end, or cancel one.",
             )
-        draft, prompt = await run_sync(order.complete, receipt), order.request.prompt
-        await run_sync(self._archive.create, draft.receipt, prompt, draft.briefing, draft.along)
-        self._remember(receipt)
-        self._supervise(receipt.task_id)
+        prompt = order.request.prompt
+        await run_sync(self._archive.create, receipt, prompt, draft.briefing, draft.along)
+        self._repeats.remember(receipt)
+        self._supervise(first_row(receipt))
         self.tracker.announce()
         return receipt.task_id, False
 
-    def _remember(self, receipt: Receipt) -> None:
-        if receipt.origin is Origin.ASSISTANT:
-            self._fingerprints[receipt.task_id] = _fingerprint(receipt)
-
     def _remember_stored(self, task_id: str) -> None:
         try:
-            self._remember(self._archive.task(task_id).receipt)
+            self._repeats.remember(self._archive.task(task_id).receipt)
         except (TaskError, OSError):
             log.exception("cannot read the receipt of %s", task_id)
 
-    def _identical_in_flight(self, receipt: Receipt) -> str | None:
-        wanted = _fingerprint(receipt)
-        for task_id, fingerprint in self._fingerprints.items():
-            if fingerprint == wanted:
-                row = self._archive.row(task_id)
-                if row.status not in states.TERMINAL and row.cancel_requested_at is None:
-                    return task_id
-        return None
-
-    def _supervise(self, task_id: str) -> Supervisor:
-        supervisor = self._supervisors[task_id] = Supervisor(task_id, self._around)
-        if (row := self._archive.row(task_id)).status is Status.QUEUED:
+    def _supervise(self, row: TaskRow) -> Supervisor:
+        task_id = row.task_id
+        supervisor = self._supervisors[task_id] = Supervisor(task_id, self._around, self.sites)
+        if row.status is Status.QUEUED:
             if row.held or self._settings.queue_of(row.worker):
-                self._slots.set_aside(task_id)
+                self.slots.set_aside(task_id)
             else:
-                self._slots.request(task_id, supervisor.wake)
+                self.slots.request(task_id, supervisor.wake)
 
         async def run() -> None:
             try:
                 await supervisor.run()
             finally:
                 del self._supervisors[task_id]
-                self._fingerprints.pop(task_id, None)
-                self._on_settled([task_id])
+                self._repeats.note_ended(task_id)
+                self.tracker.tell_of_documents(task_id)
 
         self._tasks.start_soon(run)
         return supervisor
 
     async def _expire_sessions(self) -> None:
-        while True:
-            with jobs.attempt("finding expired sessions"):
-                cutoff = ids.now() - int(self._settings.resume_days * _DAY_MS)
-                for row in self._archive.catalogue.read(rows.with_run_folder, cutoff):
-                    with jobs.attempt(f"removing the run folder of {row.task_id}"):
-                        await run_sync(self._discard, row.task_id)
-            await anyio.sleep(_SWEEP_SECONDS)
+        cutoff = ids.now() - int(self._settings.resume_days * _DAY_MS)
+        for row in await run_sync(self._archive.catalogue.read, rows.with_run_folder, cutoff):
+            with jobs.attempt(f"removing the run folder of {row.task_id}"):
+                await run_sync(self._discard, row.task_id)
 
     def _discard(self, task_id: str) -> None:
-        self.host.discard(task_id)
+        self.runners.discard(task_id)
         self._archive.catalogue.write(rows.update, task_id, run_bytes=0)
-
-
-def _fingerprint(receipt: Receipt) -> str:
-    """The same request from another source is another task, which a forget of that source takes."""
-    asked = (receipt.request_digest, receipt.options_digest, receipt.workspace)
-    return ids.digest(*asked, receipt.parent_session_id, receipt.source_refs)
 
 
 def _mark_in_flight_unknown(db: Db) -> None:

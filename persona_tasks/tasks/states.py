@@ -5,6 +5,7 @@ Only `revoked` comes from elsewhere: the ledger imposes it on a task in any stat
 
 from enum import StrEnum
 
+from persona_tasks.archive.catalogue.rows import TaskRow
 from persona_tasks.contract.errors import Code
 from persona_tasks.contract.records import Ending
 from persona_tasks.contract.terms import CaptureState, Status, StopReason
@@ -60,12 +61,12 @@ def not_started(code: Code, message: str) -> Ending:
     return Ending(Status.FAILED, StopReason.ERROR, code, message)
 
 
-def ending_from(evidence: RunState) -> Ending:
+def ending_from(state: RunState) -> Ending:
     """What a run without a live runner came to."""
-    if evidence.ending:
-        return evidence.ending
-    cause = f" The runner failed with: {evidence.cause}" if evidence.cause else ""
-    if evidence.is_intact and not evidence.claimed:
+    if state.ending:
+        return state.ending
+    cause = f" The runner failed with: {state.cause}" if state.cause else ""
+    if state.is_intact and not state.claimed:
         advice = "No worker was started. It is safe to delegate again."
         return not_started(Code.NOT_STARTED, advice + cause)
     return Ending(
@@ -73,3 +74,8 @@ def ending_from(evidence: RunState) -> Ending:
         message="The runner left no ending, so some or all of the work may have been done. "
         f"Check before you delegate again.{cause}",
     )
+
+
+def is_given_up(ending: Ending | TaskRow) -> bool:
+    """Whether the task ended without word from its machine, which may still bring the truth."""
+    return ending.status is Status.UNKNOWN and ending.error_code is Code.HOST_UNAVAILABLE

@@ -1,6 +1,6 @@
-"""Commits changes of a task's state, and wakes whoever waits for one."""
+"""Commits changes of a task's status, holds its open approvals, and wakes whoever waits."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import anyio
@@ -13,7 +13,7 @@ from persona_tasks.contract import ids
 from persona_tasks.contract.approvals import Approval
 from persona_tasks.contract.errors import daemon_stopped
 from persona_tasks.contract.terms import Status
-from persona_tasks.features.webhook import notices
+from persona_tasks.tasks.hooks import TaskHooks
 from persona_tasks.tasks.states import TERMINAL, Move, advance, has_ended
 
 
@@ -30,21 +30,24 @@ def _has_ended(row: rows.TaskRow) -> bool:
 
 
 class StatusTracker:
-    def __init__(self, archive: Archive, *, has_webhook: bool) -> None:
+    def __init__(self, archive: Archive, hooks: Sequence[TaskHooks]) -> None:
         self._archive = archive
-        self._has_webhook = has_webhook
+        self._hooks = hooks
         self._approvals: dict[str, list[Approval]] = {}
         self._changed = anyio.Event()
         self._is_closed = False
         self._is_stopped = False
+
+    async def row(self, task_id: str) -> rows.TaskRow:
+        return await run_sync(self._archive.row, task_id)
 
     async def commit(self, task_id: str, move: Move | None = None, **columns: object) -> None:
         def turn(db: Db) -> None:
             before = rows.get(db, task_id)
             change(db, task_id, move, **columns)
             after = rows.get(db, task_id)
-            if self._has_webhook and _has_ended(after) and not _has_ended(before):
-                notices.add(db, task_id, after.status, after.capture)
+            if _has_ended(after) and not _has_ended(before):
+                self.tell(db, task_id, after.status, after.capture)
 
         await run_sync(self._archive.reserve.backing, partial(self._archive.catalogue.write, turn))
         self.announce()
@@ -59,10 +62,18 @@ class StatusTracker:
                 del self._approvals[task_id]
             self.announce()
 
-    async def notify(self, approval: Approval, status: Status) -> None:
-        if self._has_webhook:
-            news = (approval.task_id, status, approval.approval_id)
-            await run_sync(self._archive.catalogue.write, notices.add, *news)
+    def tell(self, db: Db, task_id: str, status: str, occasion: str = "") -> None:
+        """Give the features news of a task. The same news has the same `occasion`."""
+        for hook in self._hooks:
+            hook.on_news(db, task_id, status, occasion)
+
+    async def tell_of_approval(self, approval: Approval, status: Status) -> None:
+        news = (approval.task_id, status, approval.approval_id)
+        await run_sync(self._archive.catalogue.write, self.tell, *news)
+
+    def tell_of_documents(self, task_id: str) -> None:
+        for hook in self._hooks:
+            hook.on_archived(task_id)
 
     def announce(self) -> None:
         self._changed.set()
@@ -75,15 +86,19 @@ class StatusTracker:
         return self.has_ended(task_id) or bool(self.approvals(task_id))
 
     async def wait(self, condition: Callable[[], bool], seconds: float) -> None:
+        """Wait at most this long for a condition, which is checked in a thread at each change."""
         with anyio.move_on_after(seconds):
-            while not (condition() or self._is_closed):
-                await self._changed.wait()
+            while not self._is_closed:
+                changed = self._changed
+                if await run_sync(condition):
+                    return
+                await changed.wait()
 
     async def wait_until_ready(self, task_id: str, seconds: float) -> None:
         await self.wait(lambda: self.is_ready(task_id), seconds)
 
     def refuse_if_stopped(self) -> None:
-        """A caller that went on waiting would start a new daemon, and with it the queued work."""
+        """Fail a wait after `stop`: to go on would start a new daemon, and the queued work."""
         if self._is_stopped:
             raise daemon_stopped()
 

@@ -12,11 +12,12 @@ from pathlib import Path
 import msgspec
 from msgspec import structs
 
-from persona_tasks.archive.catalogue.database import Db
+from persona_tasks.archive.catalogue.database import Catalogue, Db
 from persona_tasks.archive.provenance import conversation_node, message_node
+from persona_tasks.archive.store import Archive
 from persona_tasks.contract import ids
 from persona_tasks.contract.caller import Caller
-from persona_tasks.tasks.context import Context
+from persona_tasks.tasks.action import Call
 
 log = logging.getLogger(__name__)
 
@@ -48,31 +49,30 @@ def announce(db: Db, caller: Caller) -> None:
     db.execute("DELETE FROM announced_calls WHERE number <= ? - ?", (added.lastrowid, _KEPT))
 
 
-def identified(context: Context, named_folder: object) -> Context:
-    """For a call with an id and no session. `named_folder` is its `workspace` argument."""
-    caller = context.caller
-    found = _claim(context, caller)
+def identified(archive: Archive, call: Call, named_folder: object) -> Call:
+    """Complete a call that has an id and no session. `named_folder` is its `workspace` argument."""
+    caller = call.caller
+    found = _claim(archive.catalogue, caller)
     if found is None:
         if caller.call_scope is None:
-            return context
+            return call
         call_id = ids.digest(caller.call_scope, caller.call_id)
-        return replace(context, caller=structs.replace(caller, call_id=call_id))
+        return replace(call, caller=structs.replace(caller, call_id=call_id))
     if found["caller"] is None:
-        return replace(context, has_forgotten_source=True)
+        return replace(call, has_forgotten_source=True)
     told = msgspec.json.decode(found["caller"], type=Caller)
     # A host that has gone into a subfolder may still name the folder that it was opened in.
-    stays = context.is_remote or _lies_in(named_folder, caller.workspace) or not told.workspace
+    stays = call.is_over_tcp or _lies_in(named_folder, caller.workspace) or not told.workspace
     whole = structs.replace(
         caller,
         session_id=told.session_id,
         turn_id=told.turn_id,
         workspace=caller.workspace if stays else told.workspace,
     )
-    return replace(context, caller=whole)
+    return replace(call, caller=whole)
 
 
-def _claim(context: Context, caller: Caller) -> sqlite3.Row | None:
-    catalogue = context.archive.catalogue
+def _claim(catalogue: Catalogue, caller: Caller) -> sqlite3.Row | None:
     keys = {
         "call": ids.digest(caller.call_id),
         "scope": ids.digest(caller.call_scope),

@@ -3,96 +3,93 @@
 import contextlib
 import dataclasses
 import re
+from collections.abc import Callable
 
 import msgspec
 from anyio.to_thread import run_sync
 
-from persona_tasks.contract.errors import Code, TaskError, in_learning_codes
-from persona_tasks.contract.wire import Json, refuse_unknown, to_json
-from persona_tasks.features.learning.tools import LEARNING_TOOLS
-from persona_tasks.tasks.action import Action
-from persona_tasks.tasks.context import Context
-from persona_tasks.tasks.table import ACTIONS
+from persona_tasks import feature
+from persona_tasks.archive.store import Archive
+from persona_tasks.contract.errors import Code, TaskError, renaming
+from persona_tasks.contract.tools import Tool
+from persona_tasks.contract.wire import Json, refuse_unknown
+from persona_tasks.settings import Settings
+from persona_tasks.tasks.action import Action, Call
+from persona_tasks.tasks.dispatch import Dispatcher
 from persona_tasks.tools import announced
-from persona_tasks.tools.definitions import FORGET_ARGUMENTS, TASK_ACTIONS, TASK_ARGUMENTS
-from persona_tasks.tools.fitting import clip, fit
+from persona_tasks.tools.definitions import all_tools
 from persona_tasks.tools.navigation import action_of
-
-_NEVER_ZERO = {
-    *(name for name, schema in TASK_ARGUMENTS.items() if schema.get("minimum", 0) > 0),
-    "expectedVersion",
-    "to",  # where a citation ends
-}
+from persona_tasks.tools.schema import properties
 
 
-async def call_tool(context: Context, name: str, arguments: Json) -> Json:
-    """The tool's reply, within `reply_bytes`."""
-    context = dataclasses.replace(context, is_persona=True)
-    if context.caller.call_id and not context.caller.session_id:
-        context = await run_sync(announced.identified, context, arguments.get("workspace"))
-    if name in LEARNING_TOOLS:
-        with in_learning_codes():
-            return await _call_learning(context, name, arguments)
-    if name == "persona_task":
-        refuse_unknown(arguments, TASK_ARGUMENTS)
-        action = _task_action(arguments)
-    elif name == "memory_forget":
-        refuse_unknown(arguments, FORGET_ARGUMENTS)
-        action = ACTIONS[name]
-    else:
-        raise TaskError(Code.ACTION_INVALID, "There is no such tool. Use persona_task.")
-    request = action.parse(_own_arguments(action, arguments))
-    reply = to_json(await action.perform(context, request))
-    return fit(reply, context.settings.reply_bytes, getattr(request, "document_offset", 0) or 0)
+class ToolCalls:
+    def __init__(self, settings: Settings, archive: Archive, dispatcher: Dispatcher) -> None:
+        self._settings = settings
+        self._archive = archive
+        self._dispatcher = dispatcher
+        self._schemas = {name: properties(tool) for name, tool in all_tools().items()}
+
+    async def perform(self, name: str, arguments: Json, call: Call) -> Json:
+        """The tool's reply, within `reply_bytes`."""
+        call = dataclasses.replace(call, is_persona=True)
+        if call.caller.call_id and not call.caller.session_id:
+            named_folder = arguments.get("workspace")
+            call = await run_sync(announced.identified, self._archive, call, named_folder)
+        tool = self._tool(name)
+        with renaming(tool.codes):
+            refuse_unknown(arguments, self._schemas[name])
+            action = self._dispatcher.actions[tool.full_name(_chosen_action(tool, arguments))]
+            own = _own_arguments(action, arguments, tool, self._schemas[name])
+            reply = await self._dispatcher.perform(action.name, own, call)
+        return tool.fit(reply, self._settings.reply_bytes)
+
+    def _tool(self, name: str) -> Tool:
+        if (tool := all_tools().get(name)) is None:
+            raise TaskError(Code.ACTION_INVALID, "There is no such tool. Use persona_task.")
+        for feature_name, each in feature.installed().items():
+            if tool in each.tools and not each.is_on(self._settings):
+                advice = f"{feature_name.capitalize()} is turned off here. Go on without it."
+                raise TaskError(Code.FORBIDDEN, advice)
+        return tool
 
 
-async def _call_learning(context: Context, name: str, arguments: Json) -> Json:
-    if not context.settings.learning.enabled:
-        raise TaskError(Code.FORBIDDEN, "Learning is turned off here. Go on without it.")
-    offered = LEARNING_TOOLS[name]["inputSchema"]["properties"]
-    refuse_unknown(arguments, offered)
-    wanted, choices = action_of(arguments), offered["action"]["enum"]
-    if wanted in ("accept", "approve"):
-        raise TaskError(Code.LEARN_OWNER_REQUIRED, "Only the owner can, in their inbox. Tell them.")
-    if wanted not in choices:
-        raise TaskError(Code.INVALID, f"Set action to one of: {', '.join(choices)}.")
-    action = ACTIONS[f"{name}.{wanted}"]
-    own = _own_arguments(action, arguments)
-    own |= {key: _structured(value, offered[key].get("type")) for key, value in own.items()}
-    reply = to_json(await action.perform(context, action.parse(own)))
-    return clip(reply, context.settings.reply_bytes)
+def _chosen_action(tool: Tool, arguments: Json) -> str:
+    if "" in tool.requests:
+        return ""
+    wanted = str(action_of(arguments))
+    if refusal := tool.refusals.get(wanted):
+        raise TaskError(refusal.code, refusal.message)
+    if wanted not in tool.requests:
+        raise TaskError(Code.ACTION_INVALID, f"Set action to one of: {', '.join(tool.requests)}.")
+    return wanted
 
 
-def _structured(value: object, wanted: str | None) -> object:
-    """Models write a list or an object as text, one item for a list, and null for absent."""
+def _own_arguments(action: Action, arguments: Json, tool: Tool, schemas: dict[str, Json]) -> Json:
+    """Models fill what they have nothing to say about with null, an empty text or 0."""
+
+    def is_given(name: str, value: object) -> bool:
+        is_never_zero = name in tool.never_zero or schemas.get(name, {}).get("minimum", 0) > 0
+        return value not in (None, "") and not (is_never_zero and value in (0, "0"))
+
+    names = action.request.__struct_encode_fields__
+    own = {name: arguments[name] for name in names if is_given(name, arguments.get(name))}
+    if "taskIds" in names:
+        task_ids = own.get("taskIds") or arguments.get("taskId")
+        if isinstance(task_ids, str):  # one id, or a list that was written as text
+            own["taskIds"] = re.findall(r"[^\s,\[\]\"']+", task_ids)
+    return {
+        name: _structured(value, schemas[name]["type"], is_given) for name, value in own.items()
+    }
+
+
+def _structured(value: object, wanted: str, is_given: Callable[[str, object], bool]) -> object:
+    """Models write a list or an object as text, and one item for a list."""
     if wanted in ("array", "object") and isinstance(value, str):
         with contextlib.suppress(msgspec.DecodeError, RecursionError):
             value = msgspec.json.decode(value, type=list | dict)
     if wanted != "array":
         return value
     return [
-        {k: v for k, v in item.items() if _is_given(k, v)} if isinstance(item, dict) else item
+        {k: v for k, v in item.items() if is_given(k, v)} if isinstance(item, dict) else item
         for item in (value if isinstance(value, list) else [value])
     ]
-
-
-def _is_given(name: str, value: object) -> bool:
-    """Models fill what they have nothing to say about with null, an empty text or 0."""
-    return value not in (None, "") and not (name in _NEVER_ZERO and value in (0, "0"))
-
-
-def _task_action(arguments: Json) -> Action:
-    wanted = action_of(arguments)
-    if wanted not in TASK_ACTIONS:
-        raise TaskError(Code.ACTION_INVALID, f"Set action to one of: {', '.join(TASK_ACTIONS)}.")
-    return ACTIONS[f"persona_task.{wanted}"]
-
-
-def _own_arguments(action: Action, arguments: Json) -> Json:
-    names = action.request.__struct_encode_fields__
-    own = {name: arguments[name] for name in names if _is_given(name, arguments.get(name))}
-    if "taskIds" in names:
-        task_ids = own.get("taskIds") or arguments.get("taskId")
-        if isinstance(task_ids, str):  # one id, or a list that was written as text
-            own["taskIds"] = re.findall(r"[^\s,\[\]\"']+", task_ids)
-    return own

@@ -9,8 +9,7 @@ from persona_tasks.contract.errors import Code
 from persona_tasks.contract.forgetting import MATERIAL
 from persona_tasks.contract.terms import Channel, Kind, Status, StopReason
 from persona_tasks.contract.wire import Json
-from persona_tasks.features.learning.tools import GOAL_ACTIONS, LEARN_ACTIONS
-from persona_tasks.tools.definitions import TASK_ACTIONS
+from persona_tasks.tools.definitions import all_tools
 
 _Check = Callable[[object], bool]
 
@@ -28,13 +27,7 @@ def _each(check: _Check, names: str) -> dict[str, _Check]:
 
 
 _is_task_id = _matches(ids.TASK_ID)
-_LEARNED = ("lesson", "change", "goal", "ring", "signal")
-_ACTIONS = {
-    "persona_task": TASK_ACTIONS,
-    "memory_forget": (),
-    "persona_goal": GOAL_ACTIONS,
-    "persona_learn": LEARN_ACTIONS,
-}
+_ID_KINDS = {kind for tool in all_tools().values() for kind in tool.id_kinds}
 
 # Values are checked as well as names, so that text cannot ride along under an allowed name.
 _VALUES: dict[str, _Check] = {
@@ -56,7 +49,7 @@ _VALUES: dict[str, _Check] = {
         "pendingOwner longTermMemoryWritten localCleanupComplete forgottenSourceInContext",
     ),
     **_each(_one_of(*Code), "code errorCode"),
-    **{f"{kind}Id": _matches(rf"{kind}-[0-9a-f]{{32}}") for kind in _LEARNED},
+    **{f"{kind}Id": _matches(rf"{kind}-[0-9a-f]{{32}}") for kind in _ID_KINDS},
     "sessionId": _matches(r"session-[0-9a-f]{32}"),
     "sha256": _matches(ids.SHA256),
     "status": _one_of(*Status, "error"),
@@ -82,12 +75,13 @@ def project_navigation(call: Mapping[str, Any] | None, result: Mapping[str, Any]
     `call` is `{"name": ..., "arguments": ...}` from the host's own record of the call, or None if
     it has none. `result` is the tool's JSON reply.
     """
-    if not isinstance(call, Mapping) or call.get("name") not in tuple(_ACTIONS):
+    if not isinstance(call, Mapping) or call.get("name") not in tuple(all_tools()):
         return {"sourceResolution": "unavailable"}
     given = call.get("arguments")
     arguments = given if isinstance(given, Mapping) else {}
     action = action_of(arguments)
-    projection: Json = {"action": action} if action in _ACTIONS[call["name"]] else {}
+    is_known = action in tuple(all_tools()[call["name"]].requests)
+    projection: Json = {"action": action} if is_known else {}
     if call["name"] == "memory_forget":
         projection = {"action": "forget"}
     reply = _project(result) if isinstance(result, Mapping) else {}

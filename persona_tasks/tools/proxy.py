@@ -9,8 +9,8 @@ from persona_tasks.connection import Connection
 from persona_tasks.contract.errors import TaskError
 from persona_tasks.contract.wire import Json
 from persona_tasks.home import Home
+from persona_tasks.runner.identity import inside_worker
 from persona_tasks.settings import Settings, load_settings
-from persona_tasks.system.processes import inside_worker
 from persona_tasks.tools.definitions import offered_tools
 from persona_tasks.tools.server import McpClient, build_server
 

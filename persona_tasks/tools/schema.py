@@ -1,37 +1,81 @@
-"""Short ways to write a tool's schema."""
+"""A tool's definition, from the requests of its actions.
 
-from collections.abc import Iterable
+The schema is flat, since some hosts cannot satisfy a `oneOf`. A model pays for every character in
+each conversation, so only an argument with a description also shows its bounds.
+"""
 
+from msgspec import Struct, inspect
+
+from persona_tasks.contract.arguments import choices_of, declared_arguments
+from persona_tasks.contract.tools import Tool
 from persona_tasks.contract.wire import Json
 
-TEXT: Json = {"type": "string"}
-TEXTS: Json = {"type": "array", "items": TEXT}
-FLAG: Json = {"type": "boolean"}
+_LARGEST_BOUND = 1_000_000  # a larger one tells a model nothing
 
 
-def tool(name: str, description: str, arguments: dict[str, Json], **hints: bool) -> Json:
-    schema = {"type": "object", "properties": arguments}
-    annotations = {"readOnlyHint": False, **hints}
+def definition(tool: Tool) -> Json:
     return {
-        "name": name,
-        "description": description,
-        "inputSchema": schema,
-        "annotations": annotations,
+        "name": tool.name,
+        "description": tool.description,
+        "inputSchema": {"type": "object", "properties": properties(tool)},
+        "annotations": dict(tool.hints),
     }
 
 
-def text(description: str, **rules: object) -> Json:
-    return {"type": "string", "description": description, **rules}
+def properties(tool: Tool) -> dict[str, Json]:
+    """The arguments of all its actions. Where two share a name, the first describes it."""
+    found: dict[str, Json] = {}
+    if "" not in tool.requests:
+        found["action"] = {"type": "string", "enum": list(tool.requests)}
+    for request in tool.requests.values():
+        for name, schema in _properties_of(request).items():
+            known = found.setdefault(name, schema)
+            if "enum" in schema:
+                known["enum"] = list(dict.fromkeys([*known["enum"], *schema["enum"]]))
+    return found
 
 
-def whole(description: str, minimum: int, maximum: int | None = None) -> Json:
-    bounds = {"minimum": minimum} | ({"maximum": maximum} if maximum else {})
-    return {"type": "integer", "description": description, **bounds}
+def _properties_of(request: type[Struct]) -> dict[str, Json]:
+    found = {}
+    for argument in declared_arguments(request):
+        if override := argument.extra.get("schema", True):
+            schema = found[argument.name] = _schema_of(argument.kind)
+            if argument.description:
+                schema["description"] = argument.description
+                if not argument.name.endswith(("Id", "Cursor")):  # those are only copied
+                    schema |= _bounds(argument.kind)
+            if override is not True:
+                schema |= override
+    return found
 
 
-def choice(values: Iterable[str]) -> Json:
-    return {"type": "string", "enum": [str(value) for value in values]}
+def _schema_of(kind: inspect.Type) -> Json:
+    match kind:
+        case inspect.BoolType():
+            return {"type": "boolean"}
+        case inspect.IntType() | inspect.FloatType():
+            return {"type": "integer"}
+        case inspect.CollectionType():
+            return {"type": "array", "items": _schema_of(kind.item_type)}
+        case inspect.DictType():
+            return {"type": "object"}
+        case inspect.StructType():
+            return {"type": "object", "properties": _properties_of(kind.cls)}
+    choices = choices_of(kind)
+    return {"type": "string", "enum": choices} if choices else {"type": "string"}
 
 
-def each(schema: Json, names: str) -> dict[str, Json]:
-    return dict.fromkeys(names.split(), schema)
+def _bounds(kind: inspect.Type) -> Json:
+    found: Json = {}
+    match kind:
+        case inspect.IntType() | inspect.FloatType():
+            found = {"minimum": kind.ge if kind.gt is None else kind.gt + 1, "maximum": kind.le}
+        case inspect.StrType(pattern=None):
+            found = {"maxLength": kind.max_length}
+        case inspect.CollectionType():
+            found = {"minItems": kind.min_length, "maxItems": kind.max_length}
+    return {
+        name: int(bound)
+        for name, bound in found.items()
+        if bound is not None and bound <= _LARGEST_BOUND
+    }

@@ -13,8 +13,8 @@ from mcp.server import Server, ServerRequestContext
 
 from persona_tasks.contract.errors import TaskError
 from persona_tasks.contract.wire import Json, to_json
-from persona_tasks.features.learning.tools import LEARNING_TOOLS
 from persona_tasks.tools.callers import caller_from
+from persona_tasks.tools.definitions import all_tools
 from persona_tasks.tools.navigation import action_of, project_navigation
 from persona_tasks.tools.roots import current_folder
 
@@ -33,7 +33,7 @@ class McpClient:
     is_local: bool  # so its roots are folders of this machine
 
 
-def build_server(tools: list[Json], call: CallTool, host: McpClient) -> Server[Any]:
+def build_server(tools: list[Json], call: CallTool, client: McpClient) -> Server[Any]:
     async def list_tools(*_: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[types.Tool.model_validate(tool) for tool in tools])
 
@@ -49,8 +49,9 @@ def build_server(tools: list[Json], call: CallTool, host: McpClient) -> Server[A
     async def call_tool(
         context: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult | types.InputRequiredResult:
-        arguments, workspace = params.arguments or {}, host.workspace
-        if host.is_local and (params.name in LEARNING_TOOLS or action_of(arguments) == "create"):
+        arguments, workspace = params.arguments or {}, client.workspace
+        tool = all_tools().get(params.name)
+        if client.is_local and tool and action_of(arguments) in tool.needs_folder:
             found = await current_folder(context, params, workspace)
             if isinstance(found, types.InputRequiredResult):
                 return found
@@ -58,7 +59,7 @@ def build_server(tools: list[Json], call: CallTool, host: McpClient) -> Server[A
         async with anyio.create_task_group() as meanwhile:
             meanwhile.start_soon(_report_progress, context)
             try:
-                caller = caller_from(context.meta or {}, workspace, host.call_scope)
+                caller = caller_from(context.meta or {}, workspace, client.call_scope)
                 reply = await call(params.name, arguments, caller)
             except TaskError as error:
                 reply = to_json(error.failure())

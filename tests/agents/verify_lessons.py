@@ -12,5 +12,4 @@ def versions():
 
 
 def run(seed):
-    commands = ("tests/cli/test_learning_commands.py", "tests/cli/test_hook.py")
-    return run_tests("tests/agents/test_lesson_loop.py", "tests/features/learning", *commands)
+    return run_tests("tests/agents/test_lesson_loop.py", "tests/features/learning")

@@ -13,7 +13,7 @@ def limit_tasks_to(rig, size):
     rig.call("tasks.configureLimits", maxTaskBytes=size, maxDocumentBytes=size)
 
 
-def test_a1_a_full_task_keeps_its_report_and_collect_loses_nothing(rig):
+def test_a_full_task_keeps_its_report_and_collect_loses_nothing(rig):
     limit_tasks_to(rig, 64 * KIB)
     card = rig.run(FLOOD, "jsonl")
     assert (card["status"], rig.report(card)) == ("completed", "the report")
@@ -33,7 +33,7 @@ def test_a1_a_full_task_keeps_its_report_and_collect_loses_nothing(rig):
     assert not (rig.home.runs / card["taskId"]).exists()
 
 
-def test_a1_collect_resumes_a_task_that_is_still_running(rig):
+def test_collect_resumes_a_task_that_is_still_running(rig):
     limit_tasks_to(rig, 64 * KIB)
     task_id = rig.start(FLOOD + "import time; time.sleep(600)", "jsonl")
     eventually(lambda: rig.card(task_id)["capture"]["errorCode"] == "TASK_CAPACITY")
@@ -43,7 +43,7 @@ def test_a1_collect_resumes_a_task_that_is_still_running(rig):
     eventually(lambda: rig.card(task_id)["capture"]["afterSeq"] == 401)
 
 
-def test_a1_each_budget_refuses_by_name_and_evicts_nothing(rig):
+def test_each_budget_refuses_by_name_and_evicts_nothing(rig):
     small = {
         "maxArchiveBytes": 1024 * KIB,
         "maxTaskBytes": 700 * KIB,

@@ -19,7 +19,7 @@ def snapshot(rig, card, path):
     return rig.call("tasks.archiveFile", taskId=card["taskId"], path=str(path))
 
 
-def test_a3_a_snapshot_does_not_follow_later_changes(shared, card):
+def test_a_snapshot_does_not_follow_later_changes(shared, card):
     content, path = random.Random(1).randbytes(200_000), shared.workspace / "folder/图 1.png"
     path.write_bytes(content)
     reply = snapshot(shared, card, path)
@@ -33,7 +33,7 @@ def test_a3_a_snapshot_does_not_follow_later_changes(shared, card):
     assert (page["text"], page["binary"]) == (None, True)
 
 
-def test_a3_a_file_that_changes_while_it_is_copied_leaves_no_document(shared, card):
+def test_a_file_that_changes_while_it_is_copied_leaves_no_document(shared, card):
     path, done = shared.workspace / "moving", threading.Event()
     path.write_bytes(random.Random(2).randbytes(40_000_000))
     before = shared.card(card["taskId"])
@@ -57,7 +57,7 @@ def test_a3_a_file_that_changes_while_it_is_copied_leaves_no_document(shared, ca
 @pytest.mark.parametrize(
     "path", ["../outside", "link", "up/outside", "folder", "fifo", "missing", ".", "hard-link"]
 )
-def test_a4_only_regular_files_of_the_workspace_are_taken(shared, card, path):
+def test_only_regular_files_of_the_workspace_are_taken(shared, card, path):
     with contextlib.suppress(FileExistsError):
         (shared.folder / "outside").write_text("secret")
         (shared.workspace / "link").symlink_to(shared.folder / "outside")
@@ -67,13 +67,13 @@ def test_a4_only_regular_files_of_the_workspace_are_taken(shared, card, path):
         snapshot(shared, card, path)
 
 
-def test_a4_a_workspace_around_the_home_does_not_expose_it(shared):
+def test_a_workspace_around_the_home_does_not_expose_it(shared):
     card = shared.run("true", workspace=str(shared.folder))
     with refused("TASK_ARTIFACT_PATH", "archive's own"):
         snapshot(shared, card, "home/catalogue.sqlite")
 
 
-def test_a2_a_sealed_task_needs_only_its_pack(rig):
+def test_a_sealed_task_needs_only_its_pack(rig):
     card = rig.run("open('out.txt', 'w').write('kept'); say('report')", "acp")
     document_id = snapshot(rig, card, "out.txt")["document"]["documentId"]
     events = rig.events(card["taskId"])
@@ -86,7 +86,7 @@ def test_a2_a_sealed_task_needs_only_its_pack(rig):
 
 
 @pytest.mark.parametrize("harm", ["flip", "truncate", "delete"])
-def test_a5_damage_is_named_and_spares_other_tasks(rig, harm):
+def test_damage_is_named_and_spares_other_tasks(rig, harm):
     hurt, healthy = rig.run("head -c 90000 /dev/urandom | base64"), rig.run("echo fine")
     rig.stop()
     pack = rig.home.pack(hurt["taskId"])
@@ -102,7 +102,7 @@ def test_a5_damage_is_named_and_spares_other_tasks(rig, harm):
     assert rig.run("echo new")["status"] == "completed"
 
 
-def test_a5_stray_files_and_a_linked_home_are_harmless(tmp_path):
+def test_stray_files_and_a_linked_home_are_harmless(tmp_path):
     for name in ("lost+found", "packs/lost+found", "runs/lost+found"):
         (tmp_path / "real" / name).mkdir(parents=True)
     (tmp_path / "real/packs/.DS_Store").write_text("junk")

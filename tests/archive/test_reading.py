@@ -51,7 +51,7 @@ def test_any_byte_range_matches_the_source(archive, data, pattern):
 
 
 @pytest.mark.parametrize("bytes_before_edge", [1, 2, 3, 4])
-def test_w2_an_emoji_across_a_chunk_edge_is_one_character(archive, bytes_before_edge):
+def test_an_emoji_across_a_chunk_edge_is_one_character(archive, bytes_before_edge):
     at = CHUNK_BYTES - bytes_before_edge
     task = new_task(archive)
     ordinal = snapshot(task, ("a" * at + "😀e\u0301z").encode())

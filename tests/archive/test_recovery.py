@@ -34,7 +34,7 @@ def test_a_torn_commit_is_dropped_whole_at_every_length(archive):
 
 
 @pytest.mark.parametrize("seal", [False, True])
-def test_a5_no_flipped_byte_yields_wrong_content_or_shortens_the_file(archive, seal):
+def test_no_flipped_byte_yields_wrong_content_or_shortens_the_file(archive, seal):
     task = new_task(archive)
     append(task, b"first")
     append(task, b"second")

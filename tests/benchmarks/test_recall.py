@@ -10,8 +10,8 @@ from persona_tasks.features.learning import evidence
 from persona_tasks.features.learning.contract.requests import Citation
 from persona_tasks.features.learning.contract.terms import Author, LessonKind, Load, Scope
 from persona_tasks.features.learning.lessons import lessons
+from persona_tasks.features.learning.settings import Learning
 from persona_tasks.features.learning.store import Actor, LearningStore
-from persona_tasks.settings import Learning
 from tests.support import archives
 from tests.support.rig import Rig, caller
 from tests.support.timing import in_turns

@@ -65,7 +65,7 @@ def on_a_terminal(rig, *arguments):
 
 
 @pytest.mark.parametrize("command", ["list", "show", "watch", "cat", "show --json"])
-def test_u3_terminal_escapes_are_spelt_out(shared, command):
+def test_terminal_escapes_are_spelt_out(shared, command):
     card = shared.run(f"say({ESCAPES!r})", "acp", title=ESCAPES)
     arguments = (
         ["list", "--limit", "1"] if command == "list" else [*command.split(), card["taskId"]]

@@ -1,6 +1,8 @@
 import json
 import os
 
+import pytest
+
 from tests.support.rig import dsh_worker, need_dsh
 
 
@@ -47,6 +49,7 @@ def test_wrong_or_unread_settings_are_found(rig):
     assert "max_runing" in doctor(rig)["settings"][1]
 
 
+@pytest.mark.long
 def test_the_real_dsh_is_checked_without_a_model_call(rig, model):
     need_dsh()
     rig.configure({"dsh": dsh_worker(model, rig.folder)})

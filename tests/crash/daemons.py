@@ -1,7 +1,6 @@
 """The product on a home folder, as a process or inside this one. Both give the same `call`."""
 
 import contextlib
-import dataclasses
 import subprocess
 import sys
 import time
@@ -13,10 +12,11 @@ from anyio.from_thread import start_blocking_portal
 from persona_tasks.archive.store import Archive
 from persona_tasks.contract.caller import Caller
 from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.daemon.assembly import running
 from persona_tasks.daemon.lock import writer_lock
-from persona_tasks.daemon.main import working
+from persona_tasks.daemon.shutdown import Shutdown
 from persona_tasks.settings import load_settings
-from persona_tasks.tasks.table import ACTIONS
+from persona_tasks.tasks.action import Access, Call
 
 _SECONDS = 60
 _CONFIG = """
@@ -115,14 +115,14 @@ def opened(home):
         contextlib.closing(Archive(home)) as archive,
         start_blocking_portal() as portal,
         portal.wrap_async_context_manager(
-            working(load_settings(home.config), archive, lambda _: None)
-        ) as context,
+            running(load_settings(home.config), archive, Shutdown())
+        ) as daemon,
     ):
 
         def call(name, arguments=None, caller=None):
-            action = ACTIONS[name]
-            own = dataclasses.replace(context, caller=msgspec.convert(caller or {}, Caller))
-            reply = portal.call(action.perform, own, action.parse(arguments or {}))
+            is_persona = daemon.dispatcher.actions[name].access is Access.TOOL
+            own = Call(msgspec.convert(caller or {}, Caller), is_persona=is_persona)
+            reply = portal.call(daemon.dispatcher.perform, name, arguments or {}, own)
             return msgspec.json.decode(msgspec.json.encode(reply))
 
         yield call

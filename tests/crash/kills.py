@@ -11,7 +11,7 @@ import psutil
 from persona_tasks.contract.errors import TaskError
 from persona_tasks.home import Home
 from persona_tasks.runner.control import Runners
-from persona_tasks.system.processes import RUNNER_MODULE
+from persona_tasks.runner.identity import RUNNER_MODULE
 from tests.crash.audit import audit, audit_closed, put_back, remains_of_erased
 from tests.crash.daemons import Daemon, DaemonGone, configure
 from tests.crash.journal import Journal

@@ -22,7 +22,7 @@ say('finished')
 
 
 @pytest.mark.parametrize("ends_while_away", [False, True])
-def test_l7_killing_the_daemon_loses_no_event_and_starts_no_second_worker(rig, ends_while_away):
+def test_killing_the_daemon_loses_no_event_and_starts_no_second_worker(rig, ends_while_away):
     task_id = rig.start(COUNTING, "acp")
     rig.wait_for_event(task_id, '"step 100"')
     rig.kill_daemon()
@@ -41,7 +41,7 @@ def test_l7_killing_the_daemon_loses_no_event_and_starts_no_second_worker(rig, e
 
 
 @pytest.mark.parametrize("daemon_dies_too", [False, True])
-def test_l8_a_killed_runner_leaves_the_task_unknown(rig, daemon_dies_too):
+def test_a_killed_runner_leaves_the_task_unknown(rig, daemon_dies_too):
     task_id = rig.start("echo x >> starts; sleep 600 & echo before; wait")
     rig.wait_for_event(task_id, "before")
     if daemon_dies_too:
@@ -82,7 +82,7 @@ def test_the_deadline_holds_while_the_daemon_is_away(rig):
 
 
 @pytest.mark.parametrize("how", ["stop", "sigterm", "stop after a kill"])
-def test_l10_stop_cancels_workers_and_archives_their_tails(rig, how):
+def test_stop_cancels_workers_and_archives_their_tails(rig, how):
     task_id = rig.start("trap 'echo tail; exit' TERM; echo busy; sleep 600 & wait")
     rig.wait_for_event(task_id, "busy")
     if how == "sigterm":
@@ -108,7 +108,7 @@ def test_restart_leaves_workers_running(rig):
     assert rig.report(rig.client.wait(task_id)) == "busy\ndone\n"
 
 
-def test_l12_eight_proxies_share_one_daemon_despite_a_long_home_and_a_stale_socket(tmp_path):
+def test_eight_proxies_share_one_daemon_despite_a_long_home_and_a_stale_socket(tmp_path):
     def delegate(number):
         with rig.persona() as persona:
             card = persona.wait(persona("create", prompt=f"echo {number}")["taskId"])
@@ -122,7 +122,7 @@ def test_l12_eight_proxies_share_one_daemon_despite_a_long_home_and_a_stale_sock
         assert rig.home.log.read_text().count(" serving ") == 1
 
 
-def test_a6_a_second_daemon_is_refused_and_a_dead_ones_lock_is_not(rig):
+def test_a_second_daemon_is_refused_and_a_dead_ones_lock_is_not(rig):
     first = rig.daemon_pid
     second = rig.cli("serve", check=False)
     assert second.returncode == 1 and "TASK_WRITER_LOCKED" in second.stderr

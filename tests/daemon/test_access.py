@@ -3,9 +3,7 @@
 import json
 import re
 import socket
-from dataclasses import fields
 from pathlib import Path
-from types import SimpleNamespace
 
 import anyio
 import httpx2
@@ -14,9 +12,10 @@ import pytest
 from mcp.client.streamable_http import streamable_http_client
 from openapi_spec_validator import validate
 
+from persona_tasks.daemon.assembly import Daemon
 from persona_tasks.daemon.http.app import tcp_app
+from persona_tasks.daemon.shutdown import Shutdown
 from persona_tasks.settings import Settings
-from persona_tasks.tasks.context import Context
 from persona_tasks.tools.definitions import offered_tools
 from tests.support.rig import refused
 from tests.support.scan import files_holding
@@ -29,17 +28,21 @@ NOT_FOR_AN_OWNER = {"/api/v1/tools/{tool}", "/mcp"} | {
 }
 
 
-def every_route():
+@pytest.fixture
+def every_route(archive):
     """Each route of the real table as (pattern, method, an address that fits it)."""
-    for route in tcp_app(Context(*[SimpleNamespace()] * len(fields(Context)))).routes:
-        for method in route.methods - {"HEAD"}:
-            yield route.path, method, re.sub(r"{[^}]+}", "1", route.path)
+    routes = tcp_app(Daemon(Settings(), archive, None, Shutdown())).routes
+    return [
+        (route.path, method, re.sub(r"{[^}]+}", "1", route.path))
+        for route in routes
+        for method in route.methods - {"HEAD"}
+    ]
 
 
-def test_every_route_refuses_no_login_and_the_wrong_role(shared):
+def test_every_route_refuses_no_login_and_the_wrong_role(shared, every_route):
     nobody, persona, owner = shared.http(None), shared.http("persona"), shared.http("owner")
     machine = shared.http("worker")
-    routes = [route for route in every_route() if route[0] not in PUBLIC]
+    routes = [route for route in every_route if route[0] not in PUBLIC]
     assert len(routes) > 40
     for pattern, method, path in routes:
         assert nobody.request(method, path).status_code == 401, pattern
@@ -51,7 +54,7 @@ def test_every_route_refuses_no_login_and_the_wrong_role(shared):
         assert (machine.request(method, path).status_code == 403) is not is_for_machines, pattern
 
 
-def test_u1_a_foreign_host_or_origin_is_refused_on_every_route(shared):
+def test_a_foreign_host_or_origin_is_refused_on_every_route(shared, every_route):
     owner, port = shared.http(), httpx2.URL(shared.url).port
     foreign = [
         {"host": f"rebound.example:{port}"},
@@ -60,7 +63,7 @@ def test_u1_a_foreign_host_or_origin_is_refused_on_every_route(shared):
         {"origin": f"http://127.0.0.1:{port + 1}"},
         {"origin": "null"},
     ]
-    for _, method, path in [*every_route(), ("", "GET", "/nowhere")]:
+    for _, method, path in [*every_route, ("", "GET", "/nowhere")]:
         for headers in foreign:
             reply = owner.request(method, path, headers=headers)
             assert reply.status_code == 403, (path, headers)
@@ -70,7 +73,7 @@ def test_u1_a_foreign_host_or_origin_is_refused_on_every_route(shared):
     assert owner.post("/api/v1/tasks.list", headers=tunnelled).status_code == 200
 
 
-def test_u1_a_link_works_once_and_its_login_outlives_a_restart(rig):
+def test_a_link_works_once_and_its_login_outlives_a_restart(rig):
     link, first, second = rig.cli("open", "--print").stdout.strip(), rig.http(None), rig.http(None)
     assert "httponly" in first.get(link).headers["set-cookie"].lower()
     assert second.get(link).status_code == second.get("/").status_code == 401

@@ -16,6 +16,7 @@ def rig(rig, model):
     return rig
 
 
+@pytest.mark.long
 def test_a_delegation_reads_back_after_its_workspace_and_dsh_home_are_gone(rig):
     report = "写好了 result.txt。" * 900
     prompt = script(shell("echo answer-$((6*7)) | tee result.txt"), {"text": report})

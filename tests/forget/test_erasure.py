@@ -20,7 +20,7 @@ CANARY = f"canary{uuid.uuid4().hex}0"  # no stemmer shortens a word that ends in
 LITTER = f'echo {CANARY} | tee file "$HOME/{CANARY}" "$TMPDIR/{CANARY}"; echo {CANARY} >&2'
 
 
-def test_f7_a_canary_is_found_before_and_absent_after(rig):
+def test_a_canary_is_found_before_and_absent_after(rig):
     card = rig.delegate(LITTER, {"workspace": "/"}, title=CANARY)
     rig.call("tasks.archiveFile", taskId=card["taskId"], path="file")
     rig.retain(card)
@@ -36,7 +36,7 @@ def test_f7_a_canary_is_found_before_and_absent_after(rig):
     assert rig.call("tasks.inspect")["usage"] == {"bytes": 0, "tasks": 1}
 
 
-def test_f7_after_a_real_dsh_task_with_a_scripted_model(rig, model):
+def test_after_a_real_dsh_task_with_a_scripted_model(rig, model):
     need_dsh()
     rig.configure({"dsh": dsh_worker(model, rig.folder)})
     before = set(Path("/tmp").iterdir())
@@ -50,7 +50,7 @@ def test_f7_after_a_real_dsh_task_with_a_scripted_model(rig, model):
     assert files_holding(CANARY, *places) == []
 
 
-def test_f5_forget_ends_a_run_and_nothing_returns(rig):
+def test_forget_ends_a_run_and_nothing_returns(rig):
     rig.configure(max_running=1)
     who = caller("chat", "m1", workspace="/")
     prompt = f"trap '' TERM; while :; do {LITTER}; sleep 0.01; done"
@@ -72,7 +72,7 @@ def test_f5_forget_ends_a_run_and_nothing_returns(rig):
     assert not (rig.workspace / "started").exists()
 
 
-def test_f5_forget_fails_a_read_in_progress(shared):
+def test_forget_fails_a_read_in_progress(shared):
     card = shared.run("head -c 1000000 /dev/urandom > big")
     document = shared.call("tasks.archiveFile", taskId=card["taskId"], path="big")["document"]
     pieces = shared.client.stream(card["taskId"], document["documentId"])
@@ -82,7 +82,7 @@ def test_f5_forget_fails_a_read_in_progress(shared):
         next(pieces)
 
 
-def test_f5_forget_overtakes_a_snapshot_a_seal_an_open_reader_and_a_late_event(archive):
+def test_forget_overtakes_a_snapshot_a_seal_an_open_reader_and_a_late_event(archive):
     task = archives.new_task(archive, CANARY)
     reader = task.reader()
 
@@ -104,7 +104,7 @@ def test_f5_forget_overtakes_a_snapshot_a_seal_an_open_reader_and_a_late_event(a
 
 
 @pytest.mark.parametrize("phase", [".pack.tmp", "snapshot"])
-def test_f5_forget_races_a_real_seal_or_snapshot(rig, phase):
+def test_forget_races_a_real_seal_or_snapshot(rig, phase):
     flood = f"head -c 20000000 /dev/urandom | base64 -w 4000 | sed s/^/{CANARY}/"
     pool = ThreadPoolExecutor()
     if phase == "snapshot":
@@ -129,7 +129,7 @@ def test_f5_forget_races_a_real_seal_or_snapshot(rig, phase):
     assert rig.call("tasks.inspect")["usage"]["bytes"] == 0
 
 
-def test_f6_forget_works_on_a_full_archive_and_a_damaged_pack(rig):
+def test_forget_works_on_a_full_archive_and_a_damaged_pack(rig):
     rig.call("tasks.configureLimits", maxTasks=2)
     rig.cli("limits", *[f"--max-{name}-bytes=1MiB" for name in ("archive", "task", "document")])
     damaged = rig.delegate(f"echo {CANARY}", caller("chat", "m1"))["taskId"]
@@ -145,7 +145,7 @@ def test_f6_forget_works_on_a_full_archive_and_a_damaged_pack(rig):
         rig.start("true")
 
 
-def test_f6_cleanup_that_a_crash_cut_short_is_finished_by_the_next_daemon(rig):
+def test_cleanup_that_a_crash_cut_short_is_finished_by_the_next_daemon(rig):
     task_id = rig.tool({"workspace": "/"}, action="create", prompt=f"{LITTER}; sleep 600")["taskId"]
     rig.wait_for_event(task_id, CANARY)
     rig.runner(task_id).send_signal(signal.SIGSTOP)  # so that the cleanup has to wait for it
@@ -165,7 +165,7 @@ def test_f6_cleanup_that_a_crash_cut_short_is_finished_by_the_next_daemon(rig):
 
 
 @pytest.mark.parametrize("put_back", ["*", "packs/*", "catalogue.sqlite"])
-def test_f8_old_files_put_back_are_revoked_again(rig, put_back):
+def test_old_files_put_back_are_revoked_again(rig, put_back):
     card = rig.delegate(f"echo {CANARY}", caller("chat", "m1"))
     rig.retain(card)
     rig.stop()

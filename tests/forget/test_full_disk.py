@@ -1,4 +1,4 @@
-"""A7, on a real filesystem of 8 MiB. Run as a script, this is the part inside the namespace."""
+"""A real filesystem of 8 MiB fills up. Run as a script, this is the part inside the namespace."""
 
 import contextlib
 import os
@@ -50,7 +50,7 @@ def use_a_full_disk(rig, disk, restart):
 
 
 @pytest.mark.parametrize("daemon", ["running", "restarted"])
-def test_a7_a_full_disk_gives_a_clear_error_and_cancel_and_forget_work(tmp_path, daemon):
+def test_a_full_disk_gives_a_clear_error_and_cancel_and_forget_work(tmp_path, daemon):
     (tmp_path / "disk").mkdir()
     on_a_small_disk = ["bwrap", "--dev-bind", "/", "/", "--size", str(8 * 2**20)]
     on_a_small_disk += ["--tmpfs", tmp_path / "disk"]

@@ -18,7 +18,7 @@ def material(kept):
 
 
 @pytest.mark.parametrize("by", ["message", "conversation", "task", "record", "material"])
-def test_f3_a_task_goes_with_all_that_derives_from_it(shared, chat, by):
+def test_a_task_goes_with_all_that_derives_from_it(shared, chat, by):
     first = shared.delegate("echo first", caller(chat, "m1"))
     kept = shared.retain(first)
     by_record = shared.delegate("echo 2", caller(f"{chat}-2", sourceRecordIds=[kept["recordId"]]))
@@ -49,7 +49,7 @@ def test_f3_a_task_goes_with_all_that_derives_from_it(shared, chat, by):
     assert shared.report(unrelated) == "first\n"
 
 
-def test_f4_a_material_source_that_is_not_real_revokes_nothing(shared, chat):
+def test_a_material_source_that_is_not_real_revokes_nothing(shared, chat):
     card = shared.delegate("echo words", caller(chat, "m1"))
     other = shared.delegate("echo words", caller(chat, "m1"))
     kept = shared.retain(card)
@@ -79,7 +79,7 @@ def test_a_forgotten_message_makes_no_task_but_its_conversation_goes_on(shared, 
         shared.delegate("true", caller(chat, "m3"))
 
 
-def test_f9_unclear_targets_are_refused_listed_or_counted(rig):
+def test_unclear_targets_are_refused_listed_or_counted(rig):
     cards = [rig.delegate("true", who) for who in (None, caller("chat"), caller("other"))]
     with refused("TASK_INVALID", "sourceEventId"):
         rig.forget(cards[0]["taskId"], sourceRefs=[{"sourceSessionId": "chat"}])

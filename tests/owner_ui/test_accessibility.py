@@ -38,7 +38,8 @@ def paths(shared):
 
 
 SETTINGS = pytest.mark.parametrize(
-    ("theme", "locale", "width"), [("light", "en", 1280), ("dark", "zh", 360)]
+    ("theme", "locale", "width"),
+    [pytest.param("light", "en", 1280, marks=pytest.mark.long), ("dark", "zh", 360)],
 )
 
 
@@ -51,7 +52,7 @@ def test_axe_finds_nothing_serious_and_no_page_is_too_wide(
 
 def test_the_main_pages_on_learning_pass_the_same_checks(browser, learned):
     rig, paths = learned
-    check(browser, rig, paths[:7], "dark", "zh", 360)
+    check(browser, rig, paths[:7], "light", "en", 1280)
 
 
 @pytest.mark.long

@@ -48,7 +48,7 @@ def test_a_file_name_survives_and_stays_text(shared, name, saved_as):
     assert unquote(encoded.removeprefix("filename*=UTF-8''")) == saved_as
 
 
-def test_f5_forget_aborts_a_download(shared):
+def test_forget_aborts_a_download(shared):
     card = shared.run("true")
     path, received = shared.snapshot(card, "big", bytes(60 * 2**20)), 0
     with shared.http().stream("GET", f"{path}/download") as reply:

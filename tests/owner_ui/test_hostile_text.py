@@ -1,4 +1,4 @@
-"""U2. The content security policy is switched off here, so escaping alone must hold."""
+"""A worker's text stays text. The content security policy is off, so escaping alone must hold."""
 
 import socket
 
@@ -11,7 +11,7 @@ from tests.support.rig import caller
 HOSTILE = "\"'><img src=x onerror=alert(1)><svg onload=alert(2)>"
 
 
-def test_u2_nothing_that_a_worker_wrote_runs_or_loads(browser, rig):
+def test_nothing_that_a_worker_wrote_runs_or_loads(browser, rig):
     with socket.create_server(("127.0.0.1", 0)) as outside:
         remote = f"http://127.0.0.1:{outside.getsockname()[1]}/pixel"
         text = f"{HOSTILE}\n\n<script>alert(3)</script> ![x]({remote}) [y](javascript:alert(4))"

@@ -48,7 +48,7 @@ def test_every_term_of_learning_has_a_name():
         (words.signal_origins, terms.SignalOrigin),
         (words.targets, terms.Target),
         (words.causes, terms.Cause),
-        (words.jobs, terms.Job),
+        (words.jobs, terms.DistilMode),
     ]:
         assert names.keys() == set(vocabulary)
 

@@ -81,7 +81,7 @@ def test_a_task_outlives_the_daemon_and_can_then_be_cancelled(rig, jobs):
     assert rig.processes(task_id) == []
 
 
-def test_l3_a_deadline_is_a_named_failure(rig, jobs):
+def test_a_deadline_is_a_named_failure(rig, jobs):
     worker, prompt = jobs[1]
     card = rig.run(prompt, worker, timeoutSeconds=2)
     assert (card["status"], card["stopReason"]) == ("failed", "timeout")

@@ -20,7 +20,7 @@ def read_pages(rig, card, document_id, max_chars):
     return text
 
 
-def test_w1_a_lone_surrogate_keeps_its_bytes_in_the_event(shared):
+def test_a_lone_surrogate_keeps_its_bytes_in_the_event(shared):
     card = shared.run(r"say('bad \udcb2 half \ud83d'); say('\ude00 joined')", "acp")
     expected = "bad \ufffd half 😀 joined"
     assert read_pages(shared, card, card["resultDocumentId"], 5) == expected
@@ -29,27 +29,27 @@ def test_w1_a_lone_surrogate_keeps_its_bytes_in_the_event(shared):
     assert any(rb'"bad \udcb2 half \ud83d"' in line for line in shared.lines(card))
 
 
-def test_w2_cuts_never_split_a_character(shared):
+def test_cuts_never_split_a_character(shared):
     report = "\ufeff" + "a" * 118 + "😀😀e\u0301" * 9000
     card = shared.run(r"say('\ufeff' + 'a' * 118 + '😀😀e\u0301' * 9000)", "acp")
     assert (card["summary"]["text"], card["summary"]["truncated"]) == (report[:120], True)
     assert read_pages(shared, card, card["resultDocumentId"], 7999) == report
 
 
-def test_w3_nul_and_invalid_utf8_harm_nothing_after_them(shared):
+def test_nul_and_invalid_utf8_harm_nothing_after_them(shared):
     card = shared.run(r"raw(b'\xff\xfe\x00\n'); say('a\0b')", "acp", title="x\0y")
     assert (card["title"], shared.report(card)) == ("x\0y", "a\0b")
     (binary,) = [event for event in shared.events(card["taskId"]) if event["text"] is None]
     assert shared.content(card, binary["documentId"]) == b"\xff\xfe\x00"
 
 
-def test_w4_only_lf_ends_a_line(shared):
+def test_only_lf_ends_a_line(shared):
     line = "a\u2028b\u2029c\u0085d\re\x0bf\r"
     card = shared.run(f"import sys; sys.stdout.buffer.write({line.encode()!r} + b'\\n')", "python")
     assert shared.lines(card) == [line.encode()]
 
 
-def test_w5_huge_lines_are_whole_and_replies_stay_small(shared):
+def test_huge_lines_are_whole_and_replies_stay_small(shared):
     prompt = """
 import base64, random
 raw(b'a' * 65_537 + b'\\n' + b'b' * 5_000_000 + b'\\n')
@@ -68,7 +68,7 @@ say('small')
     assert max(len(event["text"]) for event in large) == 4000
 
 
-def test_w6_noise_among_frames_is_kept_and_ignored(shared):
+def test_noise_among_frames_is_kept_and_ignored(shared):
     noise = [
         b"Welcome!",
         b"\x1b[31mred\x1b[0m",
@@ -82,26 +82,26 @@ def test_w6_noise_among_frames_is_kept_and_ignored(shared):
     assert [line for line in shared.lines(card) if line in noise] == noise
 
 
-def test_w7_a_flood_on_stderr_does_not_block_the_reply(shared):
+def test_a_flood_on_stderr_does_not_block_the_reply(shared):
     card = shared.run("sys.stderr.write(('e' * 999 + '\\n') * 5000); say('done')", "acp")
     assert shared.report(card) == "done"
     assert len(shared.events(card["taskId"], "stderr")) == 5000
 
 
-def test_w7_a_leftover_that_holds_stdout_is_killed(shared):
+def test_a_leftover_that_holds_stdout_is_killed(shared):
     card = shared.run("sleep 600 & echo $!")
     assert card["status"] == "completed"
     assert not psutil.pid_exists(int(shared.report(card)))
 
 
-def test_w8_an_exit_in_mid_character_keeps_the_fragment(shared):
+def test_an_exit_in_mid_character_keeps_the_fragment(shared):
     card = shared.run(r"say('before'); raw(b'{\"cut\": \"\xe4\xb8'); os._exit(0)", "acp")
     *_, said, fragment = shared.lines(card)
     assert b"before" in said and fragment == b'{"cut": "\xe4\xb8'
     assert (card["status"], card["capture"]["complete"]) == ("failed", True)
 
 
-def test_w9_an_endless_line_is_cut_at_the_stated_limit(rig):
+def test_an_endless_line_is_cut_at_the_stated_limit(rig):
     prompt = "for _ in range(200): raw(b'x' * 2**20)\nraw(b'\\n'); say('after')"
     card = rig.run(prompt, "acp")
     assert rig.report(card) == "after"
@@ -109,7 +109,7 @@ def test_w9_an_endless_line_is_cut_at_the_stated_limit(rig):
     assert max(event["bytes"] for event in rig.events(card["taskId"])) == 48 * MIB
 
 
-def test_w9_endless_output_takes_bounded_disk_and_stalls_no_other_task(rig):
+def test_endless_output_takes_bounded_disk_and_stalls_no_other_task(rig):
     rig.configure(spool_bytes=MIB)
     task_id = rig.start("yes 'a line that never stops coming' >&2")
     rig.wait_for_event(task_id, "spool_bytes")
@@ -119,7 +119,7 @@ def test_w9_endless_output_takes_bounded_disk_and_stalls_no_other_task(rig):
 
 
 @pytest.mark.parametrize("depth", [900, 100_000])
-def test_w9_deep_json_is_kept_as_text(shared, depth):
+def test_deep_json_is_kept_as_text(shared, depth):
     head = b'{"jsonrpc":"2.0","method":"session/update","params":'
     card = shared.run(
         f"raw({head!r} + b'[' * {depth} + b']' * {depth} + b'}}\\n'); say('ok')", "acp"
@@ -128,7 +128,7 @@ def test_w9_deep_json_is_kept_as_text(shared, depth):
     assert head + b"[" * depth + b"]" * depth + b"}" in shared.lines(card)
 
 
-def test_l11_a_card_is_small_however_much_happened(shared):
+def test_a_card_is_small_however_much_happened(shared):
     card = shared.run("for n in range(500): tool(str(n), 'o' * 1000)\nsay('r' * 500)", "acp")
     assert shared.card(card["taskId"])["usedBytes"] > 500_000
     assert len(json.dumps(shared.tool(action="status", taskId=card["taskId"]))) < 2000
@@ -159,7 +159,7 @@ def test_permissions_follow_the_settings_and_say_why(rig, policy, chosen):
     assert f'permissions = "{policy}"' in json.loads(rig.lines(card, "runner")[0])["message"]
 
 
-def test_u4_a_worker_sees_only_allowed_variables_and_logs_hold_no_task_text(rig):
+def test_a_worker_sees_only_allowed_variables_and_logs_hold_no_task_text(rig):
     passing = {"pass_env": ["FROM_SHELL", "FROM_FILE"], "env": {"FIXED": "3"}}
     rig.configure({"env": {"driver": "command", "command": ["env"], **passing}})
     rig.home.keys.write_bytes(b"\xef\xbb\xbf# keys\r\nFROM_FILE=2\r\nUNNAMED=secret\r\n")

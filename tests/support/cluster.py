@@ -135,12 +135,12 @@ class Machine(Process):
         self.kill()
         runs = Runs(Settings(), self.home)
         for folder in runs.own.runs.glob("task-*"):
-            if runs.host.probe(folder.name).alive:
+            if runs.runners.probe(folder.name).alive:
                 for process in psutil.process_iter(["cmdline"]):
                     if (process.info["cmdline"] or [])[-1:] == [str(folder)]:
                         with contextlib.suppress(psutil.NoSuchProcess):
                             process.kill()  # first, or it would record its worker's end
-                runs.host.kill_leftovers(folder.name)
+                runs.runners.kill_leftovers(folder.name)
 
 
 class Cluster:

@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import signal
+import subprocess
 import sys
 import sysconfig
 import time
@@ -18,6 +19,7 @@ import pytest
 from anyio.from_thread import start_blocking_portal
 
 from persona_tasks import Client, TaskError
+from persona_tasks.archive.catalogue.database import READ_ON_LOOP
 from persona_tasks.connection import Connection
 from persona_tasks.home import Home
 from persona_tasks.runner.control import has_live_runner
@@ -38,10 +40,11 @@ WORKERS = {
 
 
 def eventually(probe, seconds=60):
-    give_up_at = time.monotonic() + seconds
+    started = time.monotonic()
     while not (found := probe()):
-        assert time.monotonic() < give_up_at, "it never happened"
-        time.sleep(0.02)
+        waited = time.monotonic() - started
+        assert waited < seconds, "it never happened"
+        time.sleep(min(0.02 + waited / 10, 0.25))  # asking takes processor time from the work
     return found
 
 
@@ -224,6 +227,20 @@ class Rig:
         ):
             yield Persona(portal, client)
 
+    @contextlib.contextmanager
+    def serving(self, preamble):
+        """A daemon in the foreground, whose Python has first run this code."""
+        code = f"{preamble}\nfrom persona_tasks.__main__ import main\nmain()"
+        with subprocess.Popen(
+            [sys.executable, "-c", code, "--home", self.home.path, "serve"]
+        ) as daemon:
+            try:
+                eventually(lambda: daemon.poll() is not None or self.connection.running_daemon())
+                assert self.daemon_pid == daemon.pid
+                yield
+            finally:
+                daemon.terminate()
+
     @property
     def daemon_pid(self):
         return self.call("daemon.info")["pid"]
@@ -274,6 +291,9 @@ class Rig:
             self.cli("stop")
         self.client.close()
         self.connection.close()
+        assert not (self.home.log.is_file() and READ_ON_LOOP in self.home.log.read_text()), (
+            self.home.log
+        )
 
 
 class Persona:

@@ -59,6 +59,7 @@ class WorkerCases:
         assert agent.report(second) == "Done."
         assert second["usage"] == served()
 
+    @pytest.mark.long
     def test_a_reply_cut_at_the_length_limit_is_a_failure(self, agent):
         card = agent.run(script({"text": "Half a", "stop": "max_tokens"}), "agent")
         assert (card["status"], card["stopReason"]) == ("failed", "max_tokens")

@@ -11,7 +11,7 @@ def open_requests(rig, count):
     return eventually(lambda: len(found := rig.call("approvals.list")["items"]) == count and found)
 
 
-def test_l9_two_requests_with_no_owner_are_visible_then_denied_at_their_deadline(rig):
+def test_two_requests_with_no_owner_are_visible_then_denied_at_their_deadline(rig):
     rig.configure({"acp": WORKERS["acp"] | {"approval_timeout_seconds": 5}})
     task_id = rig.start(TWO_AT_ONCE, "acp")
     requests = open_requests(rig, 2)
@@ -23,7 +23,7 @@ def test_l9_two_requests_with_no_owner_are_visible_then_denied_at_their_deadline
         rig.call("approvals.answer", approvalId=requests[0]["approvalId"], allow=True)
 
 
-def test_l9_cancel_and_forget_work_while_requests_are_open(shared):
+def test_cancel_and_forget_work_while_requests_are_open(shared):
     cancelled, forgotten = (shared.start(TWO_AT_ONCE.replace("rm", word), "acp") for word in "ab")
     open_requests(shared, 4)
     assert shared.call("tasks.cancel", taskId=cancelled)["status"] == "cancelled"

@@ -2,7 +2,7 @@ from tests.support.rig import ACP_AGENT, WORKERS, caller, refused
 from tests.support.scan import files_holding
 
 
-def test_l13_a_follow_up_keeps_the_context_on_a_copy_and_goes_with_the_first(rig):
+def test_a_follow_up_keeps_the_context_on_a_copy_and_goes_with_the_first(rig):
     first = rig.delegate("remember('canary'); say('First.')", {"workspace": "/"}, worker="acp")
     rig.kill_daemon()
     after = {"afterTaskId": first["taskId"]}

@@ -8,7 +8,7 @@ from persona_tasks.tasks.states import TERMINAL, Move, advance
 from tests.support.rig import eventually, refused
 
 
-def test_l1_one_call_id_starts_one_worker(rig):
+def test_one_call_id_starts_one_worker(rig):
     def create(**changes):
         arguments = {"action": "create", "prompt": "echo x >> starts"} | changes
         return rig.tool({"sessionId": "chat", "callId": "1"}, **arguments)
@@ -37,7 +37,7 @@ def test_an_anonymous_repeat_is_the_same_task_only_while_it_is_in_flight(shared)
     shared.tool(action="cancel", taskId=later["taskId"])
 
 
-def test_l2_an_exit_without_an_ending_is_no_report(shared):
+def test_an_exit_without_an_ending_is_no_report(shared):
     card = shared.run("say('Let me check…'); tool('ls'); os._exit(0)", "acp")
     assert (card["status"], card["stopReason"]) == ("failed", "error")
     assert card["resultDocumentId"] is card["summary"] is None
@@ -45,7 +45,7 @@ def test_l2_an_exit_without_an_ending_is_no_report(shared):
 
 
 @pytest.mark.parametrize("reason", ["max_tokens", "max_turn_requests", "refusal"])
-def test_l3_the_card_names_why_a_worker_stopped(shared, reason):
+def test_the_card_names_why_a_worker_stopped(shared, reason):
     card = shared.run(f"say('partial'); end({reason!r})", "acp")
     assert (card["status"], card["stopReason"], card["resultDocumentId"]) == (
         "failed",
@@ -62,7 +62,7 @@ def test_a_command_that_exits_non_zero_fails(shared):
     assert shared.lines(card) == [b"half"]
 
 
-def test_l4_a_worker_that_cannot_start_names_the_cause_and_frees_its_slot(rig):
+def test_a_worker_that_cannot_start_names_the_cause_and_frees_its_slot(rig):
     broken = rig.folder / "broken"
     broken.write_text("#!/no/such/interpreter\n")
     broken.chmod(0o700)
@@ -84,7 +84,7 @@ def test_l4_a_worker_that_cannot_start_names_the_cause_and_frees_its_slot(rig):
         assert cause in card["errorMessage"]
 
 
-def test_l5_cancel_leaves_no_descendant(shared):
+def test_cancel_leaves_no_descendant(shared):
     (shared.workspace / "stubborn.sh").write_text("trap '' TERM; echo $1; sleep 600; true")
     escape = "import os; os.setsid(); os.execlp('sh', 'sh', 'stubborn.sh', 'escaped')"
     task_id = shared.start(f'({sys.executable} -c "{escape}" &); sh stubborn.sh stayed')
@@ -96,7 +96,7 @@ def test_l5_cancel_leaves_no_descendant(shared):
     assert sorted(shared.lines(card)) == [b"escaped", b"stayed"]
 
 
-def test_l6_a_task_cancelled_in_the_queue_never_starts(rig):
+def test_a_task_cancelled_in_the_queue_never_starts(rig):
     rig.configure(max_running=1, max_queued=2)
     blocker = rig.start("sleep 600")
     cancelled, last = rig.start("touch started"), rig.start("true")
@@ -109,7 +109,7 @@ def test_l6_a_task_cancelled_in_the_queue_never_starts(rig):
     assert not (rig.workspace / "started").exists()
 
 
-def test_l6_cancel_never_undoes_a_completion(shared):
+def test_cancel_never_undoes_a_completion(shared):
     # The turn has ended, but the runner is still waiting for this worker to leave.
     task_id = shared.start("say('done'); end(); time.sleep(600)", "acp")
     shared.wait_for_event(task_id, "stopReason")

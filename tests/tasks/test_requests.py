@@ -10,8 +10,6 @@ import uuid
 import pytest
 
 from persona_tasks.connection import Connection
-from persona_tasks.contract import repeats
-from persona_tasks.tasks.table import ACTIONS
 from tests.support.rig import caller, ref, refused
 
 WAITING = "sleep 600"
@@ -70,11 +68,17 @@ def losing_the_first_answer(rig):
         with relay.accept()[0] as client, socket.socket(socket.AF_UNIX) as daemon:
             daemon.connect(str(hidden))
             hidden.rename(path)
-            request = b""
-            while not request.endswith(b"}") or b"\r\n\r\n" not in request:
-                request += client.recv(65_536)
+            while b"daemon.callRules" in (request := receive(client)):
+                daemon.sendall(request)
+                client.sendall(receive(daemon))
             daemon.sendall(request)
             daemon.recv(1)
+
+    def receive(source):
+        message = b""
+        while b"\r\n\r\n" not in message or not message.endswith(b"}"):
+            message += source.recv(65_536)
+        return message
 
     losing = threading.Thread(target=lose)
     losing.start()
@@ -101,13 +105,9 @@ def test_a_tool_call_is_sent_again_and_acts_once(shared):
     assert shared.statuses().keys() - before.keys() == {card["taskId"]}
 
 
-def test_every_action_with_a_rule_for_repeats_exists():
-    assert ACTIONS.keys() >= repeats.REPEATABLE | repeats.LONG
-
-
 def test_a_call_to_a_daemon_that_hangs_ends(shared, monkeypatch):
     pid = shared.daemon_pid
-    monkeypatch.setattr(repeats, "ANSWER_SECONDS", 0.2)
+    monkeypatch.setattr("persona_tasks.connection.ANSWER_SECONDS", 0.2)
     os.kill(pid, signal.SIGSTOP)
     try:
         with refused("TASK_HOST_UNAVAILABLE", "did not answer"):

@@ -79,7 +79,7 @@ def test_a_home_that_is_renamed_during_a_task_keeps_its_result(tmp_path_factory,
 
 
 def test_the_queue_waits_for_a_restart_after_an_upgrade_to_another_runner(rig, installed):
-    source = installed / "hosts/folder.py"
+    source = installed / "runner/folder.py"
     source.write_text(source.read_text().replace("SPEC_VERSION = ", "SPEC_VERSION = 100 + "))
     task_ids = [rig.start(f"echo {number}") for number in range(2)]
     assert "persona-tasks restart" in rig.card(task_ids[1])["errorMessage"]
@@ -90,7 +90,7 @@ def test_the_queue_waits_for_a_restart_after_an_upgrade_to_another_runner(rig, i
 
 
 def test_a_runner_that_fails_to_start_leaves_its_cause(rig, installed):
-    (installed / "hosts/runner.py").write_text("import a_lost_library")
+    (installed / "runner/main.py").write_text("import a_lost_library")
     card = rig.run("true")
     assert card["errorCode"] == "TASK_NOT_STARTED"
     assert "No module named 'a_lost_library'" in card["errorMessage"]

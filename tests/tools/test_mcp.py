@@ -8,7 +8,7 @@ from mcp import MCPError
 from msgspec import inspect
 
 from persona_tasks import project_navigation
-from persona_tasks.tasks.table import ACTIONS
+from persona_tasks.daemon.assembly import all_actions
 from tests.support.rig import PROGRAM
 
 NAVIGATION = "persona-tasks/navigation"
@@ -101,14 +101,14 @@ def test_navigation_trusts_nothing_in_a_result():
     assert project_navigation(call, forged) == {"action": "status"}
 
 
-def test_l14_a_proxy_started_in_the_root_folder_gets_a_scratch_folder(shared):
+def test_a_proxy_started_in_the_root_folder_gets_a_scratch_folder(shared):
     with shared.persona(cwd="/") as lost:
         card = lost("create", prompt="pwd; echo made > file", waitSeconds=30)
         assert shared.report(card) == f"{shared.home.scratch / card['taskId']}\n"
         assert lost("archive_file", taskId=card["taskId"], path="file")["document"]["bytes"] == 5
 
 
-def test_l14_a_worker_can_use_neither_command_line_nor_socket_nor_tools(shared):
+def test_a_worker_can_use_neither_command_line_nor_socket_nor_tools(shared):
     home = str(shared.home.path)
     called = shared.run(
         f"({PROGRAM} --home {home} call tasks.list > out &); sleep 0.1; "
@@ -134,6 +134,8 @@ def choices_of(kind):
     """The closed set of a type from `msgspec.inspect`, if it has one."""
     if isinstance(kind, inspect.UnionType):
         return {choice for each in kind.types for choice in choices_of(each)}
+    if isinstance(kind, inspect.Metadata):
+        return choices_of(kind.type)
     if isinstance(kind, inspect.EnumType):
         return set(kind.cls)
     return set(kind.values) if isinstance(kind, inspect.LiteralType) else set()
@@ -142,7 +144,7 @@ def choices_of(kind):
 def test_the_schema_lists_the_choices_of_every_argument_that_has_some(persona):
     offered = {tool.name: tool.input_schema["properties"] for tool in persona.tools()}
     taken = defaultdict(set)
-    for action in ACTIONS.values():
+    for action in all_actions().values():
         if (tool := action.name.partition(".")[0]) in offered:
             for field in inspect.type_info(action.request).fields:
                 taken[tool, field.encode_name] |= choices_of(field.type)

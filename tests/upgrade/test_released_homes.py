@@ -7,9 +7,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.features.webhook.test_notices import news, receiver  # noqa: F401
 from tests.support.rig import Rig, refused
 from tests.support.scan import files_holding
-from tests.tasks.test_notices import news, receiver  # noqa: F401
 from tests.upgrade.write_home import REQUEST
 
 

@@ -10,9 +10,9 @@ import tempfile
 from pathlib import Path
 
 from persona_tasks.runner.control import has_live_runner
+from tests.features.webhook.test_notices import point_at
 from tests.support.learning import ALWAYS, Project
 from tests.support.rig import Rig, eventually
-from tests.tasks.test_notices import point_at
 
 REQUEST = {"sessionId": "chat", "callId": "call-1", "workspace": "/"}
 CLOSED_PORT = 9

@@ -8,7 +8,7 @@ from persona_tasks.archive.catalogue import excerpts, rows
 from persona_tasks.archive.catalogue.database import Db
 from persona_tasks.archive.catalogue.rows import TaskRow
 from persona_tasks.archive.pack.file import Pack
-from persona_tasks.features.learning import forgetting
+from persona_tasks.contract.records import Receipt
 
 
 def counters(pack: Pack) -> dict[str, int]:
@@ -23,11 +23,8 @@ def counters(pack: Pack) -> dict[str, int]:
     }
 
 
-def list_pack(db: Db, /, pack: Pack, **columns: object) -> None:
-    """Add a pack's row as `queued`. Its supervisor then finds out what really became of it."""
-    receipt = pack.notes.receipt
-    assert receipt is not None
-    row = TaskRow(
+def first_row(receipt: Receipt, *, has_started: bool = False) -> TaskRow:
+    return TaskRow(
         task_id=receipt.task_id,
         request_key=receipt.request_key,
         session_id=receipt.session_id,
@@ -38,14 +35,21 @@ def list_pack(db: Db, /, pack: Pack, **columns: object) -> None:
         created_at=receipt.created_at,
         updated_at=receipt.created_at,
         shares_history=receipt.shares_history,
-        held=receipt.critical and pack.notes.started_at is None,
+        held=receipt.critical and not has_started,
     )
+
+
+def list_pack(db: Db, /, pack: Pack, **columns: object) -> None:
+    """Add a pack's row as `queued`. Its supervisor then finds out what really became of it."""
+    receipt = pack.notes.receipt
+    assert receipt is not None
+    row = first_row(receipt, has_started=pack.notes.started_at is not None)
     rows.insert(db, msgspec.structs.replace(row, **counters(pack) | columns))
     provenance.link(db, provenance.sources_of(receipt), receipt.task_id)
     # A host names this session as the source of whatever it retained from the task.
     provenance.link(db, [receipt.task_id], provenance.conversation_node(receipt.session_id))
     excerpts.add(db, pack.task_id, pack.notes.retained or ())
-    forgetting.expose(db, receipt.task_id, receipt.lesson_ids)
+    provenance.expose(db, receipt.task_id, receipt.lesson_ids)
 
 
 def follow_pack(db: Db, pack: Pack) -> bool:

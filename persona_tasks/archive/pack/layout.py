@@ -1,4 +1,4 @@
-"""The bytes of a pack. docs/storage.md describes the same for other readers."""
+"""The bytes of a pack. docs/reference/storage.md describes the same for other readers."""
 
 import struct
 import threading

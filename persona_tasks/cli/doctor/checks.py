@@ -5,24 +5,20 @@ import shlex
 import shutil
 import stat
 from collections.abc import Iterator
+from importlib import import_module
 from typing import Literal
 
+from persona_tasks import feature
 from persona_tasks.cli.doctor.handshake import handshake_problem
 from persona_tasks.connect.checks import check_hosts
-from persona_tasks.connection import Connection, daemon_variables
+from persona_tasks.connection import Connection
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import GIB, MIB
 from persona_tasks.contract.wire import Json, Shape
 from persona_tasks.home import Home
-from persona_tasks.runner import workers
-from persona_tasks.settings import (
-    AcpWorker,
-    DshWorker,
-    Settings,
-    Worker,
-    load_settings,
-    webhook_secret,
-)
+from persona_tasks.launch import daemon_variables
+from persona_tasks.runner.worker import Worker
+from persona_tasks.settings import Settings, check_keys, load_settings
 from persona_tasks.system.keys_file import stored_keys
 from persona_tasks.system.processes import python_problem
 from persona_tasks.system.text import size
@@ -47,14 +43,15 @@ def run_checks(home: Home) -> Iterator[Check]:
     try:
         settings = load_settings(home.config)
         stored_keys(home.keys)
-        if settings.webhook_url:
-            webhook_secret(home.keys)
+        check_keys(settings, home)
     except TaskError as error:
         yield Check("settings", "problem", error.message)
         return
     yield Check("settings", "ok", str(home.config) if home.config.exists() else "The defaults.")
     yield from _daemon(home, settings)
-    yield from _queues(home, settings)
+    for name, each in feature.installed().items():
+        if each.doctor:
+            yield from import_module(feature.module_of(name, each.doctor)).checks(home, settings)
     for name, worker in settings.local_workers.items():
         yield _worker(f"worker {name}", worker, home)
 
@@ -113,7 +110,7 @@ def _daemon(home: Home, settings: Settings) -> Iterator[Check]:
         yield Check("daemon", "problem", advice)
     elif running:
         yield Check("daemon", "ok", "Running.")
-    elif problem := python_problem("import persona_tasks.daemon", daemon_variables(settings)):
+    elif problem := python_problem("import persona_tasks.daemon.main", daemon_variables(settings)):
         advice = "Start it from this shell with: persona-tasks serve"
         yield Check("daemon", "problem", f"It cannot start by itself ({problem}). {advice}")
     else:
@@ -128,22 +125,9 @@ def _trouble(health: Json, home: Home) -> Iterator[Check]:
         yield Check("background", "problem", f"{trouble}. Read {home.log}.")
 
 
-def _queues(home: Home, settings: Settings) -> Iterator[Check]:
-    """Machines report to the daemon, so only one that runs can say which there are."""
-    connection = Connection(home)
-    if not (settings.queues and connection.running_daemon()):
-        advice = "Its machines are known only to a running daemon. Run: persona-tasks machines"
-        yield from (Check(f"queue {queue}", "warning", advice) for queue in settings.queues)
-        return
-    for queue in connection.call("machines.list", {})["queues"]:
-        check, problem = f"queue {queue['queue']}", queue["problem"]
-        served = f"Served by {', '.join(queue['machines'])}."
-        yield Check(check, "problem" if problem else "ok", problem or served)
-
-
 def _is_available(worker: Worker, home: Home) -> bool:
     try:
-        workers.resolve(worker, home)
+        worker.resolve(home)
     except TaskError:
         return False
     return True
@@ -151,17 +135,14 @@ def _is_available(worker: Worker, home: Home) -> bool:
 
 def _worker(check: str, worker: Worker, home: Home) -> Check:
     try:
-        resolved = workers.resolve(worker, home)
+        resolved = worker.resolve(home)
     except TaskError as error:
         return Check(check, "problem", error.message)
-    is_agent = isinstance(worker, AcpWorker | DshWorker)
-    if is_agent and (problem := handshake_problem(resolved)):
+    if worker.is_agent and (problem := handshake_problem(resolved)):
         return Check(check, "problem", problem)
     stored = stored_keys(home.keys) if worker.pass_env else {}
     for name in worker.pass_env:
         if name.endswith(("KEY", "TOKEN")) and os.environ.get(name) and not stored.get(name):
             advice = f"{name} is only in this shell, and hosts withhold it. Put it in {home.keys}."
             return Check(check, "warning", advice)
-    if isinstance(worker, DshWorker):
-        return Check(check, "ok", "Program, key, sandbox and handshake work.")
-    return Check(check, "ok", "Its program answers the handshake." if is_agent else "Found.")
+    return Check(check, "ok", worker.when_working)

@@ -14,7 +14,8 @@ from persona_tasks.contract.terms import Channel, Origin, Provenance, Status
 from persona_tasks.drafts import drafting
 from persona_tasks.home import Home
 from persona_tasks.runner.control import Runners
-from persona_tasks.settings import Settings, Worker
+from persona_tasks.runner.worker import Worker
+from persona_tasks.settings import Settings
 
 _LAST_WORDS_CHARS = 200
 
@@ -35,16 +36,16 @@ def handshake_problem(worker: Worker) -> str | None:
     with drafting(Path(tempfile.gettempdir())) as folder:
         home = Home(folder)
         home.create()
-        host = Runners(home)
+        runners = Runners(home)
         try:
-            host.prepare(receipt, worker)
-            host.start(receipt, "", worker, Settings().spool_bytes, None)
-            while (evidence := host.probe(task_id)).alive:
+            runners.prepare(receipt, worker)
+            runners.start(receipt, "", worker, Settings().spool_bytes, None)
+            while (evidence := runners.probe(task_id)).alive:
                 time.sleep(0.05)
-            said = _last_words(host, task_id)
+            said = _last_words(runners, task_id)
         finally:
-            host.end_runners([task_id])
-            host.discard(task_id)
+            runners.end_runners([task_id])
+            runners.discard(task_id)
     ending = evidence.ending
     if ending and ending.status is Status.COMPLETED:
         return None
@@ -52,9 +53,9 @@ def handshake_problem(worker: Worker) -> str | None:
     return f"It said: {said[:_LAST_WORDS_CHARS]!r}. {problem}" if said else problem
 
 
-def _last_words(host: Runners, task_id: str) -> str:
+def _last_words(runners: Runners, task_id: str) -> str:
     """The agent's error reply, or else the end of its standard error."""
-    events, interpreter = anyio.run(host.events, task_id, None), Interpreter()
+    events, interpreter = anyio.run(runners.events, task_id, None), Interpreter()
     said = [
         event.line.decode(errors="replace") for event in events if event.channel is Channel.STDERR
     ]

@@ -1,7 +1,6 @@
 """The JSON routes. They reach data only through the action table."""
 
 import asyncio
-import dataclasses
 from collections.abc import Awaitable, Callable
 
 from starlette.applications import Starlette
@@ -21,17 +20,16 @@ from persona_tasks.access.routing import (
     read_body,
     status_of,
 )
+from persona_tasks.contract.caller import Caller
 from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.fitting import fit
 from persona_tasks.contract.requests import ToolCall
-from persona_tasks.contract.wire import MAX_REQUEST_BYTES, Json, convert, decode_body, to_json
-from persona_tasks.runner import toolchains
+from persona_tasks.contract.wire import MAX_REQUEST_BYTES, Json, convert, decode_body
+from persona_tasks.daemon.assembly import Daemon, all_actions
+from persona_tasks.runner.identity import forbidden_to_workers, inside_worker
+from persona_tasks.system import toolchains
 from persona_tasks.system.disk import peer_pid
-from persona_tasks.system.processes import forbidden_to_workers, inside_worker
-from persona_tasks.tasks.action import Access, Action
-from persona_tasks.tasks.context import Context
-from persona_tasks.tasks.table import ACTIONS
-from persona_tasks.tools.calls import call_tool
-from persona_tasks.tools.fitting import fit
+from persona_tasks.tasks.action import Access, Action, Call
 from persona_tasks.tools.navigation import project_navigation
 
 _Endpoint = Callable[[Request], Awaitable[Response]]
@@ -49,7 +47,7 @@ class SocketProtocol(H11Protocol):
         super().connection_made(transport)
 
 
-def socket_app(context: Context) -> Starlette:
+def socket_app(daemon: Daemon) -> Starlette:
     async def no_route(request: Request, error: Exception) -> Response:
         assert isinstance(error, HTTPException)
         return json_response(no_such_action().failure(), error.status_code)
@@ -58,7 +56,7 @@ def socket_app(context: Context) -> Starlette:
         """The socket moves with a renamed home, but this daemon cannot follow it."""
 
         async def guarded(request: Request) -> Response:
-            if not context.archive.home.has_moved():
+            if not daemon.archive.home.has_moved():
                 return await endpoint(request)
             moved = TaskError(Code.HOST_UNAVAILABLE, "The home has moved. Try again.")
             response = failure_response(moved)
@@ -67,17 +65,17 @@ def socket_app(context: Context) -> Starlette:
 
         return guarded
 
-    endpoints = {f"/api/v1/{each.name}": _action(context, each) for each in _owner_actions()}
-    endpoints[_TOOL_PATH] = _tool(context)
+    endpoints = {f"/api/v1/{each.name}": _action(daemon, each) for each in _owner_actions()}
+    endpoints[_TOOL_PATH] = _tool(daemon)
     routes = [Route(path, at_home(each), methods=["POST"]) for path, each in endpoints.items()]
     return Starlette(routes=routes, exception_handlers={HTTPException: no_route})
 
 
-def tcp_routes(context: Context) -> list[GuardedRoute]:
-    routes = [GuardedRoute("POST", _TOOL_PATH, _tool(context), PERSONA)]
+def tcp_routes(daemon: Daemon) -> list[GuardedRoute]:
+    routes = [GuardedRoute("POST", _TOOL_PATH, _tool(daemon, is_over_tcp=True), PERSONA)]
     for action in _owner_actions():
         path, roles = f"/api/v1/{action.name}", _TCP_ROLES[action.access]
-        routes.append(GuardedRoute("POST", path, _action(context, action), roles))
+        routes.append(GuardedRoute("POST", path, _action(daemon, action, is_over_tcp=True), roles))
     return routes
 
 
@@ -87,46 +85,42 @@ def no_such_action() -> TaskError:
 
 
 def _owner_actions() -> list[Action]:
-    return [action for action in ACTIONS.values() if action.access is not Access.TOOL]
+    return [action for action in all_actions().values() if action.access is not Access.TOOL]
 
 
-def _action(context: Context, action: Action) -> _Endpoint:
+def _action(daemon: Daemon, action: Action, *, is_over_tcp: bool = False) -> _Endpoint:
     async def endpoint(request: Request) -> Response:
         try:
-            arguments = action.parse(await _body(request))
-            return json_response(await action.perform(_of_caller(context, request), arguments))
+            arguments, call = await _body(request), _call(request, is_over_tcp=is_over_tcp)
+            return json_response(await daemon.dispatcher.perform(action.name, arguments, call))
         except Exception as error:
             return failure_response(explained(error))
 
     return endpoint
 
 
-def _tool(context: Context) -> _Endpoint:
+def _tool(daemon: Daemon, *, is_over_tcp: bool = False) -> _Endpoint:
     async def endpoint(request: Request) -> Response:
-        call: Json = {"name": request.path_params["tool"]}
+        asked: Json = {"name": request.path_params["tool"]}
         status = 200
         try:
             body = convert(await _body(request), ToolCall, "Wrong tool call")
-            call["arguments"] = arguments = body.arguments or {}
-            own_context = dataclasses.replace(
-                _of_caller(context, request), caller=body.caller or context.caller
-            )
-            result = await call_tool(own_context, call["name"], arguments)
+            asked["arguments"] = arguments = body.arguments or {}
+            call = _call(request, body.caller, is_over_tcp=is_over_tcp)
+            result = await daemon.tools.perform(asked["name"], arguments, call)
         except Exception as error:
             failure = explained(error)
-            result = fit(to_json(failure.failure()), context.settings.reply_bytes)
+            result = fit(failure.failure(), daemon.settings.reply_bytes)
             status = status_of(failure)
-        reply = {"result": result, "navigation": project_navigation(call, result)}
+        reply = {"result": result, "navigation": project_navigation(asked, result)}
         return json_response(reply if status == 200 else result | reply, status)
 
     return endpoint
 
 
-def _of_caller(context: Context, request: Request) -> Context:
-    if context.is_remote:
-        return context
-    environment = toolchains.from_header(request.headers.get(toolchains.HEADER))
-    return dataclasses.replace(context, environment=environment)
+def _call(request: Request, caller: Caller | None = None, *, is_over_tcp: bool) -> Call:
+    header = None if is_over_tcp else request.headers.get(toolchains.HEADER)
+    return Call(caller or Caller(), toolchains.from_header(header), is_over_tcp)
 
 
 async def _body(request: Request) -> Json:

@@ -1,6 +1,5 @@
 """The one table of routes over TCP."""
 
-import dataclasses
 from collections.abc import Mapping
 
 from starlette.applications import Starlette
@@ -19,18 +18,19 @@ from persona_tasks.access.routing import (
     json_response,
 )
 from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.daemon.assembly import Daemon
 from persona_tasks.daemon.http import api
 from persona_tasks.daemon.http.gate import Gate
 from persona_tasks.daemon.http.mcp_endpoint import McpEndpoint
 from persona_tasks.daemon.http.mcp_sessions import McpSessions
 from persona_tasks.daemon.http.openapi import describe_api
-from persona_tasks.features.remote.routes import machine_routes
+from persona_tasks.owner_ui.request import Pages
 from persona_tasks.owner_ui.routes import error_page, page_routes
-from persona_tasks.tasks.context import Context
 
 
-def tcp_app(context: Context) -> Starlette:
-    context = dataclasses.replace(context, is_remote=True)
+def tcp_app(daemon: Daemon) -> Starlette:
+    page_values = [each for plugin in daemon.plugins for each in plugin.page_values.items()]
+    pages = Pages(daemon.settings, daemon.archive, daemon.keyring, daemon.dispatcher, page_values)
 
     def openapi(_: Request) -> Response:
         return json_response(describe_api())
@@ -47,7 +47,7 @@ def tcp_app(context: Context) -> Starlette:
             error = Refusal(error.status_code, missing.code, missing.message)
         failure = explained(error)
         if is_page:
-            response = await error_page(context, request, failure)
+            response = await error_page(pages, request, failure)
         else:
             response = failure_response(failure)
         response.headers.update(headers)
@@ -55,16 +55,16 @@ def tcp_app(context: Context) -> Starlette:
             response.headers["www-authenticate"] = "Bearer"
         return response
 
-    mcp = McpSessions(McpEndpoint(context))
+    mcp = McpSessions(McpEndpoint(daemon))
     routes = [
-        *api.tcp_routes(context),
+        *api.tcp_routes(daemon),
         GuardedRoute("GET", "/api/v1/openapi.json", openapi, (*OWNER, *PERSONA)),
-        *machine_routes(context),
+        *(route for plugin in daemon.plugins for route in plugin.routes()),
         *(GuardedRoute(method, "/mcp", mcp, PERSONA) for method in ("POST", "DELETE")),
-        *page_routes(context),
+        *page_routes(pages, [page for plugin in daemon.plugins for page in plugin.pages]),
     ]
     return Starlette(
         routes=routes,
-        middleware=[Middleware(Gate, context)],
+        middleware=[Middleware(Gate, daemon)],
         exception_handlers={TaskError: failed, HTTPException: failed},
     )

@@ -12,8 +12,8 @@ from persona_tasks.access.routing import Refusal, failure_response
 from persona_tasks.contract.access import TokenInfo
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.wire import MAX_REQUEST_BYTES, too_large
+from persona_tasks.daemon.assembly import Daemon
 from persona_tasks.owner_ui.session import cookie_name
-from persona_tasks.tasks.context import Context
 
 _HEADERS = {
     "content-security-policy": (
@@ -29,10 +29,10 @@ _HEADERS = {
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, context: Context) -> None:
+    def __init__(self, app: ASGIApp, daemon: Daemon) -> None:
         self._app = app
-        self._context = context
-        self._public = urlsplit(context.settings.public_url or "")
+        self._daemon = daemon
+        self._public = urlsplit(daemon.settings.public_url or "")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -72,8 +72,8 @@ class Gate:
     def _token(self, request: Request) -> TokenInfo | None:
         # Any other scheme is for a proxy in front of us.
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
-        cookie = request.cookies.get(cookie_name(self._context), "")
-        return self._context.keyring.find(bearer.strip() if scheme.lower() == "bearer" else cookie)
+        cookie = request.cookies.get(cookie_name(self._daemon.archive.home), "")
+        return self._daemon.keyring.find(bearer.strip() if scheme.lower() == "bearer" else cookie)
 
 
 def _is_loopback(host: str) -> bool:

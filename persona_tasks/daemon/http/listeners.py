@@ -13,11 +13,12 @@ from starlette.applications import Starlette
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.daemon.assembly import Daemon
 from persona_tasks.daemon.http.api import SocketProtocol, socket_app
 from persona_tasks.daemon.http.app import tcp_app
+from persona_tasks.daemon.shutdown import Exit
 from persona_tasks.settings import Settings
 from persona_tasks.system import jobs
-from persona_tasks.tasks.context import Context
 
 log = logging.getLogger(__name__)
 
@@ -34,12 +35,12 @@ class _Server(uvicorn.Server):
 
 
 class Listeners:
-    def __init__(self, context: Context, tasks: TaskGroup) -> None:
-        self._context = context
+    def __init__(self, daemon: Daemon, tasks: TaskGroup) -> None:
+        self._daemon = daemon
         self._tasks = tasks
         self._servers: list[_Server] = []
         self._watching = anyio.CancelScope()
-        self._path = context.archive.home.socket()
+        self._path = daemon.archive.home.socket()
         self._bind_port()
         self._bind_socket()
         tasks.start_soon(self._keep_socket)
@@ -53,23 +54,23 @@ class Listeners:
             server.should_exit = True
 
     def _bind_socket(self) -> None:
-        self._path = self._context.archive.home.socket()
+        self._path = self._daemon.archive.home.socket()
         self._path.unlink(missing_ok=True)  # we hold the lock, so it can only be a dead daemon's
         listener = socket.socket(socket.AF_UNIX)
         listener.bind(str(self._path))
         self._path.chmod(0o600)
         listener.listen(_BACKLOG)
-        self._serve(socket_app(self._context), listener, SocketProtocol)
+        self._serve(socket_app(self._daemon), listener, SocketProtocol)
 
     def _bind_port(self) -> None:
-        settings, keyring = self._context.settings, self._context.keyring
+        settings, keyring = self._daemon.settings, self._daemon.keyring
         try:
             listener = _tcp_listener(settings.host, settings.port, keyring.port)
         except OSError as error:
             if settings.port or settings.host != Settings().host:
                 raise TaskError(
                     Code.INVALID,
-                    f"{self._context.archive.home.config}: cannot listen at its host and port "
+                    f"{self._daemon.archive.home.config}: cannot listen at its host and port "
                     f"({error.strerror}). Choose others.",
                 ) from None
             log.exception("cannot listen on loopback, so there are no pages")
@@ -83,7 +84,7 @@ class Listeners:
         keyring.url = settings.public_url or f"http://{authority}"
         # asyncio turns Nagle's delay off only for sockets that it made; accepted ones inherit this.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self._serve(tcp_app(self._context), listener, H11Protocol)
+        self._serve(tcp_app(self._daemon), listener, H11Protocol)
 
     def _serve(self, app: Starlette, listener: socket.socket, protocol: type[H11Protocol]) -> None:
         config = uvicorn.Config(
@@ -106,9 +107,9 @@ class Listeners:
         with self._watching:
             while True:
                 await anyio.sleep(_CHECK_SECONDS)
-                if self._context.archive.home.has_moved():
+                if self._daemon.archive.home.has_moved():
                     log.warning("the home has moved, so the next daemon there takes over")
-                    self._context.shut_down(True)
+                    self._daemon.shutdown.ask(Exit.LEAVE)
                     return
                 try:
                     # A cancel that comes just as the sleep ends does not interrupt it.
@@ -116,7 +117,7 @@ class Listeners:
                         self._bind_socket()
                 except (OSError, TaskError):
                     log.exception("the socket is gone and cannot be made again")
-                    self._context.shut_down(True)
+                    self._daemon.shutdown.ask(Exit.LEAVE)
                     return
 
 

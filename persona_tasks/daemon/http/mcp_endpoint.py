@@ -1,6 +1,5 @@
 """`/mcp`: the persona's tools over streamable HTTP. It keeps nothing between requests."""
 
-import dataclasses
 import logging
 from importlib import import_module
 
@@ -11,14 +10,14 @@ from starlette.types import Receive, Scope, Send
 from persona_tasks.access.routing import explained
 from persona_tasks.contract.caller import Caller
 from persona_tasks.contract.wire import Json, convert
-from persona_tasks.tasks.context import Context
-from persona_tasks.tools.calls import call_tool
+from persona_tasks.daemon.assembly import Daemon
+from persona_tasks.tasks.action import Call
 from persona_tasks.tools.definitions import offered_tools
 
 
 class McpEndpoint:
-    def __init__(self, context: Context) -> None:
-        self._context = context
+    def __init__(self, daemon: Daemon) -> None:
+        self._daemon = daemon
         logging.getLogger("mcp").setLevel(logging.CRITICAL)  # it would log what a caller sent
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -28,15 +27,15 @@ class McpEndpoint:
 
         from persona_tasks.tools.server import McpClient, build_server
 
-        host = McpClient(None, Headers(scope=scope).get("mcp-session-id"), is_local=False)
-        server = build_server(offered_tools(self._context.settings), self._call, host)
+        client = McpClient(None, Headers(scope=scope).get("mcp-session-id"), is_local=False)
+        server = build_server(offered_tools(self._daemon.settings), self._call, client)
         manager = StreamableHTTPSessionManager(server, stateless=True)
         async with manager.run():
             await manager.handle_request(scope, receive, send)
 
     async def _call(self, tool: str, arguments: Json, caller: Json) -> Json:
-        context = dataclasses.replace(self._context, caller=convert(caller, Caller, "Wrong caller"))
+        call = Call(convert(caller, Caller, "Wrong caller"), is_over_tcp=True)
         try:
-            return await call_tool(context, tool, arguments)
+            return await self._daemon.tools.perform(tool, arguments, call)
         except Exception as error:
             raise explained(error) from None

@@ -8,8 +8,8 @@ from persona_tasks.contract.errors import Failure
 from persona_tasks.contract.replies import ToolReply
 from persona_tasks.contract.requests import ToolCall
 from persona_tasks.contract.wire import Json
+from persona_tasks.daemon.assembly import all_actions
 from persona_tasks.tasks.action import Access
-from persona_tasks.tasks.table import ACTIONS
 
 _WHO = {
     Access.TOOL: "Needs a persona token. `arguments` follow the tool's own schema.",
@@ -21,10 +21,12 @@ _WHO = {
 def describe_api() -> Json:
     calls: list[tuple[str, str, Access, type, type]] = [
         (action.name, action.summary, action.access, action.request, action.reply)
-        for action in ACTIONS.values()
+        for action in all_actions().values()
         if action.access in (Access.OWNER, Access.FEED)
     ]
-    tools = (name.partition(".")[0] for name, each in ACTIONS.items() if each.access is Access.TOOL)
+    tools = (
+        name.partition(".")[0] for name, each in all_actions().items() if each.access is Access.TOOL
+    )
     for tool in dict.fromkeys(tools):
         calls.append((f"tools/{tool}", f"Call {tool}.", Access.TOOL, ToolCall, ToolReply))
     (failure, *shapes), schemas = msgspec.json.schema_components(

@@ -1,5 +1,6 @@
 """The shapes of verify and backup."""
 
+from persona_tasks.contract.replies import Finding
 from persona_tasks.contract.requests import Cursor
 from persona_tasks.contract.wire import PathText, Request, Shape
 
@@ -11,12 +12,6 @@ class VerifyPage(Request, frozen=True):
 class MakeBackup(Request, frozen=True):
     path: PathText
     force: bool = False
-
-
-class Finding(Shape, frozen=True):
-    problem: str
-    task_id: str | None = None
-    document_id: str | None = None
 
 
 class Verified(Shape, frozen=True):

@@ -1,4 +1,4 @@
-"""What marks a file as a backup. docs/storage.md has the format."""
+"""What marks a file as a backup. docs/reference/storage.md has the format."""
 
 import tarfile
 from typing import IO

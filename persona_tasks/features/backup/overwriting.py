@@ -16,13 +16,9 @@ from persona_tasks.archive.catalogue.database import Catalogue, Db
 from persona_tasks.archive.store import Archive
 from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.daemon.plugin import plugin_classes
 from persona_tasks.features.backup.file_format import BLOCK_BYTES, content, open_labelled
 from persona_tasks.home import Home
-
-_RECORDS = """
-SELECT task_id FROM tasks UNION SELECT id FROM lessons UNION SELECT id FROM goals
-UNION SELECT id FROM rings UNION SELECT node FROM tombstones
-"""
 
 
 def home_digest(home: Home) -> str:
@@ -65,5 +61,12 @@ def _records_of_backup(tar: tarfile.TarFile, name: str, copy: Path) -> set[str]:
         return earlier.read(_records)
 
 
+def lasting_records(db: Db) -> dict[str, set[str]]:
+    """The features' records, by the kinds of which there are any."""
+    found = (plugin.lasting_records(db) for plugin in plugin_classes().values())
+    return {kind: nodes for each in found for kind, nodes in each.items() if nodes}
+
+
 def _records(db: Db) -> set[str]:
-    return {node for (node,) in db.execute(_RECORDS)}
+    found = db.execute("SELECT task_id FROM tasks UNION SELECT node FROM tombstones")
+    return {node for (node,) in found}.union(*lasting_records(db).values())

@@ -12,12 +12,15 @@ from typing import IO
 
 from persona_tasks.archive.catalogue import database, excerpts, rows
 from persona_tasks.archive.catalogue.database import Catalogue, Db
+from persona_tasks.archive.catalogue.old import from_old
 from persona_tasks.archive.ledger import Forgetting, read_ledger, write_ledger
 from persona_tasks.archive.store import Archive
 from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.terms import Status
-from persona_tasks.daemon.lock import erase_remains, finish_restore, writer_lock
+from persona_tasks.daemon.lock import finish_restore, writer_lock
+from persona_tasks.daemon.plugin import plugin_classes
+from persona_tasks.daemon.stand_in import erase_remains
 from persona_tasks.features.backup.file_format import (
     BLOCK_BYTES,
     LABEL_NAME,
@@ -26,8 +29,8 @@ from persona_tasks.features.backup.file_format import (
     content,
     open_labelled,
 )
-from persona_tasks.features.backup.salvage import all_forgets, from_old
-from persona_tasks.features.remote import claims
+from persona_tasks.features.backup.overwriting import lasting_records
+from persona_tasks.features.backup.salvage import all_forgets
 from persona_tasks.home import Home
 from persona_tasks.runner.control import has_live_runner
 from persona_tasks.system.disk import remove_tree, replacing, sync_folder
@@ -109,14 +112,9 @@ def _ledger_records(data: bytes, name: str) -> list[Forgetting]:
 def _refuse_busy_home(home: Home, *, replace: bool) -> None:
     if has_live_runner(home):
         raise _refusal("Workers are still running. Run `persona-tasks stop` first.")
-    held = "tasks" if home.pack_ids() else from_old(home, _learning_held)
+    held = "tasks" if home.pack_ids() else next(iter(from_old(home, lasting_records) or ()), None)
     if held and not replace:
         raise _refusal(f"{home.path} holds {held}. Add --replace to put the backup in their place.")
-
-
-def _learning_held(db: Db) -> str | None:
-    kinds = ("lessons", "goals", "rings", "signals")
-    return next((kind for kind in kinds if db.execute(f"SELECT 1 FROM {kind}").fetchone()), None)
 
 
 def _unpack(tar: tarfile.TarFile, home: Home, forgotten: set[str]) -> None:
@@ -129,7 +127,8 @@ def _unpack(tar: tarfile.TarFile, home: Home, forgotten: set[str]) -> None:
     try:
         with contextlib.closing(Catalogue(draft.catalogue)) as unpacked:
             unpacked.write(_never_start_again)
-            unpacked.write(claims.add, from_old(home, claims.every) or ())  # machines hold copies
+            for plugin in plugin_classes().values():
+                unpacked.write(plugin.on_restore, home)
             # A host may hold an excerpt that the backup lacks, and no later forget could name it.
             kept = unpacked.read(excerpts.every)
             unpacked.write(excerpts.revoke, [each for each in offered if each not in kept])
@@ -144,8 +143,4 @@ def _never_start_again(db: Db) -> None:
         if row.status not in TERMINAL:
             change(db, row.task_id, Move.LOSE)
     db.execute("UPDATE tasks SET run_bytes = 0 WHERE run_bytes > 0")
-    db.execute("DELETE FROM notices")
-    db.execute(
-        "UPDATE trials SET body = json_set(body, '$.state', 'cancelled') WHERE state = 'running'"
-    )
     excerpts.renumber(db)

@@ -1,23 +1,21 @@
 """Writes ledger and catalogue anew from whatever can still be read. The caller holds the lock."""
 
 import contextlib
-import sqlite3
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 
 from persona_tasks.archive import provenance
 from persona_tasks.archive.catalogue import excerpts, rows
 from persona_tasks.archive.catalogue.database import (
-    VERSION,
     Catalogue,
     Db,
     get_property,
     set_property,
 )
 from persona_tasks.archive.catalogue.listing import list_pack
+from persona_tasks.archive.catalogue.old import from_old
 from persona_tasks.archive.catalogue.rows import TaskRow
 from persona_tasks.archive.ledger import Forgetting, read_ledger, write_ledger
 from persona_tasks.archive.pack.file import Pack, load_pack
@@ -27,12 +25,10 @@ from persona_tasks.capture.collect import missing_for_good
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import Limits
 from persona_tasks.contract.terms import CaptureState, Status
-from persona_tasks.features.learning import forgetting
-from persona_tasks.features.remote import claims
+from persona_tasks.daemon.lock import finish_salvage, salvage_stages
+from persona_tasks.daemon.plugin import plugin_classes
 from persona_tasks.home import Home
 from persona_tasks.system.disk import remove_tree, sync_folder, tree_bytes
-
-T = TypeVar("T")
 
 
 def salvage(home: Home) -> list[str]:
@@ -45,7 +41,7 @@ def salvage(home: Home) -> list[str]:
     write_ledger(home.ledger, records)
     remove_tree(home.search)  # a pack may have been exchanged under it
 
-    draft, ready = _stages(home)
+    draft, ready = salvage_stages(home)
     with contextlib.closing(Catalogue(draft)) as catalogue:
         losses = catalogue.write(_fill, home, task_ids, old_rows, limits)
     draft.rename(ready)  # from here on, a crash finishes the salvage
@@ -65,26 +61,6 @@ def salvage(home: Home) -> list[str]:
     return losses
 
 
-def finish_salvage(home: Home) -> None:
-    """Drop a catalogue that was still being filled, and put one that was ready in its place.
-
-    Every step can be repeated after a crash.
-    """
-    draft, ready = _stages(home)
-    for leftover in home.path.glob(f"{draft.name}*"):  # it holds lessons, and no forget sees it
-        leftover.unlink()
-    if ready.exists():
-        for path in home.catalogue_files:
-            path.unlink(missing_ok=True)
-        sync_folder(home.path)
-        ready.rename(home.catalogue)
-        sync_folder(home.path)
-
-
-def _stages(home: Home) -> tuple[Path, Path]:
-    return home.catalogue.with_suffix(".new"), home.catalogue.with_suffix(".ready")
-
-
 def all_forgets(home: Home, others: Iterable[Forgetting]) -> list[Forgetting]:
     """The home's forgets and `others`, oldest first. Raises if one is known to be lost."""
     own = read_ledger(home.ledger.read_bytes()) if home.ledger.exists() else None
@@ -99,20 +75,6 @@ def all_forgets(home: Home, others: Iterable[Forgetting]) -> list[Forgetting]:
             "its place. Or, if you accept that what it forgot can return, delete it and try again.",
         )
     return sorted(records.values(), key=lambda record: record.at)
-
-
-def from_old(home: Home, query: Callable[..., T], *arguments: object) -> T | None:
-    """What the old catalogue says, if it still can."""
-    if not home.catalogue.exists():
-        return None
-    try:
-        with contextlib.closing(sqlite3.connect(home.catalogue)) as db:
-            db.row_factory = sqlite3.Row
-            if db.execute("PRAGMA user_version").fetchone()[0] > VERSION:
-                raise TaskError(Code.STORAGE, "The catalogue is newer. Upgrade persona-tasks.")
-            return query(db, *arguments)
-    except (sqlite3.DatabaseError, msgspec.MsgspecError, TypeError, ValueError):
-        return None
 
 
 def _stored_limits(db: Db) -> Limits:
@@ -133,18 +95,17 @@ def _fill(
             losses.append(f"The pack of {task_id} lacks its latest snapshots or excerpts.")
         if source := (pack and pack.notes.receipt) or old:
             ages[task_id] = source.created_at
-    whole = set()
+    whole, notes = set(), []
     for task_id in sorted(ages, key=ages.__getitem__):
         if pack := _readable(home.pack(task_id), task_id, old_rows):
             list_pack(db, pack, **_state(home, pack, old_rows.get(task_id)))
-            claims.add(db, filter(None, [pack.notes.claimed]))
+            notes.append(pack.notes)
             whole.update([] if pack.damage else [task_id])
         else:  # its receipt still refuses a replay
             rows.insert(db, old_rows[task_id])
     _keep_forgettable(db, home, hurt=ages.keys() - whole)
-    claims.add(db, from_old(home, claims.every) or ())
-    if from_old(home, forgetting.copy_tables, db) is None:
-        losses.append("Any lessons, goals and signals are lost. A backup would hold them.")
+    for plugin in plugin_classes().values():
+        losses += plugin.on_salvage(db, home, notes)
     return losses
 
 

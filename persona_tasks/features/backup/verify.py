@@ -19,8 +19,9 @@ from persona_tasks.archive.tombstones import tombstoned_nodes
 from persona_tasks.contract import ids
 from persona_tasks.contract.errors import TaskError
 from persona_tasks.contract.limits import MIB
+from persona_tasks.contract.replies import Finding
 from persona_tasks.contract.terms import Status
-from persona_tasks.features.backup.contract import Finding, Verified
+from persona_tasks.features.backup.contract import Verified
 from persona_tasks.forget.erasure import tasks_with_remains
 
 _PAGE_TASKS = 50

@@ -1,4 +1,4 @@
-"""One consistent file from an archive that may be in use. docs/storage.md has its format."""
+"""Writes one consistent file from an archive in use. docs/reference/storage.md has its format."""
 
 import hashlib
 import io
@@ -16,8 +16,9 @@ from persona_tasks.archive.ledger import encode_ledger
 from persona_tasks.archive.store import Archive
 from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.replies import Finding
 from persona_tasks.drafts import drafting
-from persona_tasks.features.backup.contract import Backup, Finding
+from persona_tasks.features.backup.contract import Backup
 from persona_tasks.features.backup.file_format import (
     BLOCK_BYTES,
     FORMAT,
@@ -28,8 +29,7 @@ from persona_tasks.features.backup.file_format import (
 )
 from persona_tasks.features.backup.overwriting import home_digest, refuse_to_lose
 from persona_tasks.features.backup.verify import check_task
-from persona_tasks.features.learning import forgetting
-from persona_tasks.features.learning.trials.unpublishing import revert_forgotten
+from persona_tasks.forget.erasure import Eraser
 from persona_tasks.system.disk import replacing, sync_folder, write_at
 from persona_tasks.tasks.halted import halted_captures
 
@@ -55,7 +55,7 @@ class _HashedFile:
         return self._size
 
 
-def write_backup(archive: Archive, path: Path, *, force: bool = False) -> Backup:
+def write_backup(archive: Archive, eraser: Eraser, path: Path, *, force: bool = False) -> Backup:
     target = Path(os.path.realpath(path))
     if not path.is_absolute() or archive.home.holds(target):
         raise TaskError(Code.INVALID, "Give an absolute path outside the home folder.")
@@ -65,7 +65,7 @@ def write_backup(archive: Archive, path: Path, *, force: bool = False) -> Backup
         try:
             with drafting(target.parent, archive.home) as workbench:
                 workbench.mkdir(mode=0o700)
-                return _write(archive, target, workbench, force=force)
+                return _write(archive, eraser, target, workbench, force=force)
         except _ForgottenMeanwhile:
             continue  # a new backup must not hold what is already forgotten
         except (OSError, sqlite3.OperationalError) as error:
@@ -76,14 +76,16 @@ def write_backup(archive: Archive, path: Path, *, force: bool = False) -> Backup
     raise TaskError(Code.SOURCE_CHANGED, "Tasks kept being forgotten during the backup. Try again.")
 
 
-def _write(archive: Archive, target: Path, workbench: Path, *, force: bool) -> Backup:
+def _write(
+    archive: Archive, eraser: Eraser, target: Path, workbench: Path, *, force: bool
+) -> Backup:
     checked = _stamp(target)
     if not force:
         refuse_to_lose(archive, target, workbench)
     draft, halted = workbench / "backup", archive.catalogue.read(halted_captures)
     with replacing(draft) as fd:
         file = _HashedFile(fd)
-        count, findings = _write_tar(archive, cast(IO[bytes], file), workbench)
+        count, findings = _write_tar(archive, eraser, cast(IO[bytes], file), workbench)
         file.write(TRAILER_MAGIC + file.sha256.digest())
     if findings and target.exists():  # it may hold the only good copy
         target = target.with_name(f"{target.name}.damaged")
@@ -100,14 +102,15 @@ def _stamp(path: Path) -> tuple[int, int] | None:
     return found and (found.st_ino, found.st_mtime_ns)
 
 
-def _write_tar(archive: Archive, file: IO[bytes], workbench: Path) -> tuple[int, list[Finding]]:
+def _write_tar(
+    archive: Archive, eraser: Eraser, file: IO[bytes], workbench: Path
+) -> tuple[int, list[Finding]]:
     """Catalogue, then packs, then ledger: each may be newer than those before, as after a crash."""
     home, findings, copied = archive.home, [], []
     forgets = archive.tombstones.ledger.records
     forgets_before = len(forgets)
     archive.tombstones.catch_up()
-    revert_forgotten(archive)
-    archive.tombstones.compact_if_due()
+    eraser.compact()
     release = version("persona-tasks")
     label = Label(FORMAT, VERSION, database.VERSION, release, ids.now(), home_digest(home))
     with tarfile.TarFile(fileobj=file, mode="w", copybufsize=BLOCK_BYTES) as tar:
@@ -128,8 +131,9 @@ def _write_tar(archive: Archive, file: IO[bytes], workbench: Path) -> tuple[int,
                     _add(tar, f"packs/{task_id}.pack", source, size)
                 copied.append(task_id)
         _add_bytes(tar, home.ledger.name, encode_ledger(forgets))
-    unlearned = any(forgetting.counts(record.nodes) for record in forgets[forgets_before:])
-    if unlearned or any(task_id in archive.tombstones for task_id in copied):
+    erased = [node for record in forgets[forgets_before:] for node in record.nodes]
+    holds_erased = any(hook.is_work(node) for hook in eraser.hooks for node in erased)
+    if holds_erased or any(task_id in archive.tombstones for task_id in copied):
         raise _ForgottenMeanwhile
     return len(copied), findings
 

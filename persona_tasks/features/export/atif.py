@@ -9,7 +9,7 @@ from persona_tasks.capture.formats.steps import Step, StepRole, well_formed
 from persona_tasks.contract.terms import Kind, Origin
 from persona_tasks.contract.wire import Json
 from persona_tasks.features.export.source import ExportedTask, iso_time
-from persona_tasks.features.export.turns import Call, Gatherer, Turn
+from persona_tasks.features.export.turns import Gatherer, Turn, TurnCall
 
 _SOURCES = {StepRole.INPUT: "user", StepRole.MESSAGE: "agent"}
 _MAX_ARGUMENT_DEPTH = 50  # readers limit the depth of the whole file
@@ -85,7 +85,7 @@ def _step(step_id: int, turn: Turn) -> Json:
     return _present(step)
 
 
-def _tool_call(call: Call) -> Json:
+def _tool_call(call: TurnCall) -> Json:
     return {
         "tool_call_id": call.key,
         "function_name": call.name or "unknown",
@@ -93,7 +93,7 @@ def _tool_call(call: Call) -> Json:
     }
 
 
-def _result(call: Call) -> Json:
+def _result(call: TurnCall) -> Json:
     changes = [
         {"path": path, "before": change.before, "after": change.text}
         for path, change in call.changes.items()

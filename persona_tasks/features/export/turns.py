@@ -19,7 +19,7 @@ _CHARS_PER_STEP = 32  # so that empty steps add up too
 
 
 @dataclass
-class Call:
+class TurnCall:
     key: str
     name: str = ""
     arguments: str = ""
@@ -37,7 +37,7 @@ class Turn:
     seq: int | None
     message: list[str] = field(default_factory=list)
     reasoning: list[str] = field(default_factory=list)
-    calls: list[Call] = field(default_factory=list)
+    calls: list[TurnCall] = field(default_factory=list)
     has_results: bool = False
     awaited: int = 0
     chars: int = 0
@@ -48,7 +48,7 @@ class Gatherer:
     def __init__(self) -> None:
         self._held: deque[Turn] = deque()
         self._held_chars = 0
-        self._awaited: dict[str, tuple[Turn, Call]] = {}
+        self._awaited: dict[str, tuple[Turn, TurnCall]] = {}
         self._agent: Turn | None = None
         self._lines: Turn | None = None
         self._place: tuple[int | None, int | None] = (None, None)
@@ -146,8 +146,8 @@ class Gatherer:
         self._lines.message.append(text)
         return self._lines
 
-    def _await(self, turn: Turn, step: Step) -> Call:
-        call = Call(step.key or f"event-{self._place[1]}-call-{len(turn.calls) + 1}")
+    def _await(self, turn: Turn, step: Step) -> TurnCall:
+        call = TurnCall(step.key or f"event-{self._place[1]}-call-{len(turn.calls) + 1}")
         turn.calls.append(call)
         turn.awaited += 1
         self._awaited[call.key] = (turn, call)

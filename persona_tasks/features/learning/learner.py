@@ -19,18 +19,21 @@ from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.terms import Origin, Status
 from persona_tasks.features.learning import projects
 from persona_tasks.features.learning.contract.records import Distillation
-from persona_tasks.features.learning.contract.terms import Author, Job, SignalOrigin
+from persona_tasks.features.learning.contract.terms import Author, DistilMode, SignalOrigin
 from persona_tasks.features.learning.distilling import distilling
 from persona_tasks.features.learning.goals import rings
 from persona_tasks.features.learning.lessons import uses
 from persona_tasks.features.learning.recall.excerpts import ExcerptIndex
+from persona_tasks.features.learning.settings import learning_of
 from persona_tasks.features.learning.signals import rules, signals
 from persona_tasks.features.learning.store import Actor, LearningStore, Tx
 from persona_tasks.features.learning.tables import DISTILLATIONS, RINGS
+from persona_tasks.features.webhook.notices import DISTILLED
 from persona_tasks.settings import Settings
 from persona_tasks.system import jobs
+from persona_tasks.system.jobs import Job
 from persona_tasks.system.text import without_briefing
-from persona_tasks.tasks.scheduler import Scheduler
+from persona_tasks.tasks.scheduler import Admission, Scheduler
 
 log = logging.getLogger(__name__)
 
@@ -43,31 +46,23 @@ _LESSON_ID = re.compile(r"lesson-[0-9a-f]{32}")
 class Learner:
     def __init__(self, settings: Settings, archive: Archive, scheduler: Scheduler) -> None:
         self.excerpts = ExcerptIndex(archive)
-        self._store = LearningStore(archive, settings.learning, Actor(Author.RULE))
-        self._has_webhook = settings.webhook_url is not None
+        self._store = LearningStore(archive, learning_of(settings), Actor(Author.RULE))
         self._scheduler = scheduler
-        self._on_since = _note_setting(archive.catalogue, enabled=settings.learning.enabled)
+        self._on_since = _note_setting(archive.catalogue, enabled=learning_of(settings).enabled)
         self._watches: dict[str, rules.Watch] = {}  # the tasks that are read in part
-        self._wake = anyio.Event()
+        self.job = Job("learning from tasks", self._round, _IDLE_SECONDS)
         self._examining = anyio.Lock()
         self._starting = anyio.Lock()
 
-    def wake(self) -> None:
-        self._wake.set()
-
-    async def keep_learning(self) -> None:
-        while True:
-            self._wake = anyio.Event()
-            await self.catch_up()
-            with jobs.attempt("reading long tasks for signals"):
-                while self._watches:
-                    async with self._examining:
-                        await run_sync(self._examine_some, list(self._watches)[:1])
-                    await self.catch_up()
-            with jobs.attempt("starting a distillation"):
-                await self._distil_if_due()
-            with anyio.move_on_after(_IDLE_SECONDS):
-                await self._wake.wait()
+    async def _round(self) -> None:
+        await self.catch_up()
+        with jobs.attempt("reading long tasks for signals"):
+            while self._watches:
+                async with self._examining:
+                    await run_sync(self._examine_some, list(self._watches)[:1])
+                await self.catch_up()
+        with jobs.attempt("starting a distillation"):
+            await self._distil_if_due()
 
     async def catch_up(self) -> None:
         """Return once every task that has ended has been read, or if it is long, begun."""
@@ -78,20 +73,25 @@ class Learner:
         if not self._store.settings.enabled:
             return
         with jobs.attempt("reading tasks for signals"):
-            while waiting():
+            while await run_sync(waiting):
                 async with self._examining:
-                    await run_sync(self._examine_some, waiting())
+                    await run_sync(lambda: self._examine_some(waiting()))
 
-    async def distil(self, job: Job) -> str | None:
+    async def distil(self, job: DistilMode) -> str | None:
         """Start a run, and return its task. None if there is nothing to read."""
+        await run_sync(self._refuse_if_hindered)
+        if (order := await run_sync(distilling.order_for, self._store, job)) is None:
+            return None
+        admission = await run_sync(self._scheduler.prepare, order)
+        assert isinstance(admission, Admission)  # it has no caller, so it is never a repeat
         async with self._starting:
-            store = self._store
-            if obstacle := store.read(
-                distilling.obstacle, store.settings, ids.now(), is_asked=True
-            ):
-                raise TaskError(Code.LEARN_INVALID_TRANSITION, obstacle)
-            order = await run_sync(distilling.order_for, store, job)
-            return (await self._scheduler.create(order))[0] if order else None
+            await run_sync(self._refuse_if_hindered)  # another run may have begun meanwhile
+            return (await self._scheduler.admit(admission))[0]
+
+    def _refuse_if_hindered(self) -> None:
+        store = self._store
+        if obstacle := store.read(distilling.obstacle, store.settings, ids.now(), is_asked=True):
+            raise TaskError(Code.LEARN_INVALID_TRANSITION, obstacle)
 
     async def _distil_if_due(self) -> None:
         def is_time(db: Db) -> bool:
@@ -102,7 +102,7 @@ class Learner:
         if not self._store.settings.distiller:
             return
         if await run_sync(lambda: self._store.read(is_time)):
-            await self.distil(Job.INCREMENTAL)
+            await self.distil(DistilMode.INCREMENTAL)
 
     def _examine_some(self, task_ids: list[str]) -> None:
         writes = {each: write for each in task_ids if (write := self._examine(each))}
@@ -157,7 +157,12 @@ class Learner:
         return write
 
     def _finishing(self, run: Distillation, report: str | None) -> Callable[[Tx], None]:
-        return lambda tx: distilling.finish(tx, run, report, has_webhook=self._has_webhook)
+        def write(tx: Tx) -> None:
+            finished = distilling.finish(tx, run, report)
+            if finished.lesson_ids or finished.change_ids:
+                self._scheduler.tracker.tell(tx.db, run.task_id, DISTILLED)
+
+        return write
 
 
 def _note_setting(catalogue: Catalogue, *, enabled: bool) -> float:

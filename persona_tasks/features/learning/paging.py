@@ -8,7 +8,6 @@ from persona_tasks.contract.wire import Json, Shape, to_json
 from persona_tasks.features.learning.contract.replies import Report
 from persona_tasks.features.learning.recall.presenting import as_many_as_fit
 from persona_tasks.features.learning.tables import Table
-from persona_tasks.tasks.context import Context
 
 _PAGE = 20
 _PART = 10**12  # a cursor is a part's index times this, plus a row's number
@@ -22,15 +21,15 @@ class Part(NamedTuple):
     values: tuple[object, ...] = ()
 
 
-def report(context: Context, items: Sequence[Json], cursor: str | None) -> Report:
+def report(max_bytes: int, items: Sequence[Json], cursor: str | None) -> Report:
     start = int(cursor or 0)
-    return _page(context, list(enumerate(items[start : start + _PAGE + 1], start)))
+    return _page(max_bytes, list(enumerate(items[start : start + _PAGE + 1], start)))
 
 
 def report_rows(
     db: Db,
     /,
-    context: Context,
+    max_bytes: int,
     parts: Sequence[Part],
     cursor: str | None,
     item_of: Callable[[Any], Json],
@@ -46,7 +45,7 @@ def report_rows(
             (*values, start - index * _PART, _PAGE + 1 - len(found)),
         ).fetchall()
         found += [(index * _PART + number, item_of(table.decode(body))) for number, body in rows]
-    return _page(context, found, **more)
+    return _page(max_bytes, found, **more)
 
 
 def item(kind: str, record: Shape, *names: str) -> Json:
@@ -58,11 +57,11 @@ def item(kind: str, record: Shape, *names: str) -> Json:
     return {"type": kind, **kept}
 
 
-def _page(context: Context, found: list[tuple[int, Json]], **more: Any) -> Report:
+def _page(max_bytes: int, found: list[tuple[int, Json]], **more: Any) -> Report:
     """`found` has each item with the cursor that leads to it."""
 
     def make(count: int) -> Report:
         cursor = str(found[count][0]) if count < len(found) else None
         return Report([each for _, each in found[:count]], cursor, **more)
 
-    return as_many_as_fit(make, min(len(found), _PAGE), context.settings.reply_bytes)
+    return as_many_as_fit(make, min(len(found), _PAGE), max_bytes)

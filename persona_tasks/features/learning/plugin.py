@@ -1,70 +1,99 @@
-"""Learning's rows of the table of actions."""
+"""Learning in the daemon."""
 
-from persona_tasks.features.learning.files import actions as transfer
-from persona_tasks.features.learning.goals import actions as rings
-from persona_tasks.features.learning.inbox import actions as overview
-from persona_tasks.features.learning.lessons import actions as lessons
-from persona_tasks.features.learning.signals import actions as signals
-from persona_tasks.features.learning.trials import actions as proving
-from persona_tasks.tasks.action import Access, LearningAction
+from collections.abc import Sequence
 
-_FOR_THE_PERSONA = (
-    ("persona_goal.open", rings.open_goal, "Open a goal."),
-    ("persona_goal.start_ring", rings.start, "Start a step, with its lessons and reminders."),
-    ("persona_goal.close_ring", rings.close, "Record a ring's result, and what it adopted."),
-    ("persona_goal.review_ring", rings.review, "Say whether a ring kept to its goal."),
-    ("persona_goal.close", rings.close_goal, "Close a goal with a reflection."),
-    ("persona_goal.get", rings.get, "A ring, a goal with its rings, or all that is open."),
-    ("persona_learn.recall", lessons.recall, "The lessons and excerpts for a query."),
-    ("persona_learn.get", lessons.read, "A lesson with its evidence."),
-    ("persona_learn.signal", signals.raise_signal, "Note something to learn from."),
-    ("persona_learn.investigate", signals.investigate, "Record a signal's cause."),
-    ("persona_learn.propose", lessons.propose, "Propose a lesson."),
-    ("persona_learn.revise", lessons.revise, "Change a lesson, or propose the change."),
-    ("persona_learn.distill", overview.distil, "Start a distillation, or get its batch."),
-    ("persona_learn.inbox", overview.persona_inbox, "List and clean proposals and signals."),
-    ("persona_learn.report", overview.get_report, "The playbook, health or statistics."),
-)
-_FOR_THE_OWNER = (
-    ("lessons.inbox", overview.inbox, "All that waits for the owner's decision."),
-    ("lessons.list", lessons.listing, "Lessons, newest first."),
-    ("lessons.get", lessons.get, "A lesson with its evidence, links, uses and history."),
-    ("lessons.add", lessons.propose, "Add a lesson that is current at once."),
-    ("lessons.revise", lessons.revise, "Change a lesson."),
-    ("lessons.accept", lessons.accept, "Accept proposals and changes."),
-    ("lessons.reject", lessons.reject, "Reject proposals and changes."),
-    ("lessons.recall", lessons.preview_recall, "What a query would recall."),
-    ("lessons.distill", overview.distil, "Start a distillation or a conflict scan."),
-    ("lessons.health", overview.get_health, "Advice, conflicts, trends and settings."),
-    ("goals.list", rings.list_goals, "Goals with their reflections, newest first."),
-    ("rings.list", rings.list_rings, "Rings, newest first."),
-    ("rings.answer", rings.answer, "Approve or refuse a critical ring."),
-    ("rings.judge", rings.judge, "Say whether a ring's result is correct."),
-    ("signals.list", signals.listing, "Signals with their evidence, newest first."),
-    ("signals.investigate", signals.investigate, "Record a signal's cause."),
-    ("signals.judge", signals.judge, "Agree or disagree with a signal's triage."),
-    ("signals.close", signals.close, "Close a signal that teaches nothing."),
-    ("candidates.create", proving.create, "A new text for a skill, an AGENTS.md or a memory hint."),
-    ("candidates.readFile", proving.read_file, "The present text of a skill or an AGENTS.md."),
-    ("candidates.list", proving.listing, "Candidates, newest first, and edit conflicts."),
-    ("candidates.get", proving.get, "A candidate with diff, evidence, trials and later tasks."),
-    ("candidates.publish", proving.publish, "Apply a validated candidate."),
-    ("candidates.revert", proving.revert, "Undo it, keeping later edits."),
-    ("candidates.keep", proving.keep, "Keep it published, although its lesson has changed."),
-    ("candidates.discard", proving.discard, "Drop a draft, or the note of an edit conflict."),
-    ("trials.get", proving.get_trial, "A trial's progress, runs and verdict."),
-    ("trials.cancel", proving.cancel_trial, "Stop a trial. It stays listed."),
-    ("forget.dismiss", overview.dismiss, "Decline the persona's request to forget."),
-)
+from persona_tasks.archive.catalogue.database import Db
+from persona_tasks.archive.catalogue.old import from_old
+from persona_tasks.archive.pack.layout import Notes
+from persona_tasks.contract.caller import Caller
+from persona_tasks.contract.records import Receipt
+from persona_tasks.contract.requests import NewTask
+from persona_tasks.daemon.plugin import Core, Plugin
+from persona_tasks.features.learning import repair
+from persona_tasks.features.learning.actors import Stores
+from persona_tasks.features.learning.files.actions import actions as file_actions
+from persona_tasks.features.learning.forgetting import LearningForgetHooks
+from persona_tasks.features.learning.goals import rings
+from persona_tasks.features.learning.goals.actions import actions as goal_actions
+from persona_tasks.features.learning.inbox.actions import actions as inbox_actions
+from persona_tasks.features.learning.learner import Learner
+from persona_tasks.features.learning.lessons.actions import actions as lesson_actions
+from persona_tasks.features.learning.pages import ROUTES, for_forget_page, for_task_page
+from persona_tasks.features.learning.recall import briefing
+from persona_tasks.features.learning.recall.actions import actions as hook_actions
+from persona_tasks.features.learning.settings import learning_of
+from persona_tasks.features.learning.signals.actions import actions as signal_actions
+from persona_tasks.features.learning.store import LearningStore
+from persona_tasks.features.learning.trials import later_tasks, runs
+from persona_tasks.features.learning.trials.actions import actions as trial_actions
+from persona_tasks.features.learning.trials.conductor import TrialConductor
+from persona_tasks.home import Home
+from persona_tasks.system.jobs import Job, attempt
+from persona_tasks.tasks.action import Call
+from persona_tasks.tasks.intake import Draft
 
-LEARNING_ACTIONS = (
-    *(LearningAction(name, Access.TOOL, do, summary) for name, do, summary in _FOR_THE_PERSONA),
-    *(LearningAction(name, Access.OWNER, do, summary) for name, do, summary in _FOR_THE_OWNER),
-    LearningAction(
-        "trials.preview", Access.SOCKET, proving.preview_trial, "What a trial would run."
-    ),
-    LearningAction("trials.start", Access.SOCKET, proving.start_trial, "Start a trial."),
-    LearningAction("hooks.event", Access.SOCKET, signals.hook, "Tell of a conversation's event."),
-    LearningAction("lessons.import", Access.SOCKET, transfer.import_files, "Propose from files."),
-    LearningAction("lessons.export", Access.SOCKET, transfer.export_files, "Write lessons out."),
-)
+
+class LearningPlugin(LearningForgetHooks, Plugin):
+    actions = (
+        goal_actions,
+        lesson_actions,
+        signal_actions,
+        inbox_actions,
+        hook_actions,
+        trial_actions,
+        file_actions,
+    )
+    pages = ROUTES
+    page_values = {"task.html": for_task_page, "forget.html": for_forget_page}
+
+    def __init__(self, core: Core) -> None:
+        Plugin.__init__(self, core)
+        LearningForgetHooks.__init__(self, core.archive)
+        self._stores = Stores(core.archive, learning_of(core.settings))
+        self._learner = Learner(core.settings, core.archive, core.scheduler)
+        self._conductor = TrialConductor(core.settings, core.archive, core.scheduler)
+        core.dispatcher.provide(self._stores, self._learner, self._conductor)
+        core.dispatcher.provide_for_each_call(LearningStore, self._stores.of_call)
+
+    def jobs(self) -> list[Job]:
+        is_on = learning_of(self.core.settings).enabled
+        return [self._conductor.job, *([self._learner.job] if is_on else [])]
+
+    def caller_of(self, call: Call) -> Caller:
+        return self._stores.with_recalled(call)
+
+    def on_create(self, draft: Draft, request: NewTask, call: Call) -> Draft:
+        worker = draft.receipt.worker
+        is_agent = self.core.scheduler.sites.of_worker(worker).is_agent(worker)
+        return briefing.complete(self._stores.of_call(call), request, draft, is_agent=is_agent)
+
+    def on_consent(self, db: Db, task_id: str, *, allow: bool) -> None:
+        rings.answer_for_task(self._stores.of_call(Call()).tx(db), task_id, allow=allow)
+
+    def before_start(self, receipt: Receipt) -> None:
+        if receipt.run_id:
+            runs.prepare_folders(self.core.archive, receipt)
+            return
+        with attempt("noting a task's guidance"):
+            later_tasks.note_start(self.core.archive, receipt)
+
+    def on_archived(self, task_id: str) -> None:
+        self._learner.job.wake()
+        self._conductor.job.wake()
+
+    @staticmethod
+    def lasting_records(db: Db) -> dict[str, set[str]]:
+        return repair.lasting_records(db)
+
+    @staticmethod
+    def on_salvage(db: Db, home: Home, notes: Sequence[Notes]) -> list[str]:
+        if from_old(home, repair.copy_tables, db):
+            return []
+        return ["Any lessons, goals and signals are lost. A backup would hold them."]
+
+    @staticmethod
+    def on_restore(db: Db, home: Home) -> None:
+        repair.cancel_trials(db)
+
+
+PLUGIN = LearningPlugin

@@ -15,8 +15,8 @@ from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.wire import Shape
 from persona_tasks.features.learning import projects
 from persona_tasks.features.learning.contract.terms import Author
+from persona_tasks.features.learning.settings import Learning
 from persona_tasks.features.learning.tables import id_of, refuse_forgotten
-from persona_tasks.settings import Learning
 
 P = ParamSpec("P")
 T = TypeVar("T")

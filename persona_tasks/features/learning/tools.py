@@ -1,29 +1,15 @@
 """Learning's tools as a model reads them. Every character is paid for in each conversation."""
 
-from persona_tasks.contract.wire import Json
-from persona_tasks.features.learning.contract import terms
-from persona_tasks.tools.schema import FLAG, TEXT, TEXTS, choice, each, text, tool
+from typing import Any
 
-GOAL_ACTIONS = ("open", "start_ring", "close_ring", "review_ring", "close", "get")
-LEARN_ACTIONS = (
-    "recall",
-    "get",
-    "signal",
-    "investigate",
-    "propose",
-    "revise",
-    "distill",
-    "inbox",
-    "report",
-)
+from msgspec import Struct
 
-CREATE_ARGUMENTS: dict[str, Json] = {
-    "doneWhen": text("What counts as done. Opens a ring."),
-    "critical": FLAG | {"description": "Start only once the owner approves."},
-    "brief": FLAG | {"description": "Tell the worker lessons. Agents are told by default."},
-    "goalId": TEXT,
-    "track": choice(terms.Track),
-}
+from persona_tasks.contract.errors import Code, Failure
+from persona_tasks.contract.fitting import does_not_fit, size_of
+from persona_tasks.contract.tools import Tool
+from persona_tasks.contract.wire import Json, to_json
+from persona_tasks.features.learning.contract import requests
+from persona_tasks.features.learning.contract.codes import LEARNING_CODES
 
 _GOAL = """\
 A ring is one step with a doneWhen; a goal groups rings. Close each ring you start.
@@ -47,54 +33,74 @@ if missing it would cause a mistake.
 - distill(mode?); inbox(clean?): ids that teach nothing; report(report?)
 Evidence: {taskId, documentId, from, to} in characters, or {kind, ref, excerpt}."""
 
-_OBJECT: Json = {"type": "object"}
-_CITATION = {
-    **each(TEXT, "taskId documentId ref excerpt"),
-    **each({"type": "integer"}, "from to"),
-    "kind": choice(terms.EvidenceKind),
-    "stance": choice(terms.Stance),
-    "relation": choice(terms.Relation),
-}
-_ONLY_ADDS = {"destructiveHint": False, "openWorldHint": False}
 
-_GOAL_ARGUMENTS = {
-    "action": choice(GOAL_ACTIONS),
-    **each(TEXT, "title goalId ringId task doneWhen assumption reason summary nextFocus"),
-    **each(FLAG, "critical doneWhenMet assumptionBroke affectsFuture"),
-    **each(TEXTS, "findings risks adoptedLessonIds worked failed planGaps doDifferently"),
-    **each(TEXTS, "goodCriteria poorCriteria"),
-    "track": choice(terms.Track),
-    "alignment": choice(terms.Alignment),
-    "conditions": _OBJECT,
-    "evidence": {"type": "array", "items": _OBJECT},  # as persona_learn spells it out
-    "pageCursor": TEXT,
-}
+_OWNERS = Failure(
+    "error", Code.LEARN_OWNER_REQUIRED, "Only the owner can, in their inbox. Tell them."
+)
+_CLIPS = ((10, 6000), (3, 2000), (2, 500), (1, 200), (1, 64), (0, 64))  # items, characters
 
-_LEARN_ARGUMENTS = {
-    "action": choice(LEARN_ACTIONS),
-    **each(TEXT, "query lessonId title statement steps why generalize invalidatesWhen"),
-    **each(TEXT, "context caseSummary goalId ringId reason otherLessonId summary signalId"),
-    **each(TEXT, "behaviour versionUsed pageCursor"),
-    **each(TEXTS, "tags signalIds clean"),
-    **each(FLAG, "history index"),
-    **each(_OBJECT, "conditions match revalidateOn"),
-    **each({"type": "integer"}, "expectedVersion offset"),
-    "evidence": {"type": "array", "items": _OBJECT | {"properties": _CITATION}},
-    "track": choice(terms.Track),
-    "kind": choice((*terms.LessonKind, *terms.SignalKind)),
-    "load": choice(terms.Load),
-    "scope": choice(terms.Scope),
-    "op": choice(terms.Operation),
-    "belief": choice(list(terms.Belief)[1:-1]),
-    "link": choice(terms.LinkType),
-    "target": choice(terms.Target),
-    "cause": choice(terms.Cause),
-    "fixSource": choice(("user", "inference")),
-    "mode": choice(terms.Job),
-    "report": choice(("playbook", "health", "stats")),
-}
 
-LEARNING_TOOLS = {
-    "persona_goal": tool("persona_goal", _GOAL, _GOAL_ARGUMENTS, **_ONLY_ADDS),
-    "persona_learn": tool("persona_learn", _LEARN, _LEARN_ARGUMENTS, **_ONLY_ADDS),
-}
+def _clip(whole: Struct, max_bytes: int) -> Json:
+    """Learning's replies page themselves. This cuts a part that is too large even alone."""
+    reply = to_json(whole)
+    if size_of(reply) <= max_bytes:
+        return reply
+    for items, chars in _CLIPS:
+        cut: Json = _clipped(reply, items, chars) | {"clipped": True}
+        if "offset" in reply and len(reply["statement"]) > chars:
+            cut |= {"statement": reply["statement"][:chars], "nextOffset": reply["offset"] + chars}
+        if size_of(cut) <= max_bytes:
+            return cut
+    raise does_not_fit("The reply", max_bytes)
+
+
+def _clipped(value: Any, items: int, chars: int) -> Any:
+    if isinstance(value, dict):
+        return {name: _clipped(inner, items, chars) for name, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [_clipped(item, items, chars) for item in value[:items]]
+    return value[:chars] + "…" if isinstance(value, str) and len(value) > chars else value
+
+
+def _tool(name: str, description: str, actions: dict[str, type[Struct]]) -> Tool:
+    return Tool(
+        name=name,
+        description=description,
+        requests=actions,
+        hints={"readOnlyHint": False, "destructiveHint": False, "openWorldHint": False},
+        needs_folder=tuple(actions),
+        never_zero=("expectedVersion", "to"),
+        refusals={"accept": _OWNERS, "approve": _OWNERS},
+        codes=LEARNING_CODES,
+        id_kinds=("lesson", "change", "goal", "ring", "signal"),
+        fit=_clip,
+    )
+
+
+PERSONA_GOAL = _tool(
+    "persona_goal",
+    _GOAL,
+    {
+        "open": requests.OpenGoal,
+        "start_ring": requests.StartRing,
+        "close_ring": requests.CloseRing,
+        "review_ring": requests.ReviewRing,
+        "close": requests.CloseGoal,
+        "get": requests.GetGoal,
+    },
+)
+PERSONA_LEARN = _tool(
+    "persona_learn",
+    _LEARN,
+    {
+        "recall": requests.Recall,
+        "get": requests.ReadLesson,
+        "signal": requests.RaiseSignal,
+        "investigate": requests.Investigate,
+        "propose": requests.Propose,
+        "revise": requests.Revise,
+        "distill": requests.Distil,
+        "inbox": requests.PersonaInbox,
+        "report": requests.GetReport,
+    },
+)

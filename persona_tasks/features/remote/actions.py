@@ -1,12 +1,17 @@
 """The action that shows remote machines."""
 
-from persona_tasks.contract.requests import Nothing
+from persona_tasks.features.remote.cluster import ClusterWatch
 from persona_tasks.features.remote.contract import Cluster, QueueInfo
-from persona_tasks.tasks.context import Context
+from persona_tasks.settings import Settings
+from persona_tasks.tasks.action import Actions
+
+actions = Actions()
 
 
-async def listing(context: Context, _: Nothing) -> Cluster:
-    remote, queues = context.scheduler.remote, context.settings.queues
+@actions.add(owner="machines.list", repeatable=True)
+async def listing(settings: Settings, remote: ClusterWatch) -> Cluster:
+    """Which queues have machines."""
+    queues = settings.queues
     if queues:
         await remote.check_temporal()
     machines = remote.machines()

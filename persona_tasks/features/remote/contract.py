@@ -94,12 +94,6 @@ class FileAnswer(Request, frozen=True):
     problem: Annotated[str, Meta(max_length=300)] | None = None
 
 
-class Whereabouts(Shape, frozen=True):
-    queue: str
-    machine: str | None  # None until one has claimed the task
-    problem: str | None  # why it waits, or cannot be followed
-
-
 class MachineInfo(Shape, frozen=True):
     name: str
     queues: list[str]

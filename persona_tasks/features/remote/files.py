@@ -45,7 +45,7 @@ class FileRequests:
 
     async def snapshot(self, receipt: Receipt, path: str) -> int:
         """Store the file and return its ordinal. It is checked whole before it enters the pack."""
-        claimed = self._archive.catalogue.read(claims.find, receipt.task_id)
+        claimed = await run_sync(self._archive.catalogue.read, claims.find, receipt.task_id)
         if claimed is None:
             raise TaskError(Code.ARTIFACT_PATH, "No machine has run this task, so it has no files.")
         place = await run_sync(place_of, self._archive, receipt)

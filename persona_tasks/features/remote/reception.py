@@ -29,15 +29,15 @@ from persona_tasks.features.remote.contract import (
     Sync,
     Upload,
 )
-from persona_tasks.features.remote.files import FileRequests, place_of
+from persona_tasks.features.remote.files import place_of
 from persona_tasks.features.remote.shared import upload_digest
-from persona_tasks.features.remote.site import Watched, allowed_seconds, is_given_up
+from persona_tasks.features.remote.site import RemoteSite, Watched, allowed_seconds
 from persona_tasks.runner import approvals
 from persona_tasks.runner.folder import RunFolder, Session
 from persona_tasks.settings import Settings
 from persona_tasks.system.disk import remove_tree, replacing, sync_file, sync_folder, write_at
 from persona_tasks.tasks.scheduler import Scheduler
-from persona_tasks.tasks.states import ENDING_MOVES, TERMINAL, Move
+from persona_tasks.tasks.states import ENDING_MOVES, TERMINAL, Move, is_given_up
 from persona_tasks.tasks.tracker import change
 
 _ERASED_AT_ONCE = 100
@@ -45,13 +45,15 @@ _MESSAGE_CHARS = 500
 
 
 class Reception:
-    def __init__(self, settings: Settings, archive: Archive, scheduler: Scheduler) -> None:
-        self.files = FileRequests(archive)
+    def __init__(
+        self, settings: Settings, archive: Archive, scheduler: Scheduler, site: RemoteSite
+    ) -> None:
+        self.files = site.files
         self._settings = settings
         self._archive = archive
         self._scheduler = scheduler
         self._tracker = scheduler.tracker
-        self._remote = scheduler.remote
+        self._site = site
 
     async def claim(self, machine_id: str, request: Claim) -> Assignment:
         """It commits before the prompt leaves, and only once, whatever Temporal delivers."""
@@ -64,24 +66,24 @@ class Reception:
         def turn(db: Db) -> None:
             if claims.find(db, task_id) == wanted:
                 return
-            if self._remote.is_closed:
+            if self._site.is_closed:
                 raise TaskError(Code.HOST_UNAVAILABLE, "The daemon is stopping.")
             row, earlier = rows.get(db, task_id), claims.find(db, receipt.parent_task_id or "")
             is_open = row.status is Status.QUEUED and not (row.held or row.cancel_requested_at)
-            is_open = is_open and task_id not in self._remote.stranded
+            is_open = is_open and task_id not in self._site.stranded
             if not (receipt.queue and is_open) or (earlier and earlier.machine_id != machine_id):
                 raise TaskError(Code.FORBIDDEN, f"{task_id} is not open to this machine's claim.")
             claims.add(db, [wanted])
             change(db, task_id, Move.PREPARE)
             change(db, task_id, Move.START)
 
-        async with self._remote.claiming:
+        async with self._site.claiming:
             await run_sync(archive.catalogue.write, turn)
         if task.pack.notes.claimed is None:
             await run_sync(task.note, Notes(started_at=ids.now(), claimed=wanted))
             with self._in_folder(task_id):
                 pass  # the folder tells `stop` of the run when no daemon is there
-        if watched := self._remote.watched.get(task_id):
+        if watched := self._site.watched.get(task_id):
             watched.offering.cancel()
         self._note_news(task_id)
         self._tracker.announce()
@@ -98,7 +100,7 @@ class Reception:
     async def upload(self, machine_id: str, request: Upload, data: bytes) -> Progress:
         """Only the bytes at the cursor count. For any others, the reply says where that is."""
         task_id, part = request.task_id, request.part
-        if (watched := self._undelivered(machine_id, task_id)) is None:
+        if (watched := await self._undelivered(machine_id, task_id)) is None:
             return Progress({}, is_delivered=True)
         if await run_sync(upload_digest, task_id, part, request.offset, data) != request.sha256:
             raise TaskError(Code.SOURCE_CHANGED, "The upload fails its SHA-256. Send it again.")
@@ -114,14 +116,14 @@ class Reception:
         return Progress(dict(cursors))
 
     async def end(self, machine_id: str, request: End) -> Progress:
-        if (watched := self._undelivered(machine_id, request.task_id)) is None:
+        if (watched := await self._undelivered(machine_id, request.task_id)) is None:
             return Progress({}, is_delivered=True)
         if request.ending.status not in ENDING_MOVES:
             raise TaskError(Code.INVALID, f"No run ends as {request.ending.status}.")
         async with watched.uploading:
             cursors = await self._cursors(request.task_id, watched)
             is_whole = all(cursors[part] >= size for part, size in request.sizes.items())
-            if is_whole and self._undelivered(machine_id, request.task_id):
+            if is_whole and await self._undelivered(machine_id, request.task_id):
                 await run_sync(self._store_end, request)
         self._note_news(request.task_id)
         return Progress(dict(cursors), is_delivered=is_whole)
@@ -130,7 +132,7 @@ class Reception:
         errands, returned = await run_sync(self._reconcile, machine_id, request)
         for task_id in returned:
             await self._scheduler.reopen(task_id)
-        self._remote.hear_machine(machine_id, request)
+        self._site.cluster.hear_machine(machine_id, request)
         return msgspec.structs.replace(errands, files=self.files.take(machine_id))
 
     def _reconcile(self, machine_id: str, request: Sync) -> tuple[Errands, list[str]]:
@@ -145,7 +147,7 @@ class Reception:
             if task_id in self._archive.tombstones:
                 erase.append(task_id)
             elif row and claimed and claimed.machine_id == machine_id:
-                self._remote.hear(task_id)
+                self._site.hear(task_id)
                 if row.cancel_requested_at:
                     stop.append(task_id)
                 if is_given_up(row):
@@ -155,29 +157,29 @@ class Reception:
 
     def _mirror_approvals(self, task_id: str, asked: list[Approval]) -> list[Answered]:
         """Post the machine's open requests here, and return the owner's answers to them."""
-        folder, answers = self._remote.folder(task_id), []
+        folder, answers = self._site.folder(task_id), []
         posted = approvals.open_ids(folder)
         for approval_id in posted - {each.approval_id for each in asked}:
             approvals.withdraw(folder, approval_id)
         for approval in asked:
             if (allowed := approvals.answer_of(folder, approval.approval_id)) is not None:
                 answers.append(Answered(approval.approval_id, task_id, allowed))
-            elif approval.approval_id not in posted and task_id in self._remote.watched:
+            elif approval.approval_id not in posted and task_id in self._site.watched:
                 with self._in_folder(task_id):
                     approvals.post(folder, approval)
         return answers
 
-    def _undelivered(self, machine_id: str, task_id: str) -> Watched | None:
+    async def _undelivered(self, machine_id: str, task_id: str) -> Watched | None:
         """None once the daemon has all of the run."""
         self._archive.tombstones.refuse(task_id)
-        claimed = self._archive.catalogue.read(claims.find, task_id)
+        claimed = await run_sync(self._archive.catalogue.read, claims.find, task_id)
         if claimed is None or claimed.machine_id != machine_id:
             raise TaskError(Code.FORBIDDEN, f"This machine has not claimed {task_id}.")
-        row = self._archive.row(task_id)
-        if row.status in TERMINAL or self._remote.folder(task_id).end.exists():
+        row = await self._tracker.row(task_id)
+        if row.status in TERMINAL or self._site.folder(task_id).end.exists():
             return None
-        if watched := self._remote.watched.get(task_id):
-            self._remote.hear(task_id)  # so that it is not given up in the middle of this call
+        if watched := self._site.watched.get(task_id):
+            self._site.hear(task_id)  # so that it is not given up in the middle of this call
             return watched
         if row.sealed and row.capture is CaptureState.INCOMPLETE and not is_given_up(row):
             return None
@@ -191,8 +193,8 @@ class Reception:
         return watched.cursors
 
     def _note_news(self, task_id: str) -> None:
-        self._remote.hear(task_id)
-        if watched := self._remote.watched.get(task_id):
+        self._site.hear(task_id)
+        if watched := self._site.watched.get(task_id):
             watched.wake()
 
     def _write(self, request: Upload, data: bytes) -> None:
@@ -221,7 +223,7 @@ class Reception:
     @contextlib.contextmanager
     def _in_folder(self, task_id: str) -> Iterator[RunFolder]:
         """A forget may remove the folder at any moment, and a late write must not bring it back."""
-        folder = self._remote.folder(task_id)
+        folder = self._site.folder(task_id)
         try:
             folder.path.mkdir(mode=0o700, exist_ok=True)
             yield folder

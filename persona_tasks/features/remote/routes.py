@@ -18,8 +18,11 @@ from persona_tasks.contract.access import Role
 from persona_tasks.contract.errors import Code, TaskError, storage_error
 from persona_tasks.contract.wire import MAX_REQUEST_BYTES, convert, decode_body
 from persona_tasks.features.remote import contract
+from persona_tasks.features.remote.cluster import ClusterWatch
+from persona_tasks.features.remote.reception import Reception
+from persona_tasks.features.remote.settings import temporal_of
 from persona_tasks.features.remote.shared import is_exposed, machine_id_of, own_version
-from persona_tasks.tasks.context import Context
+from persona_tasks.settings import Settings
 
 T = TypeVar("T")
 
@@ -28,9 +31,9 @@ _Handler = Callable[[str, Request], Awaitable[object]]
 _SHORTEST_KEY = 32
 
 
-def machine_routes(context: Context) -> list[GuardedRoute]:
-    reception = context.reception
-
+def machine_routes(
+    settings: Settings, reception: Reception, cluster: ClusterWatch
+) -> list[GuardedRoute]:
     async def claim(machine_id: str, request: Request) -> object:
         return await reception.claim(machine_id, await _body(request, contract.Claim))
 
@@ -52,16 +55,21 @@ def machine_routes(context: Context) -> list[GuardedRoute]:
 
     return [
         GuardedRoute(
-            "POST", f"{contract.ROUTE}/{each.__name__}", _endpoint(context, each), [Role.WORKER]
+            "POST",
+            f"{contract.ROUTE}/{each.__name__}",
+            _endpoint(settings, cluster, each),
+            [Role.WORKER],
         )
         for each in (claim, sync, end, upload, file)
     ]
 
 
-def _endpoint(context: Context, handler: _Handler) -> Callable[[Request], Awaitable[Response]]:
+def _endpoint(
+    settings: Settings, cluster: ClusterWatch, handler: _Handler
+) -> Callable[[Request], Awaitable[Response]]:
     async def endpoint(request: Request) -> Response:
         try:
-            return json_response(await handler(_machine_id(context, request), request))
+            return json_response(await handler(_machine_id(settings, cluster, request), request))
         except (OSError, sqlite3.OperationalError) as error:
             return failure_response(storage_error(error))
         except Exception as error:
@@ -70,19 +78,22 @@ def _endpoint(context: Context, handler: _Handler) -> Callable[[Request], Awaita
     return endpoint
 
 
-def _machine_id(context: Context, request: Request) -> str:
+def _machine_id(settings: Settings, cluster: ClusterWatch, request: Request) -> str:
     """The version comes first, since another one may mean anything by the rest."""
     theirs = request.headers.get(contract.VERSION_HEADER, "no version")[:80]
-    settings, problem = context.settings, None
+    problem = None
     if not theirs.startswith(f"protocol {contract.PROTOCOL} "):
         problem = f"A machine has {theirs}, and the daemon {own_version()}. Upgrade the older."
-    elif _is_in_the_clear(request, settings.public_url) and not settings.temporal.allow_plain_http:
+    elif (
+        _is_in_the_clear(request, settings.public_url)
+        and not temporal_of(settings).allow_plain_http
+    ):
         problem = (
             "A machine calls over plain HTTP from beyond loopback. Put the daemon behind TLS, "
             "or set allow_plain_http = true under its [temporal]."
         )
     if problem:
-        context.scheduler.remote.turned_away = problem
+        cluster.turned_away = problem
         raise TaskError(Code.INVALID, problem)
     key = request.headers.get(contract.KEY_HEADER, "")
     if len(key) < _SHORTEST_KEY:

@@ -12,8 +12,9 @@ from temporalio.common import RetryPolicy, WorkflowIDConflictPolicy
 from temporalio.service import RPCError, RPCStatusCode, TLSConfig
 
 from persona_tasks.contract.errors import TaskError
+from persona_tasks.features.remote.settings import TEMPORAL_KEY, Temporal
 from persona_tasks.home import Home
-from persona_tasks.settings import TEMPORAL_KEY, Temporal, passed_variables
+from persona_tasks.system.keys_file import passed_variables
 
 ACTIVITY = "run-task"
 

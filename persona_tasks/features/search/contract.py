@@ -1,9 +1,10 @@
 """The shapes of a search."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from msgspec import UNSET, Meta, UnsetType
+from msgspec import UNSET, Meta, UnsetType, structs
 
+from persona_tasks.contract.arguments import about
 from persona_tasks.contract.wire import Request, Shape, TaskId
 
 SearchedKind = Literal[
@@ -12,9 +13,13 @@ SearchedKind = Literal[
 
 
 class Search(Request, frozen=True):
-    query: Annotated[str, Meta(min_length=1, max_length=1000)]
+    query: Annotated[
+        str,
+        Meta(min_length=1, max_length=1000),
+        about('Words or a question, in any language. A "quoted phrase" must match.'),
+    ]
     task_id: TaskId | None = None
-    kind: SearchedKind | None = None
+    kind: Annotated[SearchedKind | None, about("Search only these.")] = None
     limit: Annotated[int, Meta(ge=1, le=20)] = 5
 
 
@@ -33,3 +38,10 @@ class Hit(Shape, frozen=True, kw_only=True):
 class Hits(Shape, frozen=True):
     hits: list[Hit]
     index_complete: bool
+    hits_complete: bool | UnsetType = UNSET  # false if some did not fit in the reply
+
+    def part_count(self) -> int:
+        return len(self.hits)
+
+    def first_parts(self, count: int) -> Self:
+        return structs.replace(self, hits=self.hits[:count], hits_complete=False)

@@ -14,7 +14,7 @@ from persona_tasks.contract.errors import TaskError
 from persona_tasks.contract.limits import KIB
 from persona_tasks.features.search.index import SearchIndex
 from persona_tasks.features.search.passages import DOCUMENT, read_batches
-from persona_tasks.system import jobs
+from persona_tasks.system.jobs import Job
 
 _REST_SECONDS = 2
 _RETRY_SECONDS = 30
@@ -24,16 +24,26 @@ _WORTH_A_PROCESS_BYTES = 256 * KIB
 
 
 class Indexer:
-    def __init__(self, archive: Archive, index: SearchIndex) -> None:
+    def __init__(
+        self, archive: Archive, index: SearchIndex, is_capturing: Callable[[], bool]
+    ) -> None:
         self.index = index
+        self.job = Job(
+            "indexing",
+            self._round,
+            _REST_SECONDS,
+            first_pause_seconds=_REST_SECONDS,
+            retry_seconds=_RETRY_SECONDS,
+        )
+        self._is_capturing = is_capturing
         self._archive = archive
         self._pending: dict[str, None] = {}  # a set that keeps its order
-        self._is_idle = self._has_scanned = False
-        self._wake, self._caught_up = anyio.Event(), anyio.Event()
+        self._has_scanned = False
+        self._is_idle = True  # false while it works on tasks that it took from the pending ones
 
     @property
     def is_complete(self) -> bool:
-        return self._is_idle and not (self._pending or self.index.orphaned)
+        return self._has_scanned and self._is_idle and not (self._pending or self.index.orphaned)
 
     def note(self, task_ids: Iterable[str]) -> None:
         """These tasks may have new documents."""
@@ -41,32 +51,26 @@ class Indexer:
 
     async def catch_up(self, seconds: float) -> None:
         if not self.is_complete:
-            self._wake.set()
-            with anyio.move_on_after(seconds):
-                await self._caught_up.wait()
+            await self.job.catch_up(seconds)
 
-    async def keep_indexing(self, is_capturing: Callable[[], bool]) -> None:
-        rest = _REST_SECONDS
-        while True:
-            with anyio.move_on_after(rest):
-                await self._wake.wait()
-            self._is_idle = False
-            with jobs.attempt("indexing"):
-                await self._work(is_capturing)
-                self._is_idle = True
-            self._has_scanned &= self._is_idle  # a failure may have lost what was pending
-            rest = _REST_SECONDS if self._is_idle else _RETRY_SECONDS
-            self._caught_up.set()
-            self._wake, self._caught_up = anyio.Event(), anyio.Event()
+    async def _round(self) -> None:
+        try:
+            await self._work()
+        except Exception:
+            self._has_scanned = False  # the failure may have lost what was pending
+            raise
+        finally:
+            self._is_idle = True
 
-    async def _work(self, is_capturing: Callable[[], bool]) -> None:
+    async def _work(self) -> None:
         if not self._has_scanned:
             self.note(await run_sync(self._scan))
             self._has_scanned = True
         while self._pending or self.index.orphaned:
             with anyio.move_on_after(_GIVE_WAY_SECONDS):
-                while is_capturing() and not self._wake.is_set():  # unless a search is waiting
+                while self._is_capturing() and not self.job.waiting:  # unless a search waits
                     await anyio.sleep(0.05)
+            self._is_idle = False
             while self.index.orphaned:
                 self.note([self.index.orphaned.pop()])
             # The latest news first, so that a rebuild does not keep a new task waiting.

@@ -15,6 +15,7 @@ from persona_tasks.features.webhook import notices
 from persona_tasks.features.webhook.notices import Notice
 from persona_tasks.settings import LOOPBACK
 from persona_tasks.system import jobs
+from persona_tasks.system.jobs import Job
 
 _RETRY_SECONDS = (1, 5, 30, 300, 1800, 7200, 18_000, 36_000, 36_000)
 _ANSWER_SECONDS = 15
@@ -27,26 +28,27 @@ class Webhook:
         self._url = url
         self._secret = secret
         self._archive = archive
+        self.job = Job(
+            "sending notices to the webhook",
+            self._send_due,
+            _POLL_SECONDS,
+            retry_seconds=_ANSWER_SECONDS,
+        )
 
-    async def keep_sending(self) -> None:
+    async def _send_due(self) -> None:
+        if not (due := await run_sync(self._due)):
+            return
         may_use_proxy = httpx2.URL(self._url).host not in LOOPBACK
-        while True:
-            with jobs.attempt("sending notices to the webhook"):
-                async with httpx2.AsyncClient(
-                    timeout=_ANSWER_SECONDS, trust_env=may_use_proxy
-                ) as client:
-                    while True:
-                        await self._send_due(client)
-            await anyio.sleep(_ANSWER_SECONDS)
+        async with httpx2.AsyncClient(timeout=_ANSWER_SECONDS, trust_env=may_use_proxy) as client:
+            while due:
+                async with anyio.create_task_group() as sending:
+                    for notice in due:
+                        sending.start_soon(self._attempt, client, notice)
+                due = await run_sync(self._due)
 
-    async def _send_due(self, client: httpx2.AsyncClient) -> None:
+    def _due(self) -> list[Notice]:
         waiting = self._archive.catalogue.read(notices.earliest, _AT_ONCE)
-        due = [notice for notice in waiting if notice.due_at <= ids.now()]
-        async with anyio.create_task_group() as sending:
-            for notice in due:
-                sending.start_soon(self._attempt, client, notice)
-        if not due:
-            await anyio.sleep(_POLL_SECONDS)
+        return [notice for notice in waiting if notice.due_at <= ids.now()]
 
     async def _attempt(self, client: httpx2.AsyncClient, notice: Notice) -> None:
         write = self._archive.catalogue.write

@@ -1,11 +1,24 @@
 """Any program: the prompt goes to its stdin, and exit code 0 means completed."""
 
+from typing import ClassVar, Literal
+
 from persona_tasks.capture.formats.interpret import RESULT, Interpreter
 from persona_tasks.capture.formats.steps import Step, StepRole
 from persona_tasks.contract.records import Ending
 from persona_tasks.runner.process import WorkerProcess
-from persona_tasks.runner.run import COMPLETED, Run, failed
-from persona_tasks.settings import CommandWorker
+from persona_tasks.runner.run import COMPLETED, Driver, Run, failed
+from persona_tasks.runner.worker import ProgramWorker
+
+
+class CommandWorker(ProgramWorker, frozen=True, kw_only=True, tag="command"):
+    default_description: ClassVar[str] = "A program that reads the prompt"
+
+    # with `text`, stdout is the report; with `jsonl`, the `result` of the last line whose `type` is
+    # `result`, or else the last message in a known agent's format
+    output: Literal["text", "jsonl"] = "text"
+
+    def start(self, run: Run) -> Driver:
+        return CommandDriver(run, self)
 
 
 class CommandDriver:

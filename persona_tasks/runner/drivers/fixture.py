@@ -1,18 +1,24 @@
 """Plays a recorded JSONL file as if a worker printed it."""
 
+import codecs
+import os
+from typing import Annotated, ClassVar, Self
+
 import anyio
-from msgspec import structs
+from msgspec import Meta, structs
 from zstandard import ZstdError
 
 from persona_tasks.capture.formats.interpret import Interpreter
 from persona_tasks.capture.formats.session import Course
+from persona_tasks.contract.config import Text
 from persona_tasks.contract.errors import Code
 from persona_tasks.contract.records import Ending
 from persona_tasks.contract.terms import Channel, Status, StopReason
+from persona_tasks.home import Home
 from persona_tasks.runner import recording
-from persona_tasks.runner.run import COMPLETED, Run, failed
+from persona_tasks.runner.run import COMPLETED, Driver, Run, failed
 from persona_tasks.runner.spool import LineSplitter
-from persona_tasks.settings import FixtureWorker
+from persona_tasks.runner.worker import Worker, beside_settings, unavailable
 
 _ENDINGS = {
     None: failed("The recorded session broke off before its last turn ended."),
@@ -22,6 +28,25 @@ _ENDINGS = {
     ),
 }
 _DAMAGED = failed("The compressed recording is damaged or cut short.", code=Code.INVALID)
+
+
+class FixtureWorker(Worker, frozen=True, kw_only=True, tag="fixture"):
+    default_description: ClassVar[str] = "Plays a recording, whatever the prompt"
+
+    path: Text  # the JSONL file to play, one event a line
+    delay_seconds: Annotated[float, Meta(ge=0, le=3600)] = 0  # a pause after each event
+
+    def resolve(self, home: Home) -> Self:
+        path = beside_settings(self.path, home)
+        if not os.path.isfile(path) or not os.access(path, os.R_OK):
+            raise unavailable("The recording is not a readable file. Check its path.")
+        with path.open("rb") as file:
+            if file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+                raise unavailable("The recording is UTF-16. Save it as UTF-8.")
+        return structs.replace(self, path=str(path))
+
+    def start(self, run: Run) -> Driver:
+        return FixtureDriver(run, self)
 
 
 class FixtureDriver:

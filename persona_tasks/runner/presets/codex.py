@@ -6,10 +6,10 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-import tomlkit
 from dotenv import dotenv_values
 
 from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.runner.presets.preset import Preset
 from persona_tasks.runner.presets.private_home import PrivateHome, users_folder
 
 _LINKED = (
@@ -58,6 +58,8 @@ def further_variables(environment: dict[str, str]) -> dict[str, str]:
 
 
 def prepare_home(home: PrivateHome) -> None:
+    import tomlkit  # every runner loads this file, and only the daemon writes settings
+
     folder, private = _users_folder(), home.folder(".codex")
     for name in _LINKED:
         home.link(f".codex/{name}", folder / name)
@@ -113,3 +115,16 @@ def _table(outer: dict[str, Any], key: str) -> dict[str, Any]:
 
 def _users_folder() -> Path:
     return users_folder("CODEX_HOME", ".codex")
+
+
+PRESET = Preset(
+    settings={
+        "command": ["codex-acp"],
+        "pass_env": ["CODEX_API_KEY", "OPENAI_API_KEY"],
+        "env": {"NO_BROWSER": "1", "INITIAL_AGENT_MODE": "workspace-write"},
+        "description": "Codex: a coding agent with shell and file tools",
+    },
+    install="npm install -g @agentclientprotocol/codex-acp",
+    prepare_home=prepare_home,
+    further_variables=further_variables,
+)

@@ -5,6 +5,7 @@ import os
 import re
 from pathlib import Path
 
+from persona_tasks.runner.presets.preset import Preset
 from persona_tasks.runner.presets.private_home import PrivateHome, users_folder
 from persona_tasks.system import variables
 
@@ -46,3 +47,20 @@ def _mirror(home: PrivateHome, name: str, folder: Path) -> None:
 
 def _in_json(path: Path) -> bytes:
     return os.fsencode(json.dumps(str(path), ensure_ascii=False)[1:-1])
+
+
+PRESET = Preset(
+    settings={
+        "command": ["opencode", "acp"],
+        "env": {
+            "OPENCODE_DISABLE_AUTOUPDATE": "1",
+            # Nobody sees a session's title, and OpenCode does not count the tokens that it takes.
+            "OPENCODE_CONFIG_CONTENT": '{"agent": {"title": {"disable": true}}}',
+        },
+        "startup_timeout_seconds": 60,
+        "description": "OpenCode: a coding agent with shell and file tools",
+    },
+    install="npm install -g opencode-ai",
+    prepare_home=prepare_home,
+    further_variables=further_variables,
+)

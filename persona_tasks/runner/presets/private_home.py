@@ -12,13 +12,16 @@ def users_folder(variable: str, default: str) -> Path:
 
 
 class PrivateHome:
-    """A follow-up's is a copy of what an earlier worker left, so no link in it is followed."""
+    """Writes into a worker's home, following no link: a follow-up's is what a worker left."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
 
     def link(self, name: str, original: Path) -> None:
-        """A sign-in is linked, so that a token which the worker refreshes is the user's too."""
+        """Give the worker one of the user's files or folders.
+
+        It is linked, not copied, so that a refreshed token reaches the user's own file.
+        """
         if original.exists():
             self._cleared(name).symlink_to(original)
 

@@ -12,32 +12,43 @@ from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.replies import extend
 from persona_tasks.contract.terms import Status
 from persona_tasks.contract.wire import Json
-from persona_tasks.features.remote.files import place_of
-from persona_tasks.tasks.cards import card, cards, owner_card
-from persona_tasks.tasks.context import Context
+from persona_tasks.tasks.action import Actions
+from persona_tasks.tasks.cards import Cards
+from persona_tasks.tasks.scheduler import Scheduler
 
 _DEFAULT_DOCUMENTS = 10
 _TROUBLED_TASKS = 5
 _TROUBLED_MS = 86_400_000
 
 
-def list_page(context: Context, request: requests.ListPage) -> replies.CardPage:
-    archive = context.archive
+actions = Actions()
+
+
+@actions.add(tool="persona_task.list", repeatable=True)
+def list_page(archive: Archive, cards: Cards, request: requests.ListPage) -> replies.CardPage:
+    """Cards, newest first."""
     task_ids, total, cursor = _page(archive, request.limit, request.page_cursor, request.status)
-    return replies.CardPage(cards(context, task_ids), total, cursor is None, cursor)
+    return replies.CardPage(list(map(cards.card, task_ids)), total, cursor is None, cursor)
 
 
-def owner_list_page(context: Context, request: requests.OwnerListPage) -> replies.OwnerCardPage:
-    archive = context.archive
+@actions.add(owner="tasks.list", repeatable=True)
+def owner_list_page(
+    archive: Archive, cards: Cards, request: requests.OwnerListPage
+) -> replies.OwnerCardPage:
+    """Cards, newest first."""
     task_ids, total, cursor = _page(
         archive, request.limit, request.cursor, request.status, request.worker
     )
-    items = [owner_card(context, task_id) for task_id in task_ids]
+    items = [cards.owner_card(task_id) for task_id in task_ids]
     return replies.OwnerCardPage(items, total, cursor is None, cursor)
 
 
-def overview(context: Context, request: requests.GetOverview) -> replies.Overview:
-    read, scheduler = context.archive.catalogue.read, context.scheduler
+@actions.add(owner="tasks.overview", repeatable=True)
+def overview(
+    archive: Archive, scheduler: Scheduler, cards: Cards, request: requests.GetOverview
+) -> replies.Overview:
+    """Counts, and the tasks that stand out."""
+    read = archive.catalogue.read
     asking = list(filter(scheduler.tracker.approvals, scheduler.active_task_ids))
     troubled = read(rows.troubled, ids.now() - _TROUBLED_MS, _TROUBLED_TASKS)
     largest, document_bytes = [], 0
@@ -47,33 +58,41 @@ def overview(context: Context, request: requests.GetOverview) -> replies.Overvie
     return replies.Overview(
         counts={status: read(rows.sums, status).tasks for status in Status},
         needing_attention=[
-            owner_card(context, task_id)
+            cards.owner_card(task_id)
             for task_id in dict.fromkeys([*asking, *(row.task_id for row in troubled)])
         ],
-        largest=[owner_card(context, row.task_id) for row in largest],
+        largest=[cards.owner_card(row.task_id) for row in largest],
         largest_document_bytes=document_bytes,
     )
 
 
-async def status(context: Context, request: requests.GetStatus) -> replies.TaskStatus:
-    archive, task_id = context.archive, request.task_id
+@actions.add(tool="persona_task.status", repeatable=True)
+async def status(
+    archive: Archive, scheduler: Scheduler, cards: Cards, request: requests.GetStatus
+) -> replies.TaskStatus:
+    """A card, and its documents if asked.
+
+    Give `documentOffset` or `documentLimit` for the list of documents.
+    """
+    task_id = request.task_id
     if request.refresh:
-        await context.scheduler.refresh(task_id)
-    await context.scheduler.tracker.wait_until_ready(task_id, request.wait_seconds)
-    current, listed = await run_sync(card, context, task_id), {}
+        await scheduler.refresh(task_id)
+    await scheduler.tracker.wait_until_ready(task_id, request.wait_seconds)
+    current, listed = await run_sync(cards.card, task_id), {}
     if request.document_offset is not None or request.document_limit is not None:
         offset, limit = request.document_offset or 0, request.document_limit or _DEFAULT_DOCUMENTS
         listed = await run_sync(_documents, archive, task_id, offset, limit)
     return extend(current, replies.TaskStatus, **listed)
 
 
-def get(context: Context, request: requests.GetTask) -> replies.TaskDetail:
-    archive, host, task_id = context.archive, context.scheduler.host, request.task_id
-    current, task = owner_card(context, task_id), archive.task(task_id)
-    workspace = str(host.workspace(task.receipt))
-    if task.receipt.queue:  # within the remote machine's home, which the daemon does not know
-        place = place_of(archive, task.receipt)
-        workspace = place.workspace or f"machine/scratch/{place.scratch_task_id}"
+@actions.add(owner="tasks.get", repeatable=True)
+def get(
+    archive: Archive, scheduler: Scheduler, cards: Cards, request: requests.GetTask
+) -> replies.TaskDetail:
+    """A card with documents, sizes and sources."""
+    task_id = request.task_id
+    current, task = cards.owner_card(task_id), archive.task(task_id)
+    workspace = scheduler.sites.of_task(task.receipt).workspace(task.receipt)
     retained = [
         replies.RetainedRange(record, ids.document_id(task_id, span.ordinal), span.start, span.end)
         for record, span in (task.pack.notes.retained or {}).items()
@@ -83,14 +102,16 @@ def get(context: Context, request: requests.GetTask) -> replies.TaskDetail:
         replies.TaskDetail,
         **_documents(archive, task_id, request.document_offset, request.document_limit),
         retained=retained,
-        stored_bytes=task.pack.end + host.stored_bytes(task_id),
+        stored_bytes=task.pack.end + scheduler.runners.stored_bytes(task_id),
         source_refs=task.receipt.source_refs,
         source_record_ids=task.receipt.source_record_ids,
     )
 
 
-def files(context: Context, request: requests.GetFiles) -> replies.FilePage:
-    reader = context.archive.task(request.task_id).reader()
+@actions.add(owner="tasks.files", repeatable=True)
+def files(archive: Archive, request: requests.GetFiles) -> replies.FilePage:
+    """A task's documents that are not events."""
+    reader = archive.task(request.task_id).reader()
     items = list(map(reader.describe, islice(reader.files(request.offset), request.limit)))
     total, end = reader.totals.documents - reader.totals.events, request.offset + len(items)
     return replies.FilePage(items, total, end if end < total else None)

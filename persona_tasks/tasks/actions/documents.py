@@ -6,17 +6,26 @@ from itertools import islice
 from anyio.to_thread import run_sync
 
 from persona_tasks.archive.pack.reader import Document, Reader
-from persona_tasks.capture.snapshot import snapshot_file
+from persona_tasks.archive.store import Archive
 from persona_tasks.contract import replies, requests
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.replies import extend
-from persona_tasks.tasks.context import Context
+from persona_tasks.tasks.action import Actions
+from persona_tasks.tasks.scheduler import Scheduler
 
 _PREVIEW_CHARS = 4000
 
 
-def read(context: Context, request: requests.Read) -> replies.TextPage:
-    reader = context.archive.task(request.task_id).reader()
+actions = Actions()
+
+
+@actions.add(tool="persona_task.read", owner="tasks.read", repeatable=True)
+def read(archive: Archive, request: requests.Read) -> replies.TextPage:
+    """A page of a document's text.
+
+    A binary document has `text: null` and `binary: true`.
+    """
+    reader = archive.task(request.task_id).reader()
     document, descriptor = checked(reader, request.document_id, request.expected_sha256)
     text, next_offset = None, None
     if descriptor.chars is not None:
@@ -36,8 +45,10 @@ def read(context: Context, request: requests.Read) -> replies.TextPage:
     )
 
 
-def read_chunk(context: Context, request: requests.ReadChunk) -> replies.BytePage:
-    reader = context.archive.task(request.task_id).reader()
+@actions.add(owner="tasks.readChunk", repeatable=True)
+def read_chunk(archive: Archive, request: requests.ReadChunk) -> replies.BytePage:
+    """A range of a document's bytes."""
+    reader = archive.task(request.task_id).reader()
     document, descriptor = checked(reader, request.document_id, request.sha256)
     _check_offset(request.offset, descriptor.bytes, "bytes")
     data = reader.read(document, request.offset, request.offset + request.max_bytes)
@@ -53,8 +64,13 @@ def read_chunk(context: Context, request: requests.ReadChunk) -> replies.BytePag
     )
 
 
-def events(context: Context, request: requests.GetEvents) -> replies.EventPage:
-    reader = context.archive.task(request.task_id).reader()
+@actions.add(owner="tasks.events", repeatable=True)
+def events(archive: Archive, request: requests.GetEvents) -> replies.EventPage:
+    """The events after a seq.
+
+    Each has its first 4,000 characters. `complete` means that there are no more yet.
+    """
+    reader = archive.task(request.task_id).reader()
     items = []
     for event in islice(reader.events(request.after_seq), request.limit):
         text = None if event.entry.chars is None else reader.text(event, 0, _PREVIEW_CHARS)
@@ -63,16 +79,16 @@ def events(context: Context, request: requests.GetEvents) -> replies.EventPage:
     return replies.EventPage(items, after_seq, complete=after_seq >= reader.totals.events)
 
 
-async def archive_file(context: Context, request: requests.ArchiveFile) -> replies.Snapshot:
-    task = context.archive.task(request.task_id)
+@actions.add(tool="persona_task.archive_file", owner="tasks.archiveFile", long=True)
+async def archive_file(
+    archive: Archive, scheduler: Scheduler, request: requests.ArchiveFile
+) -> replies.Snapshot:
+    """Snapshot a file."""
+    task = archive.task(request.task_id)
     receipt = await run_sync(lambda: task.receipt)
-    if receipt.queue:
-        ordinal = await context.reception.files.snapshot(receipt, request.path)
-    else:
-        workspace = context.scheduler.host.workspace(receipt)
-        ordinal = await snapshot_file(task, workspace, request.path, context.archive.home)
-    context.indexer.note([request.task_id])
-    reader = task.reader()
+    ordinal = await scheduler.sites.of_task(receipt).snapshot(receipt, request.path)
+    scheduler.tracker.tell_of_documents(request.task_id)
+    reader = await run_sync(task.reader)
     document = await run_sync(reader.document, ordinal)
     path, fingerprint = document.entry.path, document.entry.fingerprint
     assert path and fingerprint

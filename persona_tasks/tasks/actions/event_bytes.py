@@ -3,16 +3,25 @@
 import base64
 from itertools import islice
 
+from persona_tasks.archive.store import Archive
 from persona_tasks.contract import requests
 from persona_tasks.contract.event_bytes import EventBytes, EventBytesPage
 from persona_tasks.contract.limits import MIB
-from persona_tasks.tasks.context import Context
+from persona_tasks.tasks.action import Actions
 
 _PAGE_BYTES = MIB
 
 
-def read_events(context: Context, request: requests.GetEvents) -> EventBytesPage:
-    reader = context.archive.task(request.task_id).reader()
+actions = Actions()
+
+
+@actions.add(owner="tasks.readEvents", repeatable=True)
+def read_events(archive: Archive, request: requests.GetEvents) -> EventBytesPage:
+    """Many events' exact bytes.
+
+    A page holds up to 1 MiB. A larger event's `dataBase64` is null: read it by chunk.
+    """
+    reader = archive.task(request.task_id).reader()
     items, page_bytes = [], 0
     for event in islice(reader.events(request.after_seq), request.limit):
         entry, data = event.entry, None

@@ -3,6 +3,7 @@
 from itertools import islice
 
 from persona_tasks.archive.pack.reader import Document, Reader
+from persona_tasks.archive.store import Archive
 from persona_tasks.capture.formats import tool_use
 from persona_tasks.capture.formats.blocks import PROSE, Block, Joiner
 from persona_tasks.capture.formats.interpret import Interpreter
@@ -13,7 +14,7 @@ from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import MIB
 from persona_tasks.contract.terms import Origin
 from persona_tasks.contract.timeline import Timeline, TimelineItem
-from persona_tasks.tasks.context import Context
+from persona_tasks.tasks.action import Actions
 
 _PAGE_ITEMS = 200
 _EDGE_STEPS = 20  # of an event with very many
@@ -26,9 +27,17 @@ _OPEN_BYTES = MIB
 _Place = tuple[int, int]  # an event's seq and time
 
 
-def timeline(context: Context, request: requests.GetEvents) -> Timeline:
-    reader = context.archive.task(request.task_id).reader()
-    is_replay = context.archive.row(request.task_id).origin is Origin.REPLAY
+actions = Actions()
+
+
+@actions.add(owner="tasks.timeline", repeatable=True)
+def timeline(archive: Archive, request: requests.GetEvents) -> Timeline:
+    """Events after a seq, for reading.
+
+    They are joined and clipped. Go on from `resumeSeq`, and replace the items after it.
+    """
+    reader = archive.task(request.task_id).reader()
+    is_replay = archive.row(request.task_id).origin is Origin.REPLAY
     interpreter, joiner = interpreter_for(reader, is_replay=is_replay), Joiner[_Place]()
     blocks: list[Block[_Place]] = []
     seq, size, chars, open_size = request.after_seq, 0, 0, 0

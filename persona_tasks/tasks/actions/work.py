@@ -1,106 +1,122 @@
 """Actions that start, await and stop work."""
 
 import dataclasses
-import os
-from collections.abc import Callable
+from collections.abc import Sequence
 
 from anyio.to_thread import run_sync
 from msgspec import structs
 
+from persona_tasks import feature
+from persona_tasks.archive.store import Archive, source_forgotten
 from persona_tasks.contract import replies, requests
 from persona_tasks.contract.caller import Caller
-from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.records import Receipt
 from persona_tasks.contract.replies import extend
 from persona_tasks.contract.terms import Origin, Status
-from persona_tasks.features.learning.actors import caller_with_recalled, store_of
-from persona_tasks.features.learning.recall import briefing
-from persona_tasks.features.remote import agents
-from persona_tasks.runner import recording
-from persona_tasks.tasks.cards import card, cards
-from persona_tasks.tasks.context import Context
+from persona_tasks.tasks.action import Actions, Call
+from persona_tasks.tasks.cards import Cards
+from persona_tasks.tasks.hooks import TaskHooks
 from persona_tasks.tasks.intake import Draft, Order
+from persona_tasks.tasks.scheduler import Scheduler
+from persona_tasks.tasks.tracker import StatusTracker
 
 _CONFIRM_CANCEL_SECONDS = 8
 
+actions = Actions()
+_CREATE = feature.create_request()
 
-async def create(context: Context, request: requests.Create) -> replies.Created:
-    caller = await run_sync(caller_with_recalled, context)
-    if context.is_remote:
-        caller = structs.replace(caller, workspace=None)
+
+@actions.add(tool="persona_task.create", request=_CREATE, repeatable=True, takes_toolchains=True)
+@actions.add(socket="tasks.run", request=_CREATE, takes_toolchains=True)
+async def create(
+    scheduler: Scheduler, cards: Cards, call: Call, request: requests.NewTask
+) -> replies.Created:
+    """Start a task.
+
+    A persona's repeat returns the first task, with `duplicate`. The owner may name any absolute
+    `workspace` outside the home, and each call is a new task. `timeoutSeconds` is at most the
+    worker's own.
+    """
+
+    def complete(receipt: Receipt) -> Draft:
+        draft = Draft(receipt)
+        for hook in scheduler.hooks:
+            draft = hook.on_create(draft, request, call)
+        return draft
+
+    caller, origin = Caller(), Origin.COMMAND_LINE
+    if call.is_persona:
+        caller, origin = await run_sync(_personas_caller, scheduler.hooks, call), Origin.ASSISTANT
     order = Order(
-        request, caller, Origin.ASSISTANT, None, context.is_remote, _briefer(context, request)
+        request,
+        caller,
+        origin,
+        is_over_tcp=call.is_over_tcp,
+        complete=complete,
+        environment=call.environment,
     )
-    return await _place(context, order)
+    return await place(order, scheduler, cards)
 
 
-async def run(context: Context, request: requests.Create) -> replies.Created:
-    order = Order(request, Caller(), Origin.COMMAND_LINE, complete=_briefer(context, request))
-    return await _place(context, order)
-
-
-async def replay(context: Context, request: requests.Replay) -> replies.Created:
-    if not os.path.isabs(request.path):
-        raise TaskError(Code.INVALID, "Give the recording's absolute path.")
-    name = os.path.basename(request.path)
-    title = request.title or await run_sync(recording.title_of, request.path)
-    run_request = requests.NewTask(f"Replay {name}", title, wait_seconds=request.wait_seconds)
-    return await _place(context, Order(run_request, Caller(), Origin.REPLAY, request.path))
-
-
-async def wait(context: Context, request: requests.Wait) -> replies.Waited:
-    return await owner_wait(context, requests.OwnerWait(request.task_ids, request.wait_seconds))
-
-
-async def owner_wait(context: Context, request: requests.OwnerWait) -> replies.Waited:
-    tracker, task_ids = context.scheduler.tracker, list(dict.fromkeys(request.task_ids))
+@actions.add(tool="persona_task.wait", request=requests.Wait, repeatable=True)
+@actions.add(owner="tasks.wait", request=requests.OwnerWait, repeatable=True)
+async def wait(
+    archive: Archive, tracker: StatusTracker, cards: Cards, request: requests.Wait
+) -> replies.Waited:
+    """Wait until any of some tasks has ended or needs the owner."""
+    task_ids = list(dict.fromkeys(request.task_ids))
+    seen_id = request.seen_approval_id if isinstance(request, requests.OwnerWait) else None
 
     def ready() -> list[str]:
         for task_id in task_ids:
-            context.archive.tombstones.refuse(task_id)
+            archive.tombstones.refuse(task_id)
         return [task_id for task_id in task_ids if tracker.has_ended(task_id) or is_asking(task_id)]
 
     def is_asking(task_id: str) -> bool:
-        return any(
-            each.approval_id != request.seen_approval_id for each in tracker.approvals(task_id)[:1]
-        )
+        return any(each.approval_id != seen_id for each in tracker.approvals(task_id)[:1])
 
     await tracker.wait(lambda: bool(ready()), request.wait_seconds)
-    if not (ready_ids := ready()):
+    items = await run_sync(lambda: list(map(cards.card, ready())))
+    if not items:
         tracker.refuse_if_stopped()
-    items = await run_sync(cards, context, ready_ids)
+    ready_ids = {card.task_id for card in items}
     pending = [task_id for task_id in task_ids if task_id not in ready_ids]
     return replies.Waited(items, pending, timed_out=not items)
 
 
-async def cancel(context: Context, request: requests.OneTask) -> replies.Cancelled:
-    task_id = request.task_id
-    requested = await context.scheduler.cancel(task_id)
-    tracker = context.scheduler.tracker
+@actions.add(tool="persona_task.cancel", owner="tasks.cancel", repeatable=True)
+async def cancel(
+    scheduler: Scheduler, cards: Cards, request: requests.OneTask
+) -> replies.Cancelled:
+    """Ask a task to stop.
+
+    `duplicate` means that it had already ended.
+    """
+    task_id, tracker = request.task_id, scheduler.tracker
+    requested = await scheduler.cancel(task_id)
     await tracker.wait(lambda: tracker.has_ended(task_id), _CONFIRM_CANCEL_SECONDS)
-    current = await run_sync(card, context, task_id)
-    cancellation = replies.Cancellation(
-        context.archive.row(task_id).cancel_requested_at, current.status is Status.CANCELLED
-    )
+    current, row = await run_sync(cards.card, task_id), await tracker.row(task_id)
+    cancellation = replies.Cancellation(row.cancel_requested_at, current.status is Status.CANCELLED)
     return extend(current, replies.Cancelled, duplicate=not requested, cancellation=cancellation)
 
 
-async def collect(context: Context, request: requests.OneTask) -> replies.Card:
-    await context.scheduler.collect(request.task_id)
-    return await run_sync(card, context, request.task_id)
+@actions.add(owner="tasks.collect", repeatable=True)
+async def collect(scheduler: Scheduler, cards: Cards, request: requests.OneTask) -> replies.Card:
+    """Resume a halted capture."""
+    await scheduler.collect(request.task_id)
+    return await run_sync(cards.card, request.task_id)
 
 
-def _briefer(context: Context, request: requests.Create) -> Callable[[Receipt], Draft]:
-    def complete(receipt: Receipt) -> Draft:
-        is_agent = context.archive.catalogue.read(agents.is_agent, context.settings, receipt.worker)
-        return briefing.complete(store_of(context), request, receipt, is_agent=is_agent)
+async def place(order: Order, scheduler: Scheduler, cards: Cards) -> replies.Created:
+    """Create the task, and wait for it as long as its request asks."""
+    task_id, duplicate = await scheduler.create(order)
+    await scheduler.tracker.wait_until_ready(task_id, order.request.wait_seconds)
+    return extend(await run_sync(cards.card, task_id), replies.Created, duplicate=duplicate)
 
-    return complete
 
-
-async def _place(context: Context, order: Order) -> replies.Created:
-    order = dataclasses.replace(order, environment=context.environment)
-    task_id, duplicate = await context.scheduler.create(order)
-    await context.scheduler.tracker.wait_until_ready(task_id, order.request.wait_seconds)
-    current = await run_sync(card, context, task_id)
-    return extend(current, replies.Created, duplicate=duplicate)
+def _personas_caller(hooks: Sequence[TaskHooks], call: Call) -> Caller:
+    if call.has_forgotten_source:
+        raise source_forgotten()
+    for hook in hooks:
+        call = dataclasses.replace(call, caller=hook.caller_of(call))
+    return structs.replace(call.caller, workspace=None) if call.is_over_tcp else call.caller

@@ -39,7 +39,7 @@ def test_a_backup_of_a_busy_daemon_restores_whole_and_starts_no_old_work(rig, el
     elsewhere.cli("verify")
 
 
-def test_f8_an_older_backup_does_not_undo_a_forget(rig, elsewhere):
+def test_an_older_backup_does_not_undo_a_forget(rig, elsewhere):
     doomed = rig.delegate(f"echo {CANARY}", caller("chat", "m1"))["taskId"]
     kept = rig.run("echo kept")["taskId"]
     file = rig.folder / "backup"

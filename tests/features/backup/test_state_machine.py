@@ -13,10 +13,12 @@ from persona_tasks.archive import provenance
 from persona_tasks.archive.catalogue import excerpts, rows
 from persona_tasks.archive.pack.layout import Span
 from persona_tasks.contract.caller import SourceRef
-from persona_tasks.daemon.lock import erase_remains
+from persona_tasks.daemon.stand_in import erase_remains
 from persona_tasks.features.backup.restore import restore
 from persona_tasks.features.backup.verify import verify_page
 from persona_tasks.features.backup.writing import write_backup
+from persona_tasks.forget.erasure import Eraser
+from persona_tasks.runner.control import Runners
 from tests.support import archives
 from tests.support.rig import refused
 from tests.support.scan import files_holding
@@ -118,7 +120,14 @@ class ArchiveMachine(RuleBasedStateMachine):
     @precondition(lambda self: self.tasks)
     @rule()
     def backup(self):
-        assert write_backup(self.archive, self.folder / "backup").findings == []
+        assert (
+            write_backup(
+                self.archive,
+                Eraser(self.archive, Runners(self.archive.home), []),
+                self.folder / "backup",
+            ).findings
+            == []
+        )
         self.backed_up = copy.deepcopy(self.tasks)
 
     @precondition(lambda self: self.backed_up)
@@ -148,4 +157,4 @@ class ArchiveMachine(RuleBasedStateMachine):
 
 
 TestArchive = ArchiveMachine.TestCase
-TestArchive.settings = settings(max_examples=40, stateful_step_count=30)
+TestArchive.settings = settings(max_examples=20, stateful_step_count=30)

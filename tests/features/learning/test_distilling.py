@@ -10,11 +10,11 @@ import pytest
 
 from persona_tasks.contract import ids
 from persona_tasks.features.learning.distilling import distilling
-from persona_tasks.settings import Learning
+from persona_tasks.features.learning.settings import Learning
+from tests.features.webhook.test_notices import SECRET, Receiver
 from tests.support.learning import Project, ok, reading
 from tests.support.rig import eventually, refused
 from tests.support.scan import files_holding
-from tests.tasks.test_notices import SECRET, Receiver
 
 HOUR_MS = 3_600_000
 # It replies with the file `answer`, in which $0 and $1 stand for the ids of the first inputs.

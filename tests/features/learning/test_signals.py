@@ -1,6 +1,6 @@
 import pytest
 
-from persona_tasks.features.learning.evidence import masked
+from persona_tasks.features.learning.masking import masked
 from persona_tasks.features.learning.signals import rules
 from tests.support.learning import cite, code, ok
 

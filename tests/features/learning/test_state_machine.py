@@ -27,9 +27,9 @@ from persona_tasks.features.learning.contract.terms import (
 )
 from persona_tasks.features.learning.lessons import lessons, revising
 from persona_tasks.features.learning.recall import recall
+from persona_tasks.features.learning.settings import Learning
 from persona_tasks.features.learning.store import Actor, LearningStore
 from persona_tasks.features.learning.tables import CHANGES, EVENTS, EVIDENCE, LESSONS
-from persona_tasks.settings import Learning
 from tests.support.archives import new_task, open_archive
 
 AUTHORS = st.sampled_from([Author.AGENT, Author.OWNER])

@@ -50,7 +50,7 @@ def test_a_deleted_or_damaged_index_builds_itself_again(rig, harm, while_running
     assert before and places() == before
 
 
-def test_f7_forget_takes_its_words_and_leaves_its_neighbours_findable(rig):
+def test_forget_takes_its_words_and_leaves_its_neighbours_findable(rig):
     doomed = rig.run(f"echo {CANARY}")["taskId"]
     rig.run("echo neighbour")
     before = rig.search("neighbour")
@@ -67,7 +67,7 @@ def test_f7_forget_takes_its_words_and_leaves_its_neighbours_findable(rig):
     assert files_holding(CANARY, rig.home.path) == []
 
 
-def test_f5_forget_during_indexing(rig):
+def test_forget_during_indexing(rig):
     card = rig.run("true")
     rig.snapshot(card, "big", f"{CANARY} and other words\n".encode() * 1_000_000)
     with ThreadPoolExecutor() as pool:
@@ -91,14 +91,15 @@ def test_indexing_gives_way_to_capture_until_someone_searches(archive):
     new_task(archive)
 
     async def check():
-        indexer, asked = Indexer(archive, SearchIndex(archive)), anyio.Event()
+        asked = anyio.Event()
 
         def is_capturing():
             asked.set()
             return True
 
+        indexer = Indexer(archive, SearchIndex(archive), is_capturing)
         async with anyio.create_task_group() as background:
-            background.start_soon(indexer.keep_indexing, is_capturing)
+            background.start_soon(indexer.job.keep_running)
             await asked.wait()
             await anyio.sleep(0.2)
             assert indexer.index.read(len) == 0

@@ -42,7 +42,7 @@ def filled(shared):
 @pytest.mark.parametrize(
     ("query", "titles", "matched"),
     [
-        ("项目", ["meeting"], "项目"),  # U5
+        ("项目", ["meeting"], "项目"),
         ("项目评审", ["meeting"], "项目评审"),
         ("议", ["meeting"], "议"),
         ("评审会议是什么时候？", ["meeting"], None),
@@ -74,7 +74,7 @@ SYNTAX = ['"', "*", "NEAR(", ")", "AND", "OR", "NOT", "-", "^", ":", "{said}", "
 
 
 @given(st.lists(st.sampled_from(SYNTAX) | st.text(max_size=3), min_size=1).map("".join).filter(len))
-def test_u5_no_query_is_a_syntax_error(filled, query):
+def test_no_query_is_a_syntax_error(filled, query):
     assert filled.call("tasks.search", query=query).keys() == {"hits", "indexComplete"}
 
 
@@ -89,7 +89,7 @@ def test_what_events_say_is_found_but_not_their_keys_or_base64(shared):
         (hit,) = shared.search(word, kind="session_event", **within)
         assert word in hit["snippet"] and text_at(shared, hit) == matched
     (hit,) = shared.search("降落", kind="session_event", **within)
-    assert (text_at(shared, hit), hit["snippet"]) == ("\\u964d", "The zeppelin 降落 \ufffd")  # W1
+    assert (text_at(shared, hit), hit["snippet"]) == ("\\u964d", "The zeppelin 降落 \ufffd")
     assert [hit["kind"] for hit in shared.search("zeppelin", **within)] == ["final_report"]
     assert shared.search("sessionUpdate jsonrpc novelkey hidden", **within) == []
 

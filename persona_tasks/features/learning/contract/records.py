@@ -12,9 +12,9 @@ from persona_tasks.features.learning.contract.terms import (
     Author,
     Belief,
     Cause,
+    DistilMode,
     EventType,
     EvidenceKind,
-    Job,
     LessonKind,
     Lifecycle,
     LinkType,
@@ -228,7 +228,7 @@ class Distillation(Shape, frozen=True, kw_only=True):
     """One run of the owner's chosen worker. It holds ids and our own words only."""
 
     task_id: str
-    mode: Job
+    mode: DistilMode
     input_ids: tuple[str, ...]
     created_at: int
     finished_at: int | None = None

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, field
 
+from persona_tasks.contract.arguments import about
 from persona_tasks.contract.wire import (
     Count,
     DocumentId,
@@ -19,8 +20,8 @@ from persona_tasks.features.learning.contract.terms import (
     Alignment,
     Belief,
     Cause,
+    DistilMode,
     EvidenceKind,
-    Job,
     LessonKind,
     Lifecycle,
     LinkType,
@@ -48,6 +49,22 @@ Query = Annotated[str, Meta(max_length=2000)]
 Cursor = Annotated[str, Meta(pattern=r"^[0-9]{1,15}$", max_length=15)]
 
 
+_UNLISTED = about(schema=False)  # not worth its characters in a tool's schema
+
+
+class CreateArguments(Request, frozen=True):
+    """What learning adds to `create` and `run`."""
+
+    done_when: Annotated[
+        Said | None, about("What counts as done. Opens a ring.", metavar="TEXT")
+    ] = None
+    brief: Annotated[bool | None, about("Tell the worker lessons. Agents are told by default.")] = (
+        None
+    )
+    goal_id: Annotated[Id | None, about(metavar="ID", option_help="The goal of its ring.")] = None
+    track: Annotated[Track, about(option_help="The playbook to recall from.")] = Track.GENERAL
+
+
 class Citation(Request, frozen=True, omit_defaults=True):
     """A range of an archived document, or with `kind` and `ref` a source elsewhere."""
 
@@ -57,13 +74,13 @@ class Citation(Request, frozen=True, omit_defaults=True):
     end: Count | None = field(default=None, name="to")
     kind: EvidenceKind = EvidenceKind.ARCHIVE
     ref: PathText | None = None
-    locator: Line = ""
-    revision: Line = ""
+    locator: Annotated[Line, _UNLISTED] = ""
+    revision: Annotated[Line, _UNLISTED] = ""
     excerpt: Note = ""
     stance: Stance | None = None
     relation: Relation | None = None
-    method: Line = ""
-    rationale: Note = ""
+    method: Annotated[Line, _UNLISTED] = ""
+    rationale: Annotated[Note, _UNLISTED] = ""
 
 
 Citations = Annotated[tuple[Citation, ...], Meta(max_length=10)]
@@ -85,7 +102,7 @@ class Wording(Request, frozen=True, kw_only=True, omit_defaults=True):
     track: Track | None = None
     load: Load | None = None
     scope: Scope | None = None
-    project: PathText | None = None  # the owner's; the persona's is its workspace
+    project: Annotated[PathText | None, about(schema=False)] = None  # the persona's is its own
     match: Conditions | None = None
     revalidate_on: Conditions | None = None
 
@@ -102,7 +119,7 @@ class Revise(Wording, frozen=True, kw_only=True):
     expected_version: Count | None = None
     reason: Note = ""
     evidence: Citations = ()
-    belief: Belief | None = None
+    belief: Annotated[Belief | None, about(schema={"enum": list(Belief)[1:-1]})] = None
     link: LinkType | None = None
     other_lesson_id: Id | None = None
 
@@ -161,7 +178,7 @@ class GetReport(Request, frozen=True):
 
 
 class Distil(Request, frozen=True):
-    mode: Job = Job.INCREMENTAL
+    mode: DistilMode = DistilMode.INCREMENTAL
 
 
 class OpenGoal(Request, frozen=True):
@@ -191,7 +208,8 @@ class CloseRing(Request, frozen=True):
     summary: Said
     findings: Notes = ()
     risks: Notes = ()
-    evidence: Citations = ()
+    # persona_learn spells a citation out, and once is enough.
+    evidence: Annotated[Citations, about(schema={"items": {"type": "object"}})] = ()
     adopted_lesson_ids: Ids = ()
 
 
@@ -236,7 +254,7 @@ class JudgeRing(Request, frozen=True):
 class RaiseSignal(Request, frozen=True):
     kind: SignalKind
     summary: Said
-    evidence: Citations = ()
+    evidence: Citations = ()  # by default the ring, or else the user's last message
     target: Target | None = None
     ring_id: Id | None = None
 
@@ -277,5 +295,6 @@ class Hook(Request, frozen=True):
     message_id: HostId | None = None
     call_id: HostId | None = None
     text: Prose = ""
-    max_chars: Annotated[int, Meta(ge=1000)] | None = None  # the rest comes with later events
+    # the room for the recall; the rest comes with later events
+    max_chars: Annotated[int, Meta(ge=1000)] | None = None
     answer_by: int | None = None  # after this time nobody listens, so nothing counts as told

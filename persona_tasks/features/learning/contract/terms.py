@@ -211,7 +211,7 @@ class Group(StrEnum):
     NEEDS_RECHECKING = auto()
 
 
-class Job(StrEnum):
+class DistilMode(StrEnum):
     INCREMENTAL = auto()
     FULL = auto()
     BACKFILL = auto()

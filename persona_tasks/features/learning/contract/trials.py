@@ -47,7 +47,7 @@ class Outcome(StrEnum):
 
 
 Arm = Literal["old", "new"]
-Finding = Literal["passed", "regressed", "inconclusive"]
+TrialFinding = Literal["passed", "regressed", "inconclusive"]
 Doubt = Literal["refuted", "retired", "reworded", "contested"]  # what became of its lesson
 
 
@@ -113,7 +113,7 @@ class Trial(Shape, frozen=True, kw_only=True):
     sha256: str | None  # of the new text
     state: TrialState = TrialState.RUNNING
     setup: Setup | None  # None once its cases are forgotten
-    finding: Finding | None = None
+    finding: TrialFinding | None = None
     assessed_lesson_id: str | None = None  # the lesson whose belief rests on it
     created_at: int
     ended_at: int | None = None
@@ -208,7 +208,7 @@ class Cost(Shape, frozen=True):
 
 
 class Verdict(Shape, frozen=True):
-    finding: Finding
+    finding: TrialFinding
     wins: int
     losses: int
     ties: int
@@ -254,7 +254,7 @@ class CandidateRow(Shape, frozen=True):
     memory_id: str | None
     stage: Stage
     attempts: int
-    finding: Finding | None  # of the latest finished trial
+    finding: TrialFinding | None  # of the latest finished trial
     created_at: int
     lesson_id: str | None
     doubt: Doubt | None  # it waits for the owner to revert or keep it

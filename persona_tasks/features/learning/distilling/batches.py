@@ -7,7 +7,7 @@ from persona_tasks.archive.catalogue.database import Db
 from persona_tasks.contract.wire import Json, Shape, to_json
 from persona_tasks.features.learning import evidence, views
 from persona_tasks.features.learning.contract.records import Lesson, Ring, Signal
-from persona_tasks.features.learning.contract.terms import Job
+from persona_tasks.features.learning.contract.terms import DistilMode
 from persona_tasks.features.learning.lessons import similar
 from persona_tasks.features.learning.recall import quoting
 from persona_tasks.features.learning.signals import signals
@@ -43,7 +43,7 @@ class DistillationInput:
         return tuple(item["id"] for item in self.items)
 
 
-def gather(store: LearningStore, job: Job, max_chars: int) -> DistillationInput:
+def gather(store: LearningStore, job: DistilMode, max_chars: int) -> DistillationInput:
     batch, taken = DistillationInput(), set()
     for item, sources in _inputs(store, job):
         if item["id"] not in taken:
@@ -56,19 +56,19 @@ def gather(store: LearningStore, job: Job, max_chars: int) -> DistillationInput:
     return batch
 
 
-def _inputs(store: LearningStore, job: Job) -> Iterator[tuple[Json, Iterable[str]]]:
+def _inputs(store: LearningStore, job: DistilMode) -> Iterator[tuple[Json, Iterable[str]]]:
     """Each item, and what it quotes besides its own record."""
-    if job is Job.CONFLICTS:
+    if job is DistilMode.CONFLICTS:
         yield from ((_lesson(each), ()) for each in store.read(_to_compare))
         return
-    if job is Job.BACKFILL:
+    if job is DistilMode.BACKFILL:
         for lesson in store.read(_without_case_summary):
             checked = [each for _, each in views.checked_evidence(store, lesson.lesson_id)]
             quoted = [each for each in checked if each.quote][:2]
             item = _lesson(lesson) | {"quotes": [each.quote for each in quoted]}
             yield item, evidence.sources_of(quoted)
         return
-    is_full = job is Job.FULL
+    is_full = job is DistilMode.FULL
     order = f"ORDER BY number {'DESC' if is_full else 'ASC'} LIMIT {_MOST_ITEMS}"
     wanted = "state NOT IN ('closed', 'void')" if is_full else WAITING_SIGNALS
     for signal in signals.void_changed(
@@ -116,7 +116,7 @@ def _without_case_summary(db: Db) -> list[Lesson]:
 
 def _to_compare(db: Db) -> list[Lesson]:
     """Each beside those most like it, starting with those that no scan has seen."""
-    scans = [each for each in DISTILLATIONS.select(db) if each.mode is Job.CONFLICTS]
+    scans = [each for each in DISTILLATIONS.select(db) if each.mode is DistilMode.CONFLICTS]
     seen = {lesson_id for scan in scans if not scan.failed for lesson_id in scan.input_ids}
     newest = db.execute("SELECT id FROM lessons WHERE lifecycle = 'current' ORDER BY number DESC")
     current = [lesson_id for (lesson_id,) in newest]

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, structs
 
+from persona_tasks.archive import provenance
 from persona_tasks.archive.catalogue.database import Db
 from persona_tasks.contract.caller import Caller
 from persona_tasks.contract.errors import Code, TaskError
@@ -15,19 +16,18 @@ from persona_tasks.contract.records import Receipt
 from persona_tasks.contract.requests import NewTask
 from persona_tasks.contract.terms import Origin
 from persona_tasks.contract.wire import Id, Request, convert
-from persona_tasks.features.learning import axes, evidence, forgetting
+from persona_tasks.features.learning import axes, evidence
 from persona_tasks.features.learning.contract.records import Distillation
 from persona_tasks.features.learning.contract.requests import Note, Revise, Wording
-from persona_tasks.features.learning.contract.terms import Author, Job, Scope
+from persona_tasks.features.learning.contract.terms import Author, DistilMode, Scope
 from persona_tasks.features.learning.distilling import batches
 from persona_tasks.features.learning.goals import rings
 from persona_tasks.features.learning.lessons import lessons, revising, wording
 from persona_tasks.features.learning.recall.presenting import quoted
+from persona_tasks.features.learning.settings import Learning
 from persona_tasks.features.learning.signals import signals
 from persona_tasks.features.learning.store import LearningStore, Tx
 from persona_tasks.features.learning.tables import DISTILLATIONS, RINGS, SIGNALS
-from persona_tasks.features.webhook import notices
-from persona_tasks.settings import Learning
 from persona_tasks.tasks.intake import Draft, Order
 
 POLICY = "distil-1"
@@ -52,14 +52,14 @@ Use no tools. Reply with one JSON object:
 }]}
 A procedure needs steps and invalidatesWhen. Load always needs why and generalize."""
 INSTRUCTIONS = {
-    Job.INCREMENTAL: _FIND_LESSONS,
-    Job.FULL: _FIND_LESSONS,
-    Job.BACKFILL: """\
+    DistilMode.INCREMENTAL: _FIND_LESSONS,
+    DistilMode.FULL: _FIND_LESSONS,
+    DistilMode.BACKFILL: """\
 Below are lessons with quotes from their evidence. For each, say in two sentences what happened in
 the case that it came from.
 
 Use no tools. Reply with one JSON object: {"summaries": [{"lessonId": "", "caseSummary": ""}]}""",
-    Job.CONFLICTS: """\
+    DistilMode.CONFLICTS: """\
 Below are lessons. Find the pairs that cannot both be followed. Two that only add to each other,
 or apply in different conditions, are no pair.
 
@@ -105,14 +105,16 @@ def obstacle(db: Db, settings: Learning, now: int, *, is_asked: bool) -> str | N
     return None
 
 
-def order_for(store: LearningStore, job: Job) -> Order | None:
+def order_for(store: LearningStore, job: DistilMode) -> Order | None:
     """The task to run on the owner's chosen worker, or None if there is nothing to read."""
     instructions = INSTRUCTIONS[job]
     batch = batches.gather(store, job, store.settings.input_chars - len(instructions) - 200)
     if not batch.items:
         return None
     prompt = f"{instructions}\n\n{quoted(_PREFACE, batch.items, _INPUT_TAGS)}"
-    title = "Scan lessons for conflicts" if job is Job.CONFLICTS else f"Distil lessons ({job})"
+    title = (
+        "Scan lessons for conflicts" if job is DistilMode.CONFLICTS else f"Distil lessons ({job})"
+    )
 
     def complete(receipt: Receipt) -> Draft:
         run = Distillation(
@@ -128,7 +130,7 @@ def order_for(store: LearningStore, job: Job) -> Order | None:
     return Order(request, Caller(), Origin.LEARNING, complete=complete)
 
 
-def finish(tx: Tx, run: Distillation, report: str | None, *, has_webhook: bool) -> None:
+def finish(tx: Tx, run: Distillation, report: str | None) -> Distillation:
     """Take in what a run reported. `report` is None if it failed."""
     tx = tx.by(author=Author.DISTILLER, sources=frozenset([run.task_id]))
     key, take = _RESULTS[run.mode]
@@ -150,15 +152,13 @@ def finish(tx: Tx, run: Distillation, report: str | None, *, has_webhook: bool) 
             run = structs.replace(run, problems=(*run.problems, problem))
     if results and not (run.lesson_ids or run.change_ids or run.conflicts):
         run = structs.replace(run, failed=True)  # so that its inputs are read again
-    forgetting.expose(tx.db, run.task_id, run.lesson_ids)  # its report holds their words
+    provenance.expose(tx.db, run.task_id, run.lesson_ids)  # its report holds their words
     if not run.failed:
         for signal in SIGNALS.those_left(tx.db, run.input_ids):
             if signal.state in axes.SIGNAL:
                 signals.use(tx, signal.signal_id)
         rings.mark_distilled(tx, run.input_ids)
-    DISTILLATIONS.put(tx.db, run)
-    if has_webhook and (run.lesson_ids or run.change_ids):
-        notices.add(tx.db, run.task_id, notices.DISTILLED)
+    return DISTILLATIONS.put(tx.db, run)
 
 
 def _results(report: str, key: str) -> list[Any] | None:
@@ -209,9 +209,9 @@ def _refuse_foreign(run: Distillation, named: tuple[str, ...]) -> None:
         raise TaskError(Code.LEARN_NOT_FOUND, "It names something that was not among the inputs.")
 
 
-_RESULTS: dict[Job, tuple[str, Callable[[Tx, Distillation, object], Distillation]]] = {
-    Job.INCREMENTAL: ("lessons", _take_lesson),
-    Job.FULL: ("lessons", _take_lesson),
-    Job.BACKFILL: ("summaries", _take_summary),
-    Job.CONFLICTS: ("conflicts", _take_pair),
+_RESULTS: dict[DistilMode, tuple[str, Callable[[Tx, Distillation, object], Distillation]]] = {
+    DistilMode.INCREMENTAL: ("lessons", _take_lesson),
+    DistilMode.FULL: ("lessons", _take_lesson),
+    DistilMode.BACKFILL: ("summaries", _take_summary),
+    DistilMode.CONFLICTS: ("conflicts", _take_pair),
 }

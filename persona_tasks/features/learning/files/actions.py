@@ -5,19 +5,28 @@ from pathlib import Path
 
 from anyio.to_thread import run_sync
 
+from persona_tasks.archive.store import Archive
 from persona_tasks.contract.errors import Code, TaskError
-from persona_tasks.features.learning.actors import store_of
+from persona_tasks.features.learning.action import learning_actions
 from persona_tasks.features.learning.contract.terms import Author, Scope
 from persona_tasks.features.learning.contract.transfer import Export, Exported, Import, Imported
 from persona_tasks.features.learning.files import exporting, importing, planning, sources
 from persona_tasks.features.learning.lessons import wording
+from persona_tasks.features.learning.settings import learning_of
 from persona_tasks.features.learning.store import Actor, LearningStore
-from persona_tasks.tasks.context import Context
+from persona_tasks.settings import Settings
+from persona_tasks.tasks.tracker import StatusTracker
+
+actions = learning_actions()
 
 
-async def import_files(context: Context, request: Import) -> Imported:
-    archive, path = context.archive, _absolute(request.path)
-    store, project = LearningStore(archive, context.settings.learning, Actor(Author.IMPORT)), None
+@actions.add(socket="lessons.import", long=True)
+async def import_files(
+    settings: Settings, archive: Archive, tracker: StatusTracker, request: Import
+) -> Imported:
+    """Propose from files."""
+    path = _absolute(request.path)
+    store, project = LearningStore(archive, learning_of(settings), Actor(Author.IMPORT)), None
     if request.project:
         project = wording.placed(Scope.PROJECT, store.actor, request.project)["scope_id"]
     source = await run_sync(sources.read, path, archive.home)
@@ -28,15 +37,17 @@ async def import_files(context: Context, request: Import) -> Imported:
     task_id = None
     if any(step.is_new for step in steps) and not request.preview:
         task_id, steps = await run_sync(
-            importing.commit, store, context.settings, path.name, source, contents, project
+            importing.commit, store, settings, path.name, source, contents, project
         )
-        context.indexer.note([task_id])
-        context.scheduler.tracker.announce()
+        tracker.tell_of_documents(task_id)
+        tracker.announce()
     return await run_sync(importing.report, source, contents, steps, task_id)
 
 
-def export_files(context: Context, request: Export) -> Exported:
-    return exporting.export(store_of(context), request, _absolute(request.path))
+@actions.add(socket="lessons.export", long=True)
+def export_files(store: LearningStore, request: Export) -> Exported:
+    """Write lessons out."""
+    return exporting.export(store, request, _absolute(request.path))
 
 
 def _absolute(path: str) -> Path:

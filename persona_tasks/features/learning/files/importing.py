@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec import structs
 
+from persona_tasks.archive import provenance
 from persona_tasks.archive.catalogue.database import Db
 from persona_tasks.archive.whole import FIRST_FILE_ORDINAL, HeldFile
 from persona_tasks.contract import ids
@@ -14,7 +15,7 @@ from persona_tasks.contract.caller import Caller
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.requests import NewTask
 from persona_tasks.contract.terms import CaptureState, Origin, StopReason
-from persona_tasks.features.learning import evidence, forgetting
+from persona_tasks.features.learning import evidence
 from persona_tasks.features.learning.contract.records import Evidence
 from persona_tasks.features.learning.contract.terms import EvidenceKind, LinkType, Scope
 from persona_tasks.features.learning.contract.transfer import Imported, ImportedEntry
@@ -83,7 +84,7 @@ def commit(
                 _propose(tx, step, _citation(task_id, document_id, step.entry))
         _link(tx, contents, steps)
         held = [each for e in (*contents.entries, *contents.retired) for each in e.lesson_ids]
-        forgetting.expose(db, task_id, [*held, *(step.lesson.lesson_id for step in steps)])
+        provenance.expose(db, task_id, [*held, *(step.lesson.lesson_id for step in steps)])
         change(db, task_id, Move.PREPARE)
         change(db, task_id, Move.START)
         ended = {"stop_reason": StopReason.END_TURN, "capture": CaptureState.COMPLETE}

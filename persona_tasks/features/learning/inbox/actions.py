@@ -6,16 +6,16 @@ from persona_tasks.archive.catalogue.database import Db
 from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.replies import extend
-from persona_tasks.contract.requests import Nothing
 from persona_tasks.contract.wire import Json, to_json
 from persona_tasks.features.learning import views
-from persona_tasks.features.learning.actors import store_of
+from persona_tasks.features.learning.action import learning_actions
 from persona_tasks.features.learning.contract import replies, requests
 from persona_tasks.features.learning.contract.records import Distillation, Lesson, Signal
-from persona_tasks.features.learning.contract.terms import Job, Lifecycle, Track
+from persona_tasks.features.learning.contract.terms import DistilMode, Lifecycle, Track
 from persona_tasks.features.learning.contract.trials import OwnerInbox
 from persona_tasks.features.learning.distilling import batches
 from persona_tasks.features.learning.goals import rings
+from persona_tasks.features.learning.learner import Learner
 from persona_tasks.features.learning.lessons import health, lessons, wording
 from persona_tasks.features.learning.paging import Part, item, report, report_rows
 from persona_tasks.features.learning.recall import presenting
@@ -31,7 +31,7 @@ from persona_tasks.features.learning.tables import (
 )
 from persona_tasks.features.learning.trials import doubts
 from persona_tasks.features.learning.trials.views import candidate_row
-from persona_tasks.tasks.context import Context
+from persona_tasks.settings import Settings
 
 _LATEST_RUNS = 5
 _LESSON_FIELDS = ("lessonId", "version", "kind", "title", "statement", "belief", "load", "track")
@@ -42,13 +42,19 @@ _TO_PERSONA = (
     "nothing to inbox as clean."
 )
 _INSTEAD = {
-    Job.BACKFILL: "Give each of these lessons a caseSummary, with revise.",
-    Job.CONFLICTS: "Link those that cannot both be followed: revise, op link, link contradicts.",
+    DistilMode.BACKFILL: "Give each of these lessons a caseSummary, with revise.",
+    DistilMode.CONFLICTS: (
+        "Link those that cannot both be followed: revise, op link, link contradicts."
+    ),
 }
 
 
-def inbox(context: Context, request: requests.Listing) -> OwnerInbox:
-    store = store_of(context)
+actions = learning_actions()
+
+
+@actions.add(owner="lessons.inbox", repeatable=True)
+def inbox(store: LearningStore, request: requests.Listing) -> OwnerInbox:
+    """All that waits for the owner's decision."""
     found, cursor = store.read(LESSONS.page, request, lifecycle=Lifecycle.PROPOSED)
     oldest = f"ORDER BY number LIMIT {request.limit}"
     runs = store.read(DISTILLATIONS.select, "ORDER BY number DESC LIMIT ?", _LATEST_RUNS)
@@ -66,9 +72,11 @@ def inbox(context: Context, request: requests.Listing) -> OwnerInbox:
     )
 
 
-def persona_inbox(context: Context, request: requests.PersonaInbox) -> replies.Report:
-    """What waits: proposals, then signals."""
-    store = store_of(context)
+@actions.add(tool="persona_learn.inbox", repeatable=True)
+def persona_inbox(
+    settings: Settings, store: LearningStore, request: requests.PersonaInbox
+) -> replies.Report:
+    """List and clean what waits: proposals, then signals."""
     if request.clean:
         store.once(request, replies.Cleaned, lambda tx: _clean(tx, request))
     waiting = [
@@ -81,39 +89,48 @@ def persona_inbox(context: Context, request: requests.PersonaInbox) -> replies.R
             return item("proposal", record, *_LESSON_FIELDS)
         return item("signal", record, *_SIGNAL_FIELDS)
 
-    return store.read(report_rows, context, waiting, request.page_cursor, item_of)
+    return store.read(report_rows, settings.reply_bytes, waiting, request.page_cursor, item_of)
 
 
-def dismiss(context: Context, request: requests.OneForgetRequest) -> replies.Done:
+@actions.add(owner="forget.dismiss")
+def dismiss(store: LearningStore, request: requests.OneForgetRequest) -> replies.Done:
+    """Decline the persona's request to forget."""
+
     def turn(tx: Tx) -> None:
         FORGET_REQUESTS.delete(tx.db, FORGET_REQUESTS.get(tx.db, request.request_id).request_id)
 
-    store_of(context).write(turn)
+    store.write(turn)
     return replies.Done()
 
 
-async def distil(context: Context, request: requests.Distil) -> replies.Distilling:
-    settings = context.settings.learning
-    if settings.enabled and settings.distiller:
-        return replies.Distilling(await context.learner.distil(request.mode))
-    if not context.is_persona:
+@actions.add(tool="persona_learn.distill")
+@actions.add(owner="lessons.distill", summary="Start a distillation or a conflict scan.")
+async def distil(
+    settings: Settings, store: LearningStore, learner: Learner, request: requests.Distil
+) -> replies.Distilling:
+    """Start a distillation, or get its batch."""
+    learning = store.settings
+    if learning.enabled and learning.distiller:
+        return replies.Distilling(await learner.distil(request.mode))
+    if store.actor.is_owner:
         raise TaskError(
             Code.INVALID,
             "Distilling needs learning.enabled and a worker in learning.distiller, in config.toml. "
             "Without that worker, ask the persona to distil.",
         )
-    store = await run_sync(store_of, context)
-    items = (await run_sync(batches.gather, store, request.mode, settings.input_chars)).items
+    items = (await run_sync(batches.gather, store, request.mode, learning.input_chars)).items
 
     def make(count: int) -> replies.Distilling:
         instructions = _INSTEAD.get(request.mode, _TO_PERSONA) if items else ""
         return replies.Distilling(None, items[:count], instructions)
 
-    return presenting.as_many_as_fit(make, len(items), context.settings.reply_bytes)
+    return presenting.as_many_as_fit(make, len(items), settings.reply_bytes)
 
 
-def get_health(context: Context, _: Nothing) -> replies.Health:
-    store, now = store_of(context), ids.now()
+@actions.add(owner="lessons.health", repeatable=True)
+def get_health(store: LearningStore) -> replies.Health:
+    """Advice, conflicts, trends and settings."""
+    now = ids.now()
     return replies.Health(
         store.read(health.advice, now),
         store.read(health.conflicts),
@@ -122,7 +139,12 @@ def get_health(context: Context, _: Nothing) -> replies.Health:
     )
 
 
-def get_report(context: Context, request: requests.GetReport) -> replies.Report:
+@actions.add(tool="persona_learn.report", repeatable=True)
+def get_report(
+    settings: Settings, store: LearningStore, request: requests.GetReport
+) -> replies.Report:
+    """The playbook, health or statistics."""
+
     def page(db: Db) -> replies.Report:
         cursor = request.page_cursor
         if request.report == "stats":
@@ -130,7 +152,7 @@ def get_report(context: Context, request: requests.GetReport) -> replies.Report:
         if request.report == "health":
             found = [item("advice", each) for each in health.advice(db, ids.now())]
             found += [item("conflict", each) for each in health.conflicts(db)]
-            return report(context, found, cursor)
+            return report(settings.reply_bytes, found, cursor)
 
         def item_of(lesson: Lesson) -> Json:
             row = views.lesson_row(db, lesson)
@@ -138,9 +160,11 @@ def get_report(context: Context, request: requests.GetReport) -> replies.Report:
 
         tracks = [request.track] if request.track else sorted(Track)
         parts = [Part(LESSONS, "lifecycle = 'current' AND track = ?", (each,)) for each in tracks]
-        return report_rows(db, context, parts, cursor, item_of, revisions=views.revisions(db))
+        return report_rows(
+            db, settings.reply_bytes, parts, cursor, item_of, revisions=views.revisions(db)
+        )
 
-    return store_of(context).read(page)
+    return store.read(page)
 
 
 def _clean(tx: Tx, request: requests.PersonaInbox) -> replies.Cleaned:

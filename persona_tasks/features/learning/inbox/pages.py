@@ -9,6 +9,7 @@ from persona_tasks.features.learning.contract.replies import ChangeRow
 from persona_tasks.features.learning.contract.requests import Wording
 from persona_tasks.features.learning.contract.terms import Belief, Lifecycle, Operation
 from persona_tasks.features.learning.lessons import claims
+from persona_tasks.features.learning.settings import learning_of
 from persona_tasks.owner_ui.forgetting import preview_address
 from persona_tasks.owner_ui.request import PageRequest, see
 
@@ -24,7 +25,7 @@ _OUTCOMES: dict[Operation, Json] = {
 async def inbox_page(
     request: PageRequest, error: TaskError | None = None, typed: dict[str, str] | None = None
 ) -> Response:
-    settings = request.context.settings.learning
+    settings = learning_of(request.pages.settings)
     inbox = await request.call("lessons.inbox", limit=_LISTED, cursor=request.cursor)
     return await request.render_form(
         "learning/inbox.html",
@@ -32,7 +33,7 @@ async def inbox_page(
         inbox=inbox,
         typed=typed or {},
         differences=[_before_and_after(change) for change in inbox.changes],
-        previews=[preview_address(request.targets) for request in inbox.forget_requests],
+        previews=[preview_address(each.targets) for each in inbox.forget_requests],
         can_distil=settings.enabled and settings.distiller,
         accepted=request.number("accepted"),
         rejected=request.number("rejected"),

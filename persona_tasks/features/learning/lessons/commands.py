@@ -8,7 +8,7 @@ import click
 from persona_tasks.cli.output import age, as_json_option
 from persona_tasks.contract.wire import Json
 from persona_tasks.features.learning import printing
-from persona_tasks.features.learning.contract.terms import Job, LessonKind, Lifecycle, Track
+from persona_tasks.features.learning.contract.terms import DistilMode, LessonKind, Lifecycle, Track
 from persona_tasks.features.learning.files import commands
 from persona_tasks.features.learning.lessons import edit_commands
 from persona_tasks.features.learning.printing import answer, call, choice, say
@@ -89,7 +89,7 @@ def _recall(as_json: bool, conditions: Any, project: str | None, **arguments: An
 
 
 @lessons.command("distill")
-@click.option("--mode", type=choice(Job), help="Default: incremental.")
+@click.option("--mode", type=choice(DistilMode), help="Default: incremental.")
 @as_json_option
 def _distill(mode: str | None, as_json: bool) -> None:
     """Start a distillation or a scan for conflicts."""

@@ -7,9 +7,10 @@ from msgspec import structs
 from persona_tasks.archive.catalogue.database import Db
 from persona_tasks.contract import ids
 from persona_tasks.contract.records import Receipt
-from persona_tasks.contract.requests import Create
+from persona_tasks.contract.requests import NewTask
+from persona_tasks.contract.wire import part_of
 from persona_tasks.features.learning.contract.replies import Recalled
-from persona_tasks.features.learning.contract.requests import Recall, StartRing
+from persona_tasks.features.learning.contract.requests import CreateArguments, Recall, StartRing
 from persona_tasks.features.learning.goals import rings
 from persona_tasks.features.learning.lessons import uses
 from persona_tasks.features.learning.recall import presenting, recall
@@ -20,29 +21,29 @@ from persona_tasks.tasks.intake import Draft
 log = logging.getLogger(__name__)
 
 
-def complete(store: LearningStore, request: Create, receipt: Receipt, *, is_agent: bool) -> Draft:
-    """A program would choke on a briefing, so only an agent gets one unasked."""
-    store.read(GOALS.require, request.goal_id)
-    receipt = structs.replace(receipt, critical=request.critical)
-    is_briefed = (is_agent or bool(request.done_when)) if request.brief is None else request.brief
-    if not (store.settings.enabled and (request.done_when or is_briefed)):
-        return Draft(receipt)
+def complete(store: LearningStore, request: NewTask, draft: Draft, *, is_agent: bool) -> Draft:
+    """Add ring and briefing. A program would choke on one, so only an agent is briefed unasked."""
+    receipt, wanted = draft.receipt, part_of(request, CreateArguments)
+    store.read(GOALS.require, wanted.goal_id)
+    is_briefed = (is_agent or bool(wanted.done_when)) if wanted.brief is None else wanted.brief
+    if not (store.settings.enabled and (wanted.done_when or is_briefed)):
+        return draft
     if receipt.workspace:
         store = store.in_project(receipt.workspace)
-    ring_id = ids.mint("ring") if request.done_when else None
-    found = _lessons(store, request, receipt) if is_briefed else []
+    ring_id = ids.mint("ring") if wanted.done_when else None
+    found = _lessons(store, request, wanted, receipt) if is_briefed else []
     told = found if found and store.settings.playbook == "enforce" else []
 
     def along(db: Db) -> None:
         tx = store.tx(db)
         for lesson in told:
             refuse_forgotten(db, lesson.lesson_id)
-        if ring_id and request.done_when:
+        if ring_id and wanted.done_when:
             ring = StartRing(
                 receipt.title,
-                request.done_when,
-                request.goal_id,
-                request.track,
+                wanted.done_when,
+                wanted.goal_id,
+                wanted.track,
                 critical=request.critical,
             )
             rings.start(tx, ring, ring_id, receipt.task_id)
@@ -52,20 +53,21 @@ def complete(store: LearningStore, request: Create, receipt: Receipt, *, is_agen
     briefed = structs.replace(
         receipt, ring_id=ring_id, lesson_ids=lesson_ids, recall_failed=found is None
     )
-    return Draft(
-        briefed, f"\n\n{presenting.quoted(presenting.TO_WORKER, told)}\n" if told else "", along
-    )
+    text = f"\n\n{presenting.quoted(presenting.TO_WORKER, told)}\n" if told else ""
+    return Draft(briefed, draft.briefing + text, draft.along).also_writing(along)
 
 
-def _lessons(store: LearningStore, request: Create, receipt: Receipt) -> list[Recalled] | None:
+def _lessons(
+    store: LearningStore, request: NewTask, wanted: CreateArguments, receipt: Receipt
+) -> list[Recalled] | None:
     """None if recall failed, which must not keep the task from running."""
     if store.settings.playbook == "off":
         return []
-    query = f"{request.title or ''}\n{request.done_when or ''}\n{request.prompt}"
-    conditions = {"worker": receipt.worker, "track": request.track}
+    query = f"{request.title or ''}\n{wanted.done_when or ''}\n{request.prompt}"
+    conditions = {"worker": receipt.worker, "track": wanted.track}
     try:
-        wanted = Recall(query, conditions, goal_id=request.goal_id)
-        return recall.choose(store, wanted, is_explicit=False).lessons
+        recalled = Recall(query, conditions, goal_id=wanted.goal_id)
+        return recall.choose(store, recalled, is_explicit=False).lessons
     except Exception:
         log.exception("recall for %s failed", receipt.task_id)
         return None

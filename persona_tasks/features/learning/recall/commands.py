@@ -16,9 +16,10 @@ from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import MIB
 from persona_tasks.contract.wire import HostId, Json, convert, too_large
+from persona_tasks.features.learning.settings import learning_of
 from persona_tasks.home import Home
+from persona_tasks.runner.identity import inside_worker
 from persona_tasks.settings import load_settings
-from persona_tasks.system.processes import inside_worker
 
 _MAX_INPUT_BYTES = 16 * MIB
 _MAX_TEXT_CHARS = 64_000
@@ -108,7 +109,7 @@ def _tell(home: Home, event: Json) -> Json:
     try:
         with contextlib.closing(Connection(home)) as connection:
             is_needed = event["event"] == "call" or connection.running_daemon()
-            if not (is_needed or load_settings(home.config).learning.enabled):
+            if not (is_needed or learning_of(load_settings(home.config)).enabled):
                 return {}  # it would be started only to say nothing
             return connection.call("hooks.event", event | {"answerBy": answer_by})
     finally:

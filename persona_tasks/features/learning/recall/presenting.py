@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import msgspec
 
+from persona_tasks.contract.fitting import most_that_fit
 from persona_tasks.contract.wire import Shape
 from persona_tasks.features.learning.contract.replies import (
     IndexLine,
@@ -37,19 +38,9 @@ _EXCERPTS = 3
 _INDEX_LINES = 500
 
 
-def size(reply: Shape) -> int:
-    return len(msgspec.json.encode(reply))
-
-
 def as_many_as_fit(make: Callable[[int], S], count: int, max_bytes: int) -> S:
     """`make(n)` has the first n of `count` parts. One that is too long for any page goes alone."""
-    return make(max(1, _fitting(make, count, max_bytes)))
-
-
-def _fitting(make: Callable[[int], Shape], count: int, max_bytes: int) -> int:
-    if size(make(count)) <= max_bytes:
-        return count
-    return bisect_right(range(1, count), max_bytes, key=lambda n: size(make(n)))
+    return make(max(1, most_that_fit(make, count, max_bytes)))
 
 
 def recollect(
@@ -97,7 +88,7 @@ def page(found: Recollection, start: int, max_bytes: int) -> Recollection:
             page_cursor=str(start + count) if count < len(parts) else None,
         )
 
-    count = _fitting(make, len(parts), max_bytes)
+    count = most_that_fit(make, len(parts), max_bytes)
     reply = make(count)
     if count or not parts:
         return reply

@@ -10,12 +10,12 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from persona_tasks.archive.store import Archive
+from persona_tasks.contract.config import Seconds, convert_table
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import MIB
 from persona_tasks.contract.wire import PathText, TaskId
 from persona_tasks.features.learning.contract.trials import Candidate, Case, Folder, Guidance, Setup
 from persona_tasks.features.learning.trials import folders
-from persona_tasks.settings import Seconds, convert_table
 from persona_tasks.system.text import as_utf8
 
 _MAX_CASES = 100

@@ -3,23 +3,22 @@
 import logging
 from functools import partial
 
-import anyio
 from anyio.to_thread import run_sync
 from msgspec import structs
 
 from persona_tasks.archive.catalogue.database import Db
 from persona_tasks.archive.store import Archive
 from persona_tasks.contract.errors import TaskError
-from persona_tasks.contract.records import Receipt
 from persona_tasks.contract.terms import CaptureState, Status
 from persona_tasks.features.learning.contract.terms import Author
 from persona_tasks.features.learning.contract.trials import Outcome, TrialRun, TrialState
+from persona_tasks.features.learning.settings import learning_of
 from persona_tasks.features.learning.store import Actor, LearningStore, Tx
 from persona_tasks.features.learning.trials import candidates, later_tasks, publishing, runs, trials
 from persona_tasks.features.learning.trials.tables import CANDIDATES, RUNS, TRIALS
 from persona_tasks.settings import Settings
-from persona_tasks.system import jobs
 from persona_tasks.system.disk import remove_tree
+from persona_tasks.system.jobs import Job
 from persona_tasks.tasks.scheduler import Scheduler
 
 log = logging.getLogger(__name__)
@@ -30,51 +29,30 @@ _UNDER_WAY = "WHERE outcome IS NULL AND task_id NOT NULL ORDER BY number"
 
 class TrialConductor:
     def __init__(self, settings: Settings, archive: Archive, scheduler: Scheduler) -> None:
-        self._store = LearningStore(archive, settings.learning, Actor(Author.RULE))
+        self._store = LearningStore(archive, learning_of(settings), Actor(Author.RULE))
         self._archive = archive
         self._scheduler = scheduler
         self._at_once = max(1, settings.max_running // 2)  # the other half is the persona's
-        self._wake = anyio.Event()
-        self._passing = anyio.Lock()
+        self.job = Job("running trials", self._advance, _IDLE_SECONDS)
 
-    def wake(self) -> None:
-        self._wake.set()
-
-    def furnish(self, receipt: Receipt) -> None:
-        """The scheduler calls this in a thread, just before any task starts."""
-        if receipt.run_id:
-            runs.furnish(self._archive, receipt)
+    async def _advance(self) -> None:
+        if not await run_sync(self._store.read, _has_work):
             return
-        with jobs.attempt("noting a task's guidance"):
-            later_tasks.note_start(self._archive, receipt)
-
-    async def keep_running(self) -> None:
-        while True:
-            self._wake = anyio.Event()
-            with jobs.attempt("running trials"):
-                await self.advance()
-            with anyio.move_on_after(_IDLE_SECONDS):
-                await self._wake.wait()
-
-    async def advance(self) -> None:
-        async with self._passing:
-            if not await run_sync(self._store.read, _has_work):
-                return
-            await run_sync(publishing.recover, self._store)
-            await run_sync(later_tasks.read_ended, self._archive)
-            for run in await run_sync(lambda: self._store.read(RUNS.select, _UNDER_WAY)):
-                try:
-                    await self._follow(run)
-                except TaskError as error:  # if it was forgotten meanwhile, this records nothing
-                    log.exception("cannot follow %s", run.run_id)
-                    await self._break(run, f"It could not be followed ({error.code}).")
-            while self._may_start() and (run_due := await run_sync(self._store.read, self._next)):
-                await self._start(run_due)
-            await run_sync(self._conclude)
+        await run_sync(publishing.recover, self._store)
+        await run_sync(later_tasks.read_ended, self._archive)
+        for run in await run_sync(lambda: self._store.read(RUNS.select, _UNDER_WAY)):
+            try:
+                await self._follow(run)
+            except TaskError as error:  # if it was forgotten meanwhile, this records nothing
+                log.exception("cannot follow %s", run.run_id)
+                await self._break(run, f"It could not be followed ({error.code}).")
+        while self._may_start() and (run_due := await run_sync(self._store.read, self._next)):
+            await self._start(run_due)
+        await run_sync(self._conclude)
 
     def _may_start(self) -> bool:
         """A trial never joins the queue, so it is never ahead of the persona."""
-        return self._scheduler.has_free_slot
+        return self._scheduler.slots.has_free_slot
 
     def _next(self, db: Db) -> TrialRun | None:
         if RUNS.count(db, _UNDER_WAY) >= self._at_once:
@@ -89,12 +67,14 @@ class TrialConductor:
 
     async def _follow(self, run: TrialRun) -> None:
         latest_id = str(run.check_task_id or run.task_id)
-        has_ended = self._scheduler.tracker.has_ended(
-            latest_id
+        tracker = self._scheduler.tracker
+        has_ended = await run_sync(
+            tracker.has_ended, latest_id
         )  # first, so that the rows are final
-        worker = self._archive.row(str(run.task_id))
-        check = self._archive.row(run.check_task_id) if run.check_task_id else None
-        is_wanted = self._store.read(TRIALS.get, run.trial_id).state is TrialState.RUNNING
+        worker = await tracker.row(str(run.task_id))
+        check = await tracker.row(run.check_task_id) if run.check_task_id else None
+        trial = await run_sync(self._store.read, TRIALS.get, run.trial_id)
+        is_wanted = trial.state is TrialState.RUNNING
         if not has_ended:
             if not is_wanted:
                 await self._scheduler.cancel(latest_id)

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import msgspec
 
+from persona_tasks.archive import provenance
 from persona_tasks.archive.catalogue.database import Db
 from persona_tasks.archive.store import Archive
 from persona_tasks.contract.errors import TaskError
 from persona_tasks.contract.records import Receipt
-from persona_tasks.features.learning import forgetting
 from persona_tasks.features.learning.contract.trials import Candidate, LaterTask, Stage
 from persona_tasks.features.learning.lessons import wording
 from persona_tasks.features.learning.trials import guidance
@@ -43,7 +43,7 @@ def note_start(archive: Archive, receipt: Receipt) -> None:
             text = "reverted"
             if candidate.stage is Stage.APPLIED:
                 text = "published" if version == candidate.sha256 else "edited"
-                forgetting.expose(db, receipt.task_id, [candidate.candidate_id])
+                provenance.expose(db, receipt.task_id, [candidate.candidate_id])
             db.execute(
                 "INSERT OR IGNORE INTO later_tasks (task_id, candidate_id, version, text) "
                 f"SELECT ?, id, ?, ? FROM candidates WHERE id = ? AND {UNFORGOTTEN}",

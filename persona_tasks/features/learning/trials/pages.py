@@ -11,6 +11,7 @@ from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.wire import MAX_REQUEST_BYTES, Json
 from persona_tasks.features.learning.contract.terms import Scope, Target
 from persona_tasks.features.learning.contract.trials import MAX_GUIDANCE_BYTES, Guidance
+from persona_tasks.features.learning.settings import learning_of
 from persona_tasks.owner_ui.request import PageRequest, see
 from persona_tasks.system.text import harmless
 
@@ -85,7 +86,7 @@ async def add_form(
         error,
         lesson=lesson,
         signal=signal,
-        settings=request.context.settings.learning,
+        settings=learning_of(request.pages.settings),
         values=values | (typed or {}),
     )
 

@@ -73,8 +73,8 @@ def next_order(db: Db, run: TrialRun) -> Order:
     )
 
 
-def furnish(archive: Archive, receipt: Receipt) -> None:
-    """Just before the task starts. The checks are put in place only once the worker has ended."""
+def prepare_folders(archive: Archive, receipt: Receipt) -> None:
+    """Fill the task's folders just before it starts. No check is there while the worker runs."""
     run = archive.catalogue.read(RUNS.find, str(receipt.run_id))
     if run is None or receipt.task_id not in (run.task_id, run.check_task_id):
         raise TaskError(Code.NOT_STARTED, "No trial waits for this task.")

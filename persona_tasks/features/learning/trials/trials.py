@@ -37,7 +37,6 @@ from persona_tasks.features.learning.trials import (
     verdict,
 )
 from persona_tasks.features.learning.trials.tables import CANDIDATES, RUNS, TRIALS
-from persona_tasks.runner import workers
 from persona_tasks.settings import Settings
 from persona_tasks.tasks.choice import choose_worker
 
@@ -59,7 +58,7 @@ def plan(store: LearningStore, settings: Settings, request: StartTrial) -> Trial
         raise TaskError(
             Code.INVALID, "A trial needs a local worker, since it makes its folders here."
         )
-    workers.resolve(settings.local_workers[worker], archive.home)
+    settings.local_workers[worker].resolve(archive.home)
     setup = cases.load(request.cases, candidate, worker, archive)
     runs = 2 * len(setup.cases) * setup.repeats
     if store.read(rows.sums).tasks + 2 * runs > archive.budget.limits.max_tasks:

@@ -11,9 +11,9 @@ from persona_tasks.features.learning.contract.trials import (
     Arm,
     Case,
     CaseResult,
-    Finding,
     Outcome,
     Tally,
+    TrialFinding,
     TrialRun,
     Verdict,
 )
@@ -59,7 +59,7 @@ def decide(results: list[CaseResult]) -> Verdict:
     counts = Counter(each.result for each in tested)
     p_value = sign_test(counts["win"], sum(map(_may_be_worse, tested)))
     worsened = [each.name for each in guards if each.result == "loss"]
-    finding: Finding = "inconclusive"
+    finding: TrialFinding = "inconclusive"
     if worsened or sign_test(counts["loss"], counts["win"] + counts["unclear"]) <= SIGNIFICANCE:
         finding = "regressed"
     elif p_value <= SIGNIFICANCE and not any(map(_may_be_worse, guards)):

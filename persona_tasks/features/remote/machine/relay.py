@@ -41,7 +41,7 @@ class Relay:
 
     def stop(self) -> None:
         if self._folder.path.exists():
-            self._runs.host.stop(self._task_id)
+            self._runs.runners.stop(self._task_id)
         self._stuck_at = min(self._stuck_at, anyio.current_time() + STUCK_SECONDS)
 
     async def run(self) -> None:
@@ -65,7 +65,7 @@ class Relay:
         if self._folder.claim.exists():
             log.warning("the daemon does not take %s from this machine", self._task_id)
         else:
-            self._runs.host.discard(self._task_id)
+            self._runs.runners.discard(self._task_id)
 
     async def _step(self) -> bool:
         """True once the daemon has all of the run."""
@@ -88,17 +88,17 @@ class Relay:
 
     async def _look(self) -> None:
         """As the daemon does for a runner of its own."""
-        host = self._runs.host
+        runners = self._runs.runners
         if self.ending:
             return
-        evidence, now = host.probe(self._task_id), anyio.current_time()
+        evidence, now = runners.probe(self._task_id), anyio.current_time()
         if evidence.alive and evidence.claimed:
-            limit = host.time_limit(self._task_id)
+            limit = runners.time_limit(self._task_id)
             if approvals.is_waiting(self._folder) and not self._folder.stop.exists():
                 self._stuck_at = math.inf  # that spends no deadline, so all of it may be left
             self._stuck_at = min(self._stuck_at, now + limit + STUCK_SECONDS)
         if (evidence.alive and now > self._stuck_at) or not (evidence.alive or evidence.ending):
-            await run_sync(host.kill_leftovers, self._task_id)
+            await run_sync(runners.kill_leftovers, self._task_id)
         if not evidence.alive:
             self.ending = ending_from(evidence)
 
@@ -115,7 +115,7 @@ class Relay:
 
     def _can_resume(self) -> bool:
         try:
-            self._runs.host.check_session(self._task_id)
+            self._runs.runners.check_session(self._task_id)
         except TaskError:
             return False
         return True

@@ -9,11 +9,11 @@ from persona_tasks.contract.records import Ending, Receipt
 from persona_tasks.contract.terms import Origin, Provenance
 from persona_tasks.features.remote.contract import Assignment, Place
 from persona_tasks.home import Home
-from persona_tasks.runner import scratch, workers
+from persona_tasks.runner import scratch
 from persona_tasks.runner.control import Runners
 from persona_tasks.runner.files import open_in_workspace
 from persona_tasks.runner.folder import RunFolder
-from persona_tasks.settings import AcpWorker, DshWorker, RemoteWorker, Settings
+from persona_tasks.settings import RemoteWorker, Settings
 from persona_tasks.system.disk import sync_folder
 from persona_tasks.tasks.choice import choose_workspace
 from persona_tasks.tasks.states import not_started
@@ -26,11 +26,8 @@ class Runs:
 
     def __init__(self, settings: Settings, home: Home) -> None:
         self.own = Home(home.machine)
-        self.host = Runners(self.own)
-        self.is_agent = {
-            name: isinstance(worker, AcpWorker | DshWorker)
-            for name, worker in settings.local_workers.items()
-        }
+        self.runners = Runners(self.own)
+        self.is_agent = {name: worker.is_agent for name, worker in settings.local_workers.items()}
         self._settings = settings
         self._home = home
 
@@ -62,13 +59,13 @@ class Runs:
             if entry is None or isinstance(entry, RemoteWorker):
                 lacking = f"The machine's config.toml has no local worker named {given.worker}."
                 raise TaskError(Code.HOST_UNAVAILABLE, lacking)
-            worker, workspace = workers.resolve(entry, self._home), self.workspace(given.place)
+            worker, workspace = entry.resolve(self._home), self.workspace(given.place)
             if given.place == Place(None, given.task_id):
                 workspace.mkdir(mode=0o700, exist_ok=True)
             receipt = _receipt(given, workspace)
-            session_id = self.host.prepare(receipt, worker)
+            session_id = self.runners.prepare(receipt, worker)
             spool_bytes = min(given.spool_bytes, self._settings.spool_bytes)
-            self.host.start(receipt, given.prompt, worker, spool_bytes, session_id)
+            self.runners.start(receipt, given.prompt, worker, spool_bytes, session_id)
         except TaskError as error:
             return not_started(error.code, error.message)
         except OSError as error:
@@ -93,14 +90,14 @@ class Runs:
 
     def note_delivered(self, task_id: str) -> None:
         (self.folder(task_id).path / _MARK).unlink(missing_ok=True)
-        (self.host.release if self._settings.resume_days else self.host.discard)(task_id)
+        (self.runners.release if self._settings.resume_days else self.runners.discard)(task_id)
 
     def erase(self, task_ids: list[str]) -> list[str]:
         """Returns those of which nothing is left."""
-        alive = self.host.end_runners(task_ids)
+        alive = self.runners.end_runners(task_ids)
         ended = [task_id for task_id in task_ids if task_id not in alive]
         for task_id in ended:
-            self.host.discard(task_id)
+            self.runners.discard(task_id)
             scratch.erase(self.own, task_id)
         return ended
 
@@ -108,7 +105,7 @@ class Runs:
         cutoff = time.time() - self._settings.resume_days * 86_400
         for path in self.own.runs.glob("task-*"):
             if not os.path.exists(path / _MARK) and path.stat().st_mtime < cutoff:
-                self.host.discard(path.name)
+                self.runners.discard(path.name)
 
 
 def _receipt(given: Assignment, workspace: Path) -> Receipt:

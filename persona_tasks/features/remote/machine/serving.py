@@ -19,14 +19,16 @@ from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.features.remote.machine.link import DaemonLink
 from persona_tasks.features.remote.machine.runs import Runs
 from persona_tasks.features.remote.machine.work import Machine
+from persona_tasks.features.remote.settings import WORKER_TOKEN, temporal_of
 from persona_tasks.features.remote.shared import is_exposed, machine_id_of
 from persona_tasks.features.remote.site import own_queue
 from persona_tasks.features.remote.temporal import ACTIVITY, TaskWorkflow, TemporalClient
 from persona_tasks.home import Home
-from persona_tasks.settings import WORKER_TOKEN, Settings, load_settings, passed_variables
+from persona_tasks.runner.identity import refuse_inside_worker
+from persona_tasks.settings import Settings, load_settings
 from persona_tasks.system.disk import replacing, write_at
+from persona_tasks.system.keys_file import passed_variables
 from persona_tasks.system.logs import log_to
-from persona_tasks.system.processes import refuse_inside_worker
 
 log = logging.getLogger("persona_tasks.worker")
 
@@ -46,7 +48,7 @@ class Options:
 def serve(home: Home, options: Options) -> None:
     refuse_inside_worker()
     settings = load_settings(home.config)
-    if is_exposed(options.daemon_url) and not settings.temporal.allow_plain_http:
+    if is_exposed(options.daemon_url) and not temporal_of(settings).allow_plain_http:
         raise TaskError(
             Code.INVALID,
             "Beyond loopback the daemon's address needs https, or else allow_plain_http = true "
@@ -96,8 +98,8 @@ async def _run(
             tasks.cancel_scope.cancel()
             return
         tasks.start_soon(machine.keep_syncing)
-        temporal = TemporalClient(settings.temporal, home, machine_id)
-        client = await _reach(temporal, settings.temporal.address)
+        temporal = TemporalClient(temporal_of(settings), home, machine_id)
+        client = await _reach(temporal, temporal_of(settings).address)
         for queue in options.queues:
             for name in (queue, own_queue(queue, machine_id)):
                 tasks.start_soon(_poll, client, name, machine, settings.max_running, tasks)
@@ -109,7 +111,7 @@ async def _run(
                 await temporal.check()
             except ConnectionError:
                 machine.queues = []
-                await _reach(temporal, settings.temporal.address)
+                await _reach(temporal, temporal_of(settings).address)
 
     with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals:
         async with anyio.create_task_group() as tasks:

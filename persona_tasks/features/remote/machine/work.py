@@ -98,9 +98,9 @@ class Machine:
             self.is_in_touch = has_synced
 
     async def sync(self) -> None:
-        host, erased = self._runs.host, list(self._erased)
+        runners, erased = self._runs.runners, list(self._erased)
         held = filter(None, [*self.relays, self._being_claimed])
-        running = {task_id: host.approvals(task_id, []) for task_id in held}
+        running = {task_id: runners.approvals(task_id, []) for task_id in held}
         request = Sync(self._name, self.queues, running, erased, self._runs.is_agent)
         errands = await self._link.call("sync", request, Errands)
         del self._erased[: len(erased)]

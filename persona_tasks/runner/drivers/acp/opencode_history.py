@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from persona_tasks.contract.records import TokenUsage
 from persona_tasks.runner.folder import Spec
+from persona_tasks.runner.worker import Worker
 
 AGENT_NAME = "OpenCode"
 
@@ -38,7 +39,7 @@ class StoredTurn(NamedTuple):
     finish: str | None  # why the model ended its last reply
 
 
-def read_turn(spec: Spec, session_id: str, since: int) -> StoredTurn | None:
+def read_turn(spec: Spec[Worker], session_id: str, since: int) -> StoredTurn | None:
     """What the session did from that time on. None if no database shows it."""
     for path in _databases(spec):
         # Not read-only: that could not recover the log of an OpenCode that was killed.
@@ -49,7 +50,7 @@ def read_turn(spec: Spec, session_id: str, since: int) -> StoredTurn | None:
     return None
 
 
-def _databases(spec: Spec) -> list[Path]:
+def _databases(spec: Spec[Worker]) -> list[Path]:
     variables = spec.environment
     data = variables.get("XDG_DATA_HOME") or Path(variables["HOME"], ".local/share")
     folder = Path(spec.workspace, data, "opencode")

@@ -1,5 +1,6 @@
 """DeepSeek Harness: ACP for control, and its own log for the full record and the true end."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import anyio
@@ -9,7 +10,6 @@ from persona_tasks.contract.records import Ending
 from persona_tasks.runner.drivers.acp.client import ENDINGS, AcpDriver, unless_silent
 from persona_tasks.runner.drivers.dsh.log import DshLog
 from persona_tasks.runner.run import COMPLETED, Run, failed
-from persona_tasks.settings import DshWorker
 
 _PATCH = Path(__file__).with_name("dsh.patch.yml")
 _POLL_SECONDS = 0.2
@@ -18,7 +18,7 @@ _TURN_ENDINGS = {"completed": COMPLETED, "max-tokens": ENDINGS["max_tokens"]}
 
 
 class DshDriver:
-    def __init__(self, run: Run, worker: DshWorker) -> None:
+    def __init__(self, run: Run, command: Sequence[str]) -> None:
         environment = {
             # A shared DSH_HOME would give the worker its parent's instructions and tools.
             "DSH_HOME": str(run.folder.home.resolve() / "dsh"),
@@ -28,10 +28,10 @@ class DshDriver:
             # Its sandbox has an empty /tmp, without TMPDIR in it. Bash expands this as it starts.
             "BASH_ENV": '$(test -d "$TMPDIR" || mkdir -p "$TMPDIR")',
         }
-        profile = () if "--profile" in worker.command else ("--profile", "acp")
+        profile = () if "--profile" in command else ("--profile", "acp")
         self._run = run
         self._log = DshLog(run, Path((environment | run.spec.environment)["DSH_HOME"]))
-        self._acp = AcpDriver(run, (*worker.command, *profile, "--patch", str(_PATCH)), environment)
+        self._acp = AcpDriver(run, (*command, *profile, "--patch", str(_PATCH)), environment)
         self._waiting_for_jobs = anyio.CancelScope()
         self._settled = False
 

@@ -16,7 +16,7 @@ from tests.support.scan import files_holding
 # Publishes without a daemon, and dies at the given call of os.rename or just after it.
 CRASH = """
 import os, sys
-from persona_tasks.daemon import standing_in
+from persona_tasks.daemon.stand_in import standing_in
 from persona_tasks.home import Home
 home, action, candidate_id, moment = sys.argv[1:]
 def die(event, arguments):

@@ -10,7 +10,7 @@ from persona_tasks.features.learning.contract.trials import Tally
 from persona_tasks.features.learning.trials import verdict
 
 TRIALS, CASES, REPEATS = 1000, 10, 3
-PAGE = Path(__file__).parents[2] / "docs/trials.md"
+PAGE = Path(__file__).parents[4] / "docs/reference/trials.md"
 
 
 def simulate(rates):

@@ -1,0 +1,5 @@
+"""History, as every program sees it."""
+
+from persona_tasks.feature import Feature
+
+FEATURE = Feature(commands={"replay": "commands"})
