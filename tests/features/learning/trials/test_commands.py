@@ -12,7 +12,6 @@ from persona_tasks.cli.main import commands
 from persona_tasks.system.text import CONTROLS
 from tests.features.learning.test_commands import HOSTILE
 from tests.features.learning.trials.test_publishing import investigated
-from tests.owner_ui.filling import HOSTILE
 from tests.support.learning import Project
 from tests.support.proving import BASE, settings, validated
 from tests.support.rig import eventually, refused
