@@ -121,7 +121,11 @@ class Catalogue:
 
 
 def _connect(path: Path) -> Db:
-    db = sqlite3.connect(path, _BUSY_MS / 1000, isolation_level=None, check_same_thread=False)
+    # A reader can come at any time, and must not make a new file where the catalogue once was.
+    existing = f"{path.absolute().as_uri()}?mode=rw"
+    db = sqlite3.connect(
+        existing, _BUSY_MS / 1000, uri=True, isolation_level=None, check_same_thread=False
+    )
     db.row_factory = sqlite3.Row
     for pragma in ("synchronous = FULL", "fullfsync = ON", "foreign_keys = ON"):
         db.execute(f"PRAGMA {pragma}")

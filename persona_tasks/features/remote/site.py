@@ -161,9 +161,8 @@ class RemoteSite:
         watched = self.watched[task_id]
         claim = await self._claim(task_id)
         reason = await run_sync(self._why_give_up, watched) if self._is_silent(watched) else None
-        ending = self._mirror.probe(
-            task_id
-        ).ending  # from here on, no call of its machine comes between
+        # Nothing below awaits, so no call of its machine comes between.
+        ending = self._mirror.probe(task_id).ending
         # After a restore there may be no claim, or a machine that has delivered and says no more.
         if ending or claim is None or self._calls_without(claim, watched):
             return RunState(is_intact=False, alive=False, claimed=bool(ending), ending=ending)
@@ -265,10 +264,10 @@ class RemoteSite:
         return is_later and claim.task_id not in sync.runs
 
     async def _has_heartbeat(self, task_id: str) -> bool:
+        if self.cluster.outage:
+            return False
         try:
-            return self.cluster.outage is None and await (
-                await self.cluster.temporal()
-            ).has_heartbeat(task_id)
+            return await (await self.cluster.temporal()).has_heartbeat(task_id)
         except ConnectionError as error:
             log.warning("Temporal cannot say whether %s is alive (%s)", task_id, error)
             return False

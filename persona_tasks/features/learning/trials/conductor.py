@@ -68,9 +68,7 @@ class TrialConductor:
     async def _follow(self, run: TrialRun) -> None:
         latest_id = str(run.check_task_id or run.task_id)
         tracker = self._scheduler.tracker
-        has_ended = await run_sync(
-            tracker.has_ended, latest_id
-        )  # first, so that the rows are final
+        has_ended = await run_sync(tracker.has_ended, latest_id)  # first, so the rows are final
         worker = await tracker.row(str(run.task_id))
         check = await tracker.row(run.check_task_id) if run.check_task_id else None
         trial = await run_sync(self._store.read, TRIALS.get, run.trial_id)
