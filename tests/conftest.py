@@ -1,4 +1,5 @@
 import contextlib
+import re
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -20,6 +21,13 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    """The slow files go first, so that no process is left with one at the end."""
+    items.sort(
+        key=lambda item: not re.search(r"/(crash|e2e|owner_ui|remote)/|walk", item.location[0])
+    )
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -151,6 +151,7 @@ def test_forgetting_a_message_revokes_the_task_and_excerpt_that_it_led_to(rig, s
         rig.report(card)
 
 
+@pytest.mark.long
 def test_recall_comes_once_as_no_persons_message_and_is_a_source_of_later_tasks(rig, start):
     record_id = teach(rig)
     dsh, model = start(Errands())

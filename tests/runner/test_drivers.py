@@ -41,7 +41,9 @@ def rig(tmp_path_factory, model):
         yield made
 
 
-@pytest.fixture(params=JOBS)
+@pytest.fixture(
+    params=[pytest.param(name, marks=[pytest.mark.long] * (name == "dsh")) for name in JOBS]
+)
 def jobs(request):
     if request.param == "dsh":
         need_dsh()

@@ -10,10 +10,12 @@ from tests.support.rig import need
 
 ONLY_LOOPBACK = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
 
+_PROGRAMS = ("chromium-headless-shell", "chromium")  # the first takes less time
+
 
 @contextlib.contextmanager
 def chromium():
-    program = os.environ.get("CHROMIUM") or shutil.which("chromium")
+    program = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, _PROGRAMS)), None)
     need("chromium on PATH, or its path in CHROMIUM", program)
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:

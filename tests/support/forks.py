@@ -135,6 +135,9 @@ def _load():
 
     commands.list_commands(None)
     persona_tasks.daemon.assembly.all_actions()
+    templates = persona_tasks.owner_ui.rendering.environment("en")
+    for name in templates.list_templates():
+        templates.get_template(name)
     gc.freeze()
 
 

@@ -18,6 +18,7 @@ class WorkerCases:
     def shell(self, command, ask=False):
         raise NotImplementedError
 
+    @pytest.mark.long
     def test_it_completes_and_takes_a_follow_up_after_a_restart(self, agent, model):
         work = self.shell("sleep 1; echo answer-$((6*7)) | tee result.txt")
         first = agent.run(script(work, {"text": "第一份 canary-report"}), "agent")
@@ -73,6 +74,7 @@ class WorkerCases:
         said = [text for kind, text in turns(model.requests[-1]) if kind == "user"]
         assert any(prompt in text for text in said)
 
+    @pytest.mark.long
     def test_a_model_error_is_a_failure(self, agent):
         card = agent.run(script({"status": 400}), "agent")
         assert (card["status"], card["stopReason"]) == ("failed", "error")

@@ -94,7 +94,11 @@ def test_a_killed_connect_or_doctor_leaves_nothing_after_the_next(rig, out):
 
 @pytest.mark.parametrize(
     ("event", "ending"),
-    [("os.rename", "ledger"), ("sqlite3.connect", ".new"), ("os.rename", "catalogue.sqlite")],
+    [
+        ("os.rename", "ledger"),
+        ("sqlite3.connect", ".new?mode=rw"),
+        ("os.rename", "catalogue.sqlite"),
+    ],
 )
 def test_a_killed_salvage_loses_no_lesson_and_leaves_no_copy(rig, event, ending):
     lesson_id = Project(rig, rig.run("echo report")).accepted("Mind the canary.")

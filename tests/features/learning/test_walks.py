@@ -123,6 +123,7 @@ def test_edit_a_proposal_and_accept_a_change(project, page):
     assert project.lesson(lesson)["why"] == "A better one."
 
 
+@pytest.mark.long
 def test_a_refused_lesson_keeps_all_that_was_typed(project, page):
     typed = dict.fromkeys(("Title", "Why", "Tags"), HOSTILE[:40])
     typed |= {"Statement": f"\n{HOSTILE}\n" + "长" * 9000, "Only when": "os = linux\nbroken"}
@@ -185,6 +186,7 @@ def test_take_a_lesson_through_its_life(project, page):
     assert (found["lifecycle"], found["belief"]) == ("superseded", "refuted")
 
 
+@pytest.mark.long
 def test_filter_search_and_page_the_playbooks(shared, source, page):
     for number in range(51):
         fields = {"title": f"Trade {number}", "statement": f"Ticker t{number}x", "track": "trade"}
@@ -216,6 +218,7 @@ def test_approve_and_refuse_critical_steps(project, page):
     assert late.status_code == 409 and "is skipped" in late.text
 
 
+@pytest.mark.long
 def test_judge_a_ring_and_distil_what_follows(project, page):
     goal_id = project.goal("open", title="Link it")["goalId"]
     rings = [project.ring(f"Try {n}", goalId=goal_id)["ringId"] for n in range(4)]
@@ -264,6 +267,7 @@ def test_weigh_and_investigate_a_signal_in_chinese(browser, project):
     assert [(s["state"], s["ownerAgrees"]) for s in project.signals()] == [("closed", False)]
 
 
+@pytest.mark.long
 def test_follow_the_advice_on_health(project, page):
     unused = project.accepted("Zebras need stripes.", title="Zebras")
     stale = project.accepted("Keep to the left.", title="Left", **ALWAYS)

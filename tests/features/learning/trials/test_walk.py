@@ -62,6 +62,7 @@ def trial_command(project, candidate_id, cases):
             command.kill()
 
 
+@pytest.mark.long
 def test_a_lesson_is_tried_published_watched_and_reverted(browser, shared, project, page):
     file, gate = project.folder / "AGENTS.md", project.folder / "gate"
     file.write_bytes(CRLF_BASE.encode())
