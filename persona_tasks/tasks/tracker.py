@@ -88,7 +88,7 @@ class StatusTracker:
     async def wait(self, condition: Callable[[], bool], seconds: float) -> None:
         """Wait at most this long for a condition, which is checked in a thread at each change."""
         with anyio.move_on_after(seconds):
-            while not self._is_closed:
+            while seconds and not self._is_closed:
                 changed = self._changed
                 if await run_sync(condition):
                     return
