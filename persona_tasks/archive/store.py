@@ -222,7 +222,7 @@ class Archive:
             self.reserve.backing(lambda: self.catalogue.write(excerpts.renumber), to_forget=True)
         self.tombstones.catch_up()
         for task_id in differing:
-            if task_id in listed:
+            if task_id in listed and task_id not in self.tombstones:
                 try:
                     self.task(task_id).reader()
                 except (TaskError, OSError):  # its card will name the damage

@@ -113,3 +113,13 @@ def test_newer_formats_are_refused(archive, monkeypatch):
         db.execute("PRAGMA user_version = 999")
     with refused("TASK_STORAGE", "Upgrade"):
         open_archive(archive.home.path)
+
+
+def test_a_forgotten_pack_that_is_not_yet_erased_is_not_logged_as_damaged(archive, caplog):
+    task = new_task(archive)
+    append(task, b"more than its row knows")
+    archive.tombstones.forget([task.task_id])
+    with open(archive.home.pack(task.task_id), "ab") as pack:
+        pack.write(b"torn")
+    reopened(archive).close()
+    assert caplog.records == []

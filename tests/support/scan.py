@@ -3,6 +3,7 @@
 import contextlib
 import os
 import sqlite3
+import tempfile
 from pathlib import Path
 
 import zstandard
@@ -22,13 +23,12 @@ def search_terms(path, data):
     """FTS5 stores a term without the start that it shares with the one before."""
     if path.parent.name != "search":
         return ""
-    with (
-        contextlib.suppress(sqlite3.Error, MemoryError),
-        contextlib.closing(sqlite3.connect(":memory:")) as db,
-    ):
-        db.deserialize(data)
-        db.execute("CREATE VIRTUAL TABLE temp.terms USING fts5vocab(main, words, row)")
-        return " ".join(term for (term,) in db.execute("SELECT term FROM terms"))
+    with tempfile.TemporaryDirectory() as folder, contextlib.suppress(sqlite3.Error):
+        copy = Path(folder, "shard")
+        copy.write_bytes(data)
+        with contextlib.closing(sqlite3.connect(copy)) as db:
+            db.execute("CREATE VIRTUAL TABLE temp.terms USING fts5vocab(main, words, row)")
+            return " ".join(term for (term,) in db.execute("SELECT term FROM terms"))
     return ""
 
 
