@@ -77,10 +77,10 @@ class Learner:
                 async with self._examining:
                     await run_sync(lambda: self._examine_some(waiting()))
 
-    async def distil(self, job: DistilMode) -> str | None:
+    async def distil(self, mode: DistilMode) -> str | None:
         """Start a run, and return its task. None if there is nothing to read."""
         await run_sync(self._refuse_if_hindered)
-        if (order := await run_sync(distilling.order_for, self._store, job)) is None:
+        if (order := await run_sync(distilling.order_for, self._store, mode)) is None:
             return None
         admission = await run_sync(self._scheduler.prepare, order)
         assert isinstance(admission, Admission)  # it has no caller, so it is never a repeat

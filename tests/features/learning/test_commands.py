@@ -6,10 +6,9 @@ import subprocess
 import sys
 
 import pytest
-from click.testing import CliRunner
 
-from persona_tasks.cli.main import commands
 from persona_tasks.features.learning.lessons.health_command import plot
+from tests.support.commands import run_here
 from tests.support.learning import Project, cite, ok, reading
 from tests.support.lesson_files import PRINCIPLES, write_files
 from tests.support.rig import SCRIPTS, refused
@@ -31,10 +30,8 @@ def project(shared, source, monkeypatch):
 
 @pytest.fixture
 def cli(shared):
-    def run(*arguments, code=0, **more):
-        line = ["--home", str(shared.home.path), *map(str, arguments)]
-        done = CliRunner().invoke(commands, line, catch_exceptions=False, **more)
-        assert done.exit_code == code, done.output
+    def run(*arguments, **more):
+        done = run_here(shared, *arguments, **more)
         return json.loads(done.stdout) if "--json" in arguments else done.output
 
     return run

@@ -43,9 +43,9 @@ class DistillationInput:
         return tuple(item["id"] for item in self.items)
 
 
-def gather(store: LearningStore, job: DistilMode, max_chars: int) -> DistillationInput:
+def gather(store: LearningStore, mode: DistilMode, max_chars: int) -> DistillationInput:
     batch, taken = DistillationInput(), set()
-    for item, sources in _inputs(store, job):
+    for item, sources in _inputs(store, mode):
         if item["id"] not in taken:
             max_chars -= len(quoting.line_of(item)) + 1
             if max_chars < 0 and batch.items:
@@ -56,19 +56,19 @@ def gather(store: LearningStore, job: DistilMode, max_chars: int) -> Distillatio
     return batch
 
 
-def _inputs(store: LearningStore, job: DistilMode) -> Iterator[tuple[Json, Iterable[str]]]:
+def _inputs(store: LearningStore, mode: DistilMode) -> Iterator[tuple[Json, Iterable[str]]]:
     """Each item, and what it quotes besides its own record."""
-    if job is DistilMode.CONFLICTS:
+    if mode is DistilMode.CONFLICTS:
         yield from ((_lesson(each), ()) for each in store.read(_to_compare))
         return
-    if job is DistilMode.BACKFILL:
+    if mode is DistilMode.BACKFILL:
         for lesson in store.read(_without_case_summary):
             checked = [each for _, each in views.checked_evidence(store, lesson.lesson_id)]
             quoted = [each for each in checked if each.quote][:2]
             item = _lesson(lesson) | {"quotes": [each.quote for each in quoted]}
             yield item, evidence.sources_of(quoted)
         return
-    is_full = job is DistilMode.FULL
+    is_full = mode is DistilMode.FULL
     order = f"ORDER BY number {'DESC' if is_full else 'ASC'} LIMIT {_MOST_ITEMS}"
     wanted = "state NOT IN ('closed', 'void')" if is_full else WAITING_SIGNALS
     for signal in signals.void_changed(

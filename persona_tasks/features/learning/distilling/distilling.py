@@ -105,21 +105,21 @@ def obstacle(db: Db, settings: Learning, now: int, *, is_asked: bool) -> str | N
     return None
 
 
-def order_for(store: LearningStore, job: DistilMode) -> Order | None:
+def order_for(store: LearningStore, mode: DistilMode) -> Order | None:
     """The task to run on the owner's chosen worker, or None if there is nothing to read."""
-    instructions = INSTRUCTIONS[job]
-    batch = batches.gather(store, job, store.settings.input_chars - len(instructions) - 200)
+    instructions = INSTRUCTIONS[mode]
+    batch = batches.gather(store, mode, store.settings.input_chars - len(instructions) - 200)
     if not batch.items:
         return None
     prompt = f"{instructions}\n\n{quoted(_PREFACE, batch.items, _INPUT_TAGS)}"
     title = (
-        "Scan lessons for conflicts" if job is DistilMode.CONFLICTS else f"Distil lessons ({job})"
+        "Scan lessons for conflicts" if mode is DistilMode.CONFLICTS else f"Distil lessons ({mode})"
     )
 
     def complete(receipt: Receipt) -> Draft:
         run = Distillation(
             task_id=receipt.task_id,
-            mode=job,
+            mode=mode,
             input_ids=batch.input_ids,
             created_at=receipt.created_at,
         )

@@ -86,10 +86,7 @@ def review(store: LearningStore, request: requests.ReviewRing) -> RingSaved:
 
 @actions.add(tool="persona_goal.get", repeatable=True)
 def get(settings: Settings, store: LearningStore, request: requests.GetGoal) -> replies.Report:
-    """A ring, a goal with its rings, or all that is open.
-
-    One ring, one goal with its rings, or all that is open.
-    """
+    """A ring, a goal with its rings, or all that is open."""
 
     def page(db: Db) -> replies.Report:
         def item_of(record: Goal | Ring) -> Json:

@@ -6,12 +6,11 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
-from persona_tasks.cli.main import commands
 from persona_tasks.system.text import CONTROLS
 from tests.features.learning.test_commands import HOSTILE
 from tests.features.learning.trials.test_publishing import investigated
+from tests.support.commands import run_here
 from tests.support.learning import Project
 from tests.support.proving import BASE, settings, validated
 from tests.support.rig import eventually, refused
@@ -32,10 +31,8 @@ def project(shared, source, monkeypatch):
 
 @pytest.fixture
 def cli(shared):
-    def run(*arguments, code=0, group=("changes",), **more):
-        line = ["--home", str(shared.home.path), *group, *map(str, arguments)]
-        done = CliRunner().invoke(commands, line, catch_exceptions=False, **more)
-        assert done.exit_code == code, done.output
+    def run(*arguments, group=("changes",), **more):
+        done = run_here(shared, *group, *arguments, **more)
         assert not CONTROLS.search(done.output) and "\nForged" not in done.output
         return json.loads(done.stdout) if "--json" in arguments else done.output
 
