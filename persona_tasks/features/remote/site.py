@@ -210,7 +210,10 @@ class RemoteSite:
         read, queue, problem = self._archive.catalogue.read, str(receipt.queue), None
         own = read(claims.find, receipt.task_id)
         needed = own or read(claims.find, receipt.parent_task_id or "")
-        if receipt.task_id in self.watched and not self._mirror.probe(receipt.task_id).ending:
+        # A card may be asked for before the task's supervisor has come to watch it.
+        is_offered = status is Status.QUEUED and not self._archive.row(receipt.task_id).held
+        is_open = is_offered or receipt.task_id in self.watched
+        if is_open and not self._mirror.probe(receipt.task_id).ending:
             if needed and not self.cluster.is_present(needed.machine_id):
                 problem = f"The daemon does not hear from {needed.machine_name}."
             elif status is Status.QUEUED:

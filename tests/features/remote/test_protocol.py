@@ -70,6 +70,13 @@ def test_an_unreachable_temporal_shows_on_the_card_and_local_workers_go_on(rig):
     assert Caller(rig).claim(task_id)["code"] == "TASK_FORBIDDEN"
 
 
+def test_the_first_card_of_a_queued_task_says_why_it_waits(rig):
+    for _ in range(10):
+        card = rig.call("tasks.run", prompt="true", worker="far-sh")
+        assert card["remote"]["problem"]
+        rig.call("tasks.cancel", taskId=card["taskId"])
+
+
 def test_a_task_is_claimed_once_and_only_its_machine_reaches_it(rig, spool):
     task_id, machine, other = rig.start("the prompt", "far-sh"), Caller(rig), Caller(rig)
     assert machine.upload(task_id, 0, spool)["code"] == "TASK_FORBIDDEN"
