@@ -11,6 +11,8 @@ from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.system.disk import sync_folder
 
 HOME_VARIABLE = "PERSONA_TASKS_HOME"
+# Not in TMPDIR, which differs between the programs that must agree on this path.
+SHORT_FOLDER = Path(f"/tmp/persona-tasks-{os.getuid()}")
 _MAX_SOCKET_PATH_BYTES = 100
 
 
@@ -46,6 +48,14 @@ class Home:
         folder = Path(os.path.realpath(path.parent))
         around = filter(os.path.exists, (folder, *folder.parents))
         return self.path.exists() and any(map(self.path.samefile, around))
+
+    def owns(self, path: Path) -> bool:
+        """Whether it is the home or a part of it, as opposed to a script that was put there."""
+        parts = (each for each in vars(self).values() if isinstance(each, Path))
+        own = tuple(part.name.partition(".")[0] for part in parts if part != self.path)
+        if path == self.path or not path.is_relative_to(self.path):
+            return path == self.path
+        return path.relative_to(self.path).parts[0].partition(".")[0] in own
 
     def pack(self, task_id: str) -> Path:
         return self.packs / f"{task_id}.pack"
@@ -96,8 +106,7 @@ class Home:
 
 def short_folder() -> Path:
     """A private folder for names that must fit a Unix socket's address. It holds no content."""
-    # Not TMPDIR: it differs between the programs that must agree on this path.
-    folder = Path(f"/tmp/persona-tasks-{os.getuid()}")
+    folder = SHORT_FOLDER
     folder.mkdir(mode=0o700, exist_ok=True)
     found = folder.lstat()
     is_open = found.st_mode & (stat.S_IWGRP | stat.S_IWOTH)

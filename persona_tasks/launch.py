@@ -12,6 +12,8 @@ from persona_tasks import feature
 from persona_tasks.contract.errors import Code, Failure, TaskError
 from persona_tasks.home import Home
 from persona_tasks.runner.identity import refuse_inside_worker
+from persona_tasks.runner.sandbox import credentials
+from persona_tasks.runner.user_tools import places
 from persona_tasks.settings import Settings, load_settings
 from persona_tasks.system import variables
 
@@ -69,6 +71,9 @@ def daemon_variables(settings: Settings) -> list[str]:
         *variables.PYTHON,
         *variables.NETWORK,
         *variables.AGENT_SETTINGS,
+        *variables.TOOL_SETTINGS,
+        *places.MOVED_BY,
+        *credentials.VARIABLES,
         *(name for each in feature.installed().values() for name in each.keys),
         *(name for worker in settings.local_workers.values() for name in worker.pass_env),
     ]

@@ -20,6 +20,9 @@ from persona_tasks.runner.drivers import DRIVERS, AnyWorker
 from persona_tasks.runner.drivers.acp.worker import AcpWorker
 from persona_tasks.runner.presets import PRESETS
 from persona_tasks.runner.worker import Worker, find_program
+from persona_tasks.system import variables
+from persona_tasks.system.keys_file import readable_keys
+from persona_tasks.system.redaction import Secrets, secrets_in
 
 LOOPBACK = ("127.0.0.1", "::1", "localhost")
 
@@ -81,6 +84,13 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
         """Whether forget may miss files of this worker. Of a remote one, only its machine knows."""
         worker = self.workers.get(name)
         return isinstance(worker, RemoteWorker) or bool(worker and worker.shares_history)
+
+    def secrets(self, home: Home) -> Secrets:
+        """Those in `keys.env`, and those that any worker is given."""
+        found = secrets_in(variables.own(variables.NETWORK))
+        for worker in self.local_workers.values():
+            found |= secrets_in(variables.own(worker.pass_env)) | secrets_in(worker.env)
+        return found | secrets_in(readable_keys(home.keys))
 
     def queue_of(self, name: str) -> str | None:
         worker = self.workers.get(name)

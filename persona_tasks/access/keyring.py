@@ -48,20 +48,22 @@ class Keyring:
         return list(self._live().values())
 
     def find(self, secret: str) -> TokenInfo | None:
-        return self._live().get(ids.digest(secret))
+        """A bearer token. Only a browser's login expires, and its cookie alone is worth nothing."""
+        found = self._live().get(ids.digest(secret))
+        return found if found and found.expires_at is None else None
 
-    def create(self, role: Role, name: str, expires_at: int | None = None) -> NewToken:
+    def find_login(self, cookie: str, key: str) -> TokenInfo | None:
+        return self._live().get(ids.digest("login", cookie, key))
+
+    def create(self, role: Role, name: str) -> NewToken:
         secret = f"pt_{secrets.token_urlsafe(32)}"
-        info = TokenInfo(
-            token_id=f"token-{secrets.token_hex(6)}",
-            role=role,
-            name=name,
-            created_at=ids.now(),
-            expires_at=expires_at,
-        )
-        with self._lock:
-            self._save(self.port, self._live() | {ids.digest(secret): info})
-        return extend(info, NewToken, token=secret)
+        return extend(self._add(ids.digest(secret), role, name, None), NewToken, token=secret)
+
+    def create_login(self) -> tuple[str, str]:
+        """A browser's cookie, and the key that must come with it."""
+        cookie, key = secrets.token_urlsafe(32), secrets.token_urlsafe(12)
+        self._add(ids.digest("login", cookie, key), Role.OWNER, "browser", ids.now() + LOGIN_MS)
+        return cookie, key
 
     def revoke(self, token_id: str) -> None:
         with self._lock:
@@ -79,6 +81,18 @@ class Keyring:
 
     def use_link(self, secret: str) -> bool:
         return self._links.pop(ids.digest(secret), 0) > ids.now()
+
+    def _add(self, digest: str, role: Role, name: str, expires_at: int | None) -> TokenInfo:
+        info = TokenInfo(
+            token_id=f"token-{secrets.token_hex(6)}",
+            role=role,
+            name=name,
+            created_at=ids.now(),
+            expires_at=expires_at,
+        )
+        with self._lock:
+            self._save(self.port, self._live() | {digest: info})
+        return info
 
     def _live(self) -> dict[str, TokenInfo]:
         now, tokens = ids.now(), self._stored.tokens

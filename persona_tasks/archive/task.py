@@ -25,6 +25,8 @@ from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.records import Event, Fingerprint, Receipt
 from persona_tasks.contract.terms import Kind
 from persona_tasks.system.disk import sync_folder
+from persona_tasks.system.redaction import Redactor
+from persona_tasks.system.tokens import mask
 
 log = logging.getLogger(__name__)
 
@@ -121,7 +123,7 @@ class TaskArchive:
 
     def add_report(self, report: bytes) -> None:
         """Store the report, even if that takes the task or the archive past its budget."""
-        opening = report[: 64 * SUMMARY_CHARS].decode(errors="ignore").strip()
+        opening = mask(report[: 64 * SUMMARY_CHARS].decode(errors="ignore").strip())
         truncated = len(opening) > SUMMARY_CHARS or len(report) > 64 * SUMMARY_CHARS
         with self._writing() as pack:
             note = ReportNote(pack.totals.documents, opening[:SUMMARY_CHARS], truncated)
@@ -132,10 +134,24 @@ class TaskArchive:
             notes = Notes(transcript_ordinal=pack.totals.documents)
             self._add(pack, Kind.TRANSCRIPT, size, pieces, notes)
 
-    def add_snapshot(self, path: str, source: Fingerprint, pieces: Iterable[bytes]) -> int:
+    def add_snapshot(
+        self, path: str, source: Fingerprint, pieces: Iterable[bytes], redactor: Redactor
+    ) -> int:
         """Store a file and return its ordinal. If `pieces` raises, nothing is stored."""
         with self._writing() as pack:
-            self._add(pack, Kind.SNAPSHOT, source.bytes, pieces, Notes(), path, source)
+
+            def fill(writer: CommitWriter) -> Notes:
+                name, content = redactor.text(path), redactor.stream(self._guarded(pieces))
+                write_document(writer, Kind.SNAPSHOT, content, name, source)
+                count = (pack.notes.file_redactions or 0) + redactor.count
+                return Notes(file_redactions=count or None)
+
+            before = pack.totals.content_bytes
+            self._take(pack, [source.bytes])
+            self._append(pack, fill, source.bytes + ENTRY_BYTES)
+            growth = pack.totals.content_bytes - before - source.bytes  # by redaction
+            self._budget.adjust(growth)
+            self.unrecorded_bytes += growth
             self.record()
             return pack.totals.documents - 1
 
@@ -224,17 +240,10 @@ class TaskArchive:
         return self._budget.take(sizes, used_bytes(pack.totals), report_due=report_due)
 
     def _add(
-        self,
-        pack: Pack,
-        kind: Kind,
-        size: int,
-        pieces: Iterable[bytes],
-        notes: Notes,
-        path: str | None = None,
-        source: Fingerprint | None = None,
+        self, pack: Pack, kind: Kind, size: int, pieces: Iterable[bytes], notes: Notes
     ) -> None:
         def fill(writer: CommitWriter) -> Notes:
-            write_document(writer, kind, self._guarded(pieces), path, source)
+            write_document(writer, kind, self._guarded(pieces))
             return notes
 
         if kind is Kind.REPORT:  # refusing it would save no disk, since its run would keep it

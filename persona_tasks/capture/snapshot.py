@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator
-from pathlib import Path
 
 import aiofiles
 import anyio
@@ -12,15 +11,13 @@ from persona_tasks.archive.task import TaskArchive
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import MIB
 from persona_tasks.contract.records import Fingerprint
-from persona_tasks.home import Home
-from persona_tasks.runner.files import open_in_workspace
+from persona_tasks.system.redaction import Redactor
 
 _PIECE_BYTES = MIB
 
 
-async def snapshot_file(task: TaskArchive, workspace: Path, path: str, home: Home) -> int:
+async def snapshot_file(task: TaskArchive, fd: int, relative_path: str, redactor: Redactor) -> int:
     """Store the file and return its ordinal. A file that changes meanwhile leaves no document."""
-    fd, relative_path = await run_sync(open_in_workspace, workspace, path, home)
     async with aiofiles.open(fd, "rb", buffering=0) as file:
         before = os.fstat(fd)
 
@@ -39,7 +36,7 @@ async def snapshot_file(task: TaskArchive, workspace: Path, path: str, home: Hom
 
         modified_at = before.st_mtime_ns // 1_000_000
         source = Fingerprint(before.st_size, modified_at, before.st_dev, before.st_ino)
-        return await run_sync(task.add_snapshot, relative_path, source, pieces())
+        return await run_sync(task.add_snapshot, relative_path, source, pieces(), redactor)
 
 
 def _version(found: os.stat_result) -> tuple[int, int, int]:

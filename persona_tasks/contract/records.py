@@ -39,6 +39,31 @@ class Receipt(Shape, frozen=True, kw_only=True, omit_defaults=True):
     queue: str | None = None  # Temporal's, if it runs on another machine
     run_id: str | None = None  # the run of a trial that it is part of
     is_check: bool = False  # its prompt is the owner's shell command
+    checked_worker: str | None = None  # for a check, the worker whose sandbox it gets
+    read_only: tuple[str, ...] = ()  # paths in the workspace
+    redactions: int = 0  # in the request
+
+
+class Reach(Shape, frozen=True, omit_defaults=True):
+    """What a worker's settings let it reach, beside its workspace and the user's tools."""
+
+    sandboxed: bool
+    network: bool
+    writable: tuple[str, ...] = ()
+    readable: tuple[str, ...] = ()
+    hidden: tuple[str, ...] = ()
+
+    def in_words(self) -> str:
+        if not self.sandboxed:
+            return "It is not in the sandbox, so it can reach all that its user can."
+        return " ".join(
+            [
+                f"It writes only to {', '.join(('its workspace', *self.writable))}.",
+                f"It cannot see {', '.join(('credentials', 'other tasks', *self.hidden))}.",
+                *([f"It can also read {', '.join(self.readable)}."] if self.readable else []),
+                f"It has {'the' if self.network else 'no'} network.",
+            ]
+        )
 
 
 class Event(Struct, gc=False):
@@ -70,6 +95,8 @@ class Ending(Shape, frozen=True, omit_defaults=True):
     gap: Code | None = None  # why some output never reached the spool
     started_at: int | None = None  # these two are a replayed session's own times
     ended_at: int | None = None
+    redactions: int = 0  # in its events
+    moved_aside: tuple[str, ...] = ()
 
 
 class Fingerprint(Shape, frozen=True):

@@ -8,7 +8,7 @@ from persona_tasks.contract.approvals import Attention
 from persona_tasks.contract.caller import SourceRef
 from persona_tasks.contract.errors import Code
 from persona_tasks.contract.limits import Limits
-from persona_tasks.contract.records import Fingerprint, TokenUsage
+from persona_tasks.contract.records import Fingerprint, Reach, TokenUsage
 from persona_tasks.contract.terms import Channel, Kind, Origin, Provenance, Status, StopReason
 from persona_tasks.contract.wire import Shape
 
@@ -69,6 +69,10 @@ class Card(Shape, frozen=True, kw_only=True):
     summary: Summary | None = None  # the first 120 characters of the report
     # the whole task's tokens, if they are known; `cachedInputTokens` is part of `inputTokens`
     usage: TokenUsage | None = None
+    sandboxed: bool = False  # whether its worker is confined
+    redactions: int = 0  # secrets taken out of its request, its files and, at its end, its events
+    # hooks and agent settings that the worker made; each now has `.moved-aside` after its name
+    moved_aside: tuple[str, ...] | UnsetType = UNSET
     attention: Attention | UnsetType = UNSET  # present while it waits for the owner's approval
     after_task_id: str | UnsetType = UNSET  # the task that it follows up
     # present if a forgotten message or record was still in the caller's context
@@ -107,6 +111,8 @@ class WorkerInfo(Shape, frozen=True):
     name: str
     description: str
     available: bool
+    sandboxed: bool
+    reach: str | UnsetType = UNSET  # absent if it runs no program, or its machine has not said
     reason: str | UnsetType = UNSET
 
 
@@ -212,6 +218,8 @@ class TaskDetail(OwnerCard, frozen=True, kw_only=True):
     retained: list[RetainedRange]
     stored_bytes: int
     workspace: str
+    reach: Reach | None
+    read_only: tuple[str, ...]
     source_refs: tuple[SourceRef, ...]
     source_record_ids: tuple[str, ...]
 

@@ -75,6 +75,10 @@ class NewTask(Request, frozen=True):
         ),
     ] = None
     critical: Annotated[bool, about("Start only once the owner approves.")] = False
+    read_only: Annotated[
+        Annotated[tuple[PathText, ...], Meta(max_length=64)] | None,
+        about('Workspace paths that it cannot change; "." for all.', metavar="PATH"),
+    ] = None
 
 
 class ListPage(Request, frozen=True):

@@ -65,7 +65,7 @@ class Daemon:
         self.settings, self.archive, self.shutdown = settings, archive, shutdown
         self.keyring = Keyring(archive.home.access)
         self.scheduler = scheduler = Scheduler(settings, archive, background)
-        self.dispatcher = Dispatcher(archive, all_actions())
+        self.dispatcher = Dispatcher(settings, archive, all_actions())
         self.tools = ToolCalls(settings, archive, self.dispatcher)
         core = Core(settings, archive, scheduler, self.dispatcher, background)
         self.plugins = Plugins(plugin(core) for plugin in plugin_classes().values())

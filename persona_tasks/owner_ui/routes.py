@@ -11,7 +11,12 @@ from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.owner_ui import documents, downloads, forgetting, session, storage, tasks
 from persona_tasks.owner_ui.request import PageRequest, PageRoute, Pages
 
-_ASSETS = {"style.css": "text/css", "live.js": "text/javascript", "icon.svg": "image/svg+xml"}
+_ASSETS = {
+    "style.css": "text/css",
+    "live.js": "text/javascript",
+    "login.js": "text/javascript",
+    "icon.svg": "image/svg+xml",
+}
 _TASK = "/tasks/{task}"
 _DOCUMENT = f"{_TASK}/documents/{{document}}"
 

@@ -1,4 +1,9 @@
-"""Logging in and out, and the choice of language and theme."""
+"""Logging in and out, and the choice of language and theme.
+
+Browsers send a cookie to every port of its host, also to a server that a worker started. So a login
+has a second half, its key, which stays with our own origin: in the address of each page, from there
+in the Referer of what the page asks for, and in local storage for an address that lacks it.
+"""
 
 import os
 from functools import partial
@@ -9,7 +14,6 @@ from starlette.responses import Response
 from persona_tasks.access.keyring import LOGIN_MS
 from persona_tasks.access.routing import Refusal
 from persona_tasks.contract import ids
-from persona_tasks.contract.access import Role
 from persona_tasks.contract.errors import Code, storage_error
 from persona_tasks.home import Home
 from persona_tasks.owner_ui.request import (
@@ -21,6 +25,8 @@ from persona_tasks.owner_ui.request import (
     see,
     see_back,
 )
+
+LOGIN_KEY = "login"  # its name in an address
 
 _YEAR_SECONDS = 365 * 86_400
 
@@ -34,16 +40,16 @@ async def log_in(request: PageRequest) -> Response:
     pages = request.pages
     if request.http.method == "HEAD" or not pages.keyring.use_link(request.query.get("key", "")):
         raise Refusal(401, Code.FORBIDDEN, "That link has been used, or has expired.")
-    create = partial(pages.keyring.create, Role.OWNER, "browser", ids.now() + LOGIN_MS)
+    create = partial(pages.archive.reserve.backing, pages.keyring.create_login, to_forget=True)
     try:  # on a full disk the owner comes here to forget something
-        login = await run_sync(partial(pages.archive.reserve.backing, create, to_forget=True))
+        cookie, key = await run_sync(create)
     except OSError as error:
         raise storage_error(error) from None
-    response = see("/")
+    response = see(f"/?{LOGIN_KEY}={key}")
     # Lax, so that a link to a task works from elsewhere. Writes are guarded by their Origin.
     response.set_cookie(
         cookie_name(pages.archive.home),
-        login.token,
+        cookie,
         max_age=LOGIN_MS // 1000,
         httponly=True,
         samesite="lax",

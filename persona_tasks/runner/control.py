@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import json
 import math
 import os
 import subprocess
@@ -9,6 +10,7 @@ import sys
 import threading
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import aiofiles
 import anyio
@@ -24,9 +26,14 @@ from persona_tasks.home import Home
 from persona_tasks.runner import approvals, scratch, sessions, spool, temp_link
 from persona_tasks.runner.folder import RunFolder, Spec, content
 from persona_tasks.runner.identity import RUNNER_MODULE, is_runner
-from persona_tasks.runner.worker import Worker
+from persona_tasks.runner.private_home import PrivateHome
+from persona_tasks.runner.sandbox import guarded, planning
+from persona_tasks.runner.scrubbing import scrub
+from persona_tasks.runner.user_tools import places
+from persona_tasks.runner.worker import ProgramWorker, Worker
 from persona_tasks.system import disk, variables
 from persona_tasks.system.processes import end_all
+from persona_tasks.system.redaction import Redactor, Secrets, secrets_in
 
 _PAGE_BYTES = MIB
 _PAGE_EVENTS = 1024  # sealing copies a commit of up to this many without compressing it again
@@ -43,11 +50,21 @@ class RunState(Struct, frozen=True):
     ending: Ending | None
     is_away: bool = False  # it is on a machine that has gone silent, and may yet return
     cause: str = ""  # why its runner left no ending, if it said
+    moved_aside: tuple[str, ...] = ()  # after a runner that left no ending
+
+
+class Prepared(NamedTuple):
+    receipt: Receipt
+    worker: Worker
+    private: PrivateHome
+    session_id: str | None  # the one that a follow-up continues
 
 
 class Runners:
-    def __init__(self, home: Home) -> None:
+    def __init__(self, home: Home, *, settings_home: Home | None = None) -> None:
+        """`settings_home` has `config.toml` and `keys.env`, if `home` holds only runs."""
         self._home = home
+        self._settings_home = settings_home or home
 
     def workspace(self, receipt: Receipt) -> Path:
         return Path(receipt.workspace or self._home.scratch / receipt.task_id)
@@ -55,8 +72,8 @@ class Runners:
     def check_session(self, task_id: str) -> None:
         sessions.resumable_session(self._folder(task_id))
 
-    def prepare(self, receipt: Receipt, worker: Worker) -> str | None:
-        """Make the run's folders. For a follow-up, returns the session that it continues."""
+    def prepare(self, receipt: Receipt, worker: Worker) -> Prepared:
+        """Make the run's folders, for a resolved worker."""
         folder = self._folder(receipt.task_id)
         for path in (self._home.runs, folder.path, folder.worker, folder.home, folder.temp):
             path.mkdir(mode=0o700, exist_ok=True)
@@ -73,31 +90,33 @@ class Runners:
             scratch.keep_copy(
                 self._home, receipt.task_id, self.workspace(receipt), self._is_at_work
             )
-        worker.prepare_home(folder.home)
-        return session_id
+        private = PrivateHome(folder.home, folder.cache)
+        if isinstance(worker, ProgramWorker):
+            places.prepare_home(private)
+        worker.prepare_home(private)
+        return Prepared(receipt, worker, private, session_id)
 
-    def start(
-        self,
-        receipt: Receipt,
-        prompt: str,
-        worker: Worker,
-        spool_bytes: int,
-        session_id: str | None,
-    ) -> None:
-        """Spawn the runner for a resolved worker."""
-        folder = self._folder(receipt.task_id)
-        limit = worker.timeout_seconds
+    def start(self, prepared: Prepared, prompt: str, spool_bytes: int, secrets: Secrets) -> None:
+        """Spawn the runner."""
+        receipt, worker, private, session_id = prepared
+        folder, workspace = self._folder(receipt.task_id), self.workspace(receipt)
+        limit, home, plan = worker.timeout_seconds, self._settings_home, None
+        planning.check_task(worker, workspace, receipt.read_only, home)
+        if isinstance(worker, ProgramWorker) and worker.is_confined:
+            plan = planning.plan_for(worker, workspace, receipt.read_only, home, folder, private)
         spec = Spec(
             worker=worker,
             prompt=prompt,
-            workspace=str(self.workspace(receipt)),
+            workspace=str(workspace),
             environment={"HOME": str(folder.home)} | temp_link.variables(folder) | worker.env,
             timeout_seconds=min(receipt.timeout_seconds or limit, limit),
             spool_bytes=spool_bytes,
+            sandbox=plan,
+            secrets=secrets | secrets_in(worker.env),
             resumed_session_id=session_id,
             is_replay=receipt.recording is not None,
         )
-        message = msgspec.json.encode(spec)
+        message = json.dumps(msgspec.to_builtins(spec)).encode()  # a path need not be UTF-8
         with folder.lock.open("rb") as lock, folder.log.open("ab") as log:
             # The runner inherits this lock, so there is no instant when it lives without it.
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -121,9 +140,12 @@ class Runners:
         if not alive:
             with contextlib.suppress(msgspec.DecodeError):
                 ending = msgspec.json.decode(content(folder.end), type=Ending)
-        cause = "" if alive or ending else _last_words(folder)
+        cause, moved = "", tuple[str, ...]()
+        if not (alive or ending):
+            cause, moved = _last_words(folder), guarded.moved_aside(folder)
         # Without its lock the folder is not as we left it, and a missing claim proves nothing.
-        return RunState(folder.lock.is_file(), alive, folder.claim.exists(), ending, cause=cause)
+        is_intact, claimed = folder.lock.is_file(), folder.claim.exists()
+        return RunState(is_intact, alive, claimed, ending, cause=cause, moved_aside=moved)
 
     def time_limit(self, task_id: str) -> float:
         """The seconds that the runner allows its worker; infinite if it has not said."""
@@ -179,11 +201,11 @@ class Runners:
             time.sleep(0.02)
         for task_id in started:
             if self.probe(task_id).ending is None:
-                self.kill_leftovers(task_id)
+                self.kill_leftovers(task_id, {})
         return [task_id for task_id in started if self.probe(task_id).alive]
 
-    def kill_leftovers(self, task_id: str) -> None:
-        """End what a dead runner left behind, or a stuck one with all that it has."""
+    def kill_leftovers(self, task_id: str, secrets: Secrets) -> None:
+        """End what a dead runner left behind, or a stuck one, and tidy up in its place."""
         folder = self._folder(task_id)
         try:
             pids = msgspec.json.decode(content(folder.pids), type=list[tuple[int, float]])
@@ -210,6 +232,8 @@ class Runners:
             return found
 
         end_all(find)
+        guarded.move_aside(folder, Redactor(secrets))
+        scrub(folder, secrets)
 
     def release(self, task_id: str) -> None:
         """Remove all of a sealed task's run but the worker's own session, if it has one."""
@@ -218,7 +242,7 @@ class Runners:
             self.discard(task_id)
             return
         temp_link.remove(folder)
-        for path in (folder.spool, folder.report, folder.cache, folder.temp, folder.approvals):
+        for path in folder.not_for_follow_ups:
             disk.remove_tree(path)
         disk.sync_folder(folder.path)
 

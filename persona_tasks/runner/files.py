@@ -7,8 +7,21 @@ from pathlib import Path
 
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.home import Home
+from persona_tasks.runner.sandbox.planning import hides
+from persona_tasks.runner.worker import Worker
 
 _FLAGS = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
+
+
+def open_for_snapshot(
+    workspace: Path, path: str, home: Home, worker: Worker | None
+) -> tuple[int, str]:
+    """As `open_in_workspace`, but nothing that is hidden from the task's worker."""
+    fd, relative = open_in_workspace(workspace, path, home)
+    if worker and worker.reach and hides(worker.reach, workspace / relative, within=workspace):
+        os.close(fd)
+        raise _refusal("is hidden from the task's worker")
+    return fd, relative
 
 
 def open_in_workspace(workspace: Path, path: str, home: Home) -> tuple[int, str]:

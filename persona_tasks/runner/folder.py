@@ -5,9 +5,11 @@ from typing import Generic, TypeVar
 
 from msgspec import Struct
 
+from persona_tasks.runner.sandbox.plan import Plan
 from persona_tasks.runner.worker import Worker
+from persona_tasks.system.redaction import Secrets
 
-SPEC_VERSION = 1
+SPEC_VERSION = 2
 
 
 W = TypeVar("W", bound=Worker, covariant=True)
@@ -23,6 +25,8 @@ class Spec(Struct, Generic[W], frozen=True, kw_only=True):
     environment: dict[str, str]
     timeout_seconds: float
     spool_bytes: int
+    sandbox: Plan | None = None  # None: unconfined
+    secrets: Secrets = {}
     resumed_session_id: str | None = None
     is_replay: bool = False  # its ending and times are those of the recorded session
 
@@ -45,11 +49,21 @@ class RunFolder:
         self.log = path / "runner.log"
         self.session = path / "session"  # the agent's own session, if it has one
         self.approvals = path / "approvals"
+        self.watch = path / "watch"  # what its workspace held, until that has been compared
+        self.moved = path / "moved"  # the names of what was then moved aside
+        self.layers = path / "layers"  # what the worker added to the package caches
+        self.accounts = path / "accounts"  # its /etc/passwd
+        self.profile = path / "profile"  # its sandbox on macOS
         # One level down, so that a worker's careless `rm -r $TMPDIR/../*` spares the files above.
         self.worker = path / "worker"
         self.home = self.worker / "home"
         self.temp = self.worker / "tmp"
         self.cache = self.worker / "cache"
+
+    @property
+    def not_for_follow_ups(self) -> tuple[Path, ...]:
+        of_sandbox = (self.layers, self.accounts, self.profile)
+        return (self.spool, self.report, self.cache, self.temp, self.approvals, *of_sandbox)
 
 
 def content(path: Path) -> bytes:

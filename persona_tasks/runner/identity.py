@@ -10,6 +10,8 @@ from persona_tasks.contract.errors import Code, TaskError
 RUNNER_MODULE = "persona_tasks.runner.main"
 # A runner outlives an upgrade, under the name that its release gave it.
 _RUNNER_MODULES = frozenset({RUNNER_MODULE, "persona_tasks.hosts.runner"})
+# In a sandbox the runner is out of sight. The first is for Linux, and the second for macOS.
+SANDBOX_MARK, SANDBOX_VARIABLE = "/run/persona-tasks-worker", "PERSONA_TASKS_WORKER"
 
 
 def is_runner(process: psutil.Process) -> bool:
@@ -38,6 +40,12 @@ def forbidden_to_workers() -> TaskError:
     )
 
 
+def is_part_of_worker() -> bool:
+    """Of this process."""
+    is_confined = os.path.exists(SANDBOX_MARK) or SANDBOX_VARIABLE in os.environ
+    return is_confined or inside_worker(os.getpid())
+
+
 def refuse_inside_worker() -> None:
-    if inside_worker(os.getpid()):
+    if is_part_of_worker():
         raise forbidden_to_workers()

@@ -4,6 +4,7 @@ It inherits the run's lock, reads its spec from stdin, and writes only inside th
 """
 
 import contextlib
+import json
 import logging
 import os
 import signal
@@ -22,11 +23,14 @@ from persona_tasks.runner.drivers import AnyWorker
 from persona_tasks.runner.folder import SPEC_VERSION, RunFolder, Spec
 from persona_tasks.runner.process import descendants
 from persona_tasks.runner.run import CANCELLED, Driver, Run, failed
+from persona_tasks.runner.sandbox import guarded
+from persona_tasks.runner.scrubbing import scrub
 from persona_tasks.runner.spool import SpoolWriter
 from persona_tasks.runner.worker import Worker
 from persona_tasks.system import disk
 from persona_tasks.system.logs import log_to
 from persona_tasks.system.processes import end_all
+from persona_tasks.system.redaction import Redactor
 
 log = logging.getLogger(__name__)
 
@@ -34,14 +38,19 @@ _POLL_SECONDS = 0.2
 _PID_SCAN_SECONDS = 3
 _INTERRUPT_SECONDS = 2
 _CLOSE_SECONDS = 5
-_END_BYTES = 4096
+_END_BYTES = 8192
+_NO_SANDBOX = failed(
+    "The worker could not be started in its sandbox. Read the transcript for why, and check its "
+    "command and the workspace.",
+    code=Code.HOST_UNAVAILABLE,
+)
 
 
 def main() -> None:
     # Reached from the working folder, so that the home can be renamed under it.
     folder = RunFolder(Path("..", Path(sys.argv[1]).name))
     log_to(folder.log, also_stderr=False)
-    spec = msgspec.json.decode(sys.stdin.buffer.read(), type=Spec[AnyWorker])
+    spec = msgspec.convert(json.load(sys.stdin.buffer), Spec[AnyWorker])
     if spec.version != SPEC_VERSION:
         sys.exit(f"this runner reads spec {SPEC_VERSION}, not {spec.version}: restart the daemon")
     if folder.claim.exists():
@@ -52,13 +61,19 @@ def main() -> None:
     # The end record's space is taken now, so that a disk that fills cannot refuse it.
     with disk.replacing(folder.end) as end_fd:
         disk.write_at(end_fd, b" " * _END_BYTES, 0)
-        spool = SpoolWriter(folder.spool, spec.spool_bytes)
+        redactor = Redactor(spec.secrets)
+        spool = SpoolWriter(folder.spool, spec.spool_bytes, redactor)
         _claim(folder, spec.timeout_seconds)
         try:
             ending = anyio.run(_run, spec, folder, spool)
         finally:
             end_all(descendants)
             _reap()
+        guarded.move_aside(folder, Redactor(spec.secrets))
+        scrub(folder, spec.secrets)
+        ending = msgspec.structs.replace(
+            ending, redactions=redactor.count, moved_aside=guarded.moved_aside(folder)
+        )
         disk.write_at(end_fd, msgspec.json.encode(ending), 0)
 
 
@@ -94,6 +109,8 @@ async def _run(spec: Spec[Worker], folder: RunFolder, spool: SpoolWriter) -> End
             await driver.close()
         await anyio.to_thread.run_sync(end_all, descendants)
     ending = driver.ending()
+    if run.start_failed.is_set():
+        ending = _NO_SANDBOX
     return _finish(run, stopped or ending)
 
 
@@ -114,6 +131,7 @@ async def _work_until_stopped(run: Run, driver: Driver) -> Ending | None:
         tasks.start_soon(watch)
         tasks.start_soon(_record_pids, run.folder)
         tasks.start_soon(temp_link.keep, run.folder)
+        tasks.start_soon(_keep_flushing, run.spool)
         await driver.work()
         tasks.cancel_scope.cancel()
     return stopped
@@ -132,6 +150,13 @@ async def _cancel_or_deadline(run: Run) -> Ending:
         f"The worker was stopped at its deadline of {run.spec.timeout_seconds:g} s.",
         StopReason.TIMEOUT,
     )
+
+
+async def _keep_flushing(spool: SpoolWriter) -> None:
+    """A line that may begin a secret is held for a while, even if no other follows it."""
+    while True:
+        await anyio.sleep(_POLL_SECONDS)
+        spool.flush()
 
 
 async def _record_pids(folder: RunFolder) -> None:
@@ -157,6 +182,7 @@ def _finish(run: Run, ending: Ending) -> Ending:
     """Make events and report durable. Only then may the end record point at them."""
     spool, account = run.spool, run.account
     report = account.report() if ending.status is Status.COMPLETED else b""
+    report = Redactor(run.spec.secrets).redact(report)
     if report and account.report_is_cut:
         spool.note_gap(Code.SPOOL_CAPACITY, "The report was cut at its size limit.")
     spool.close()

@@ -13,11 +13,14 @@ import psutil
 
 from persona_tasks.contract.terms import Channel
 from persona_tasks.runner.run import Run
+from persona_tasks.runner.sandbox import enforcing
+from persona_tasks.runner.sandbox.plan import Command
 from persona_tasks.runner.spool import LineSplitter
 from persona_tasks.system.processes import end_all
 
 _READ_BYTES = 256 * 1024
 _DRAIN_SECONDS = 5
+_SIGNALLED = 128  # bubblewrap exits with this plus the signal that killed the worker
 
 
 def descendants() -> list[psutil.Process]:
@@ -38,12 +41,18 @@ class WorkerProcess:
         on_data: Callable[[bytes], None] | None = None,
     ) -> None:
         self.exited = anyio.Event()
-        self._spool = run.spool
+        self._run, self._spool = run, run.spool
         self._sending = anyio.Lock()
+        environment = (more_environment or {}) | run.spec.environment
+        start = os.path.abspath(cwd or run.spec.workspace)
+        self._command = Command(list(command), environment, start)
+        if plan := run.spec.sandbox:
+            self._command = enforcing.command(plan, run.folder, command, environment, start)
         self._process = subprocess.Popen(
-            command,
-            cwd=cwd or run.spec.workspace,
-            env=(more_environment or {}) | run.spec.environment,
+            self._command.arguments,
+            cwd=self._command.cwd,
+            env=self._command.environment,
+            pass_fds=self._command.descriptors,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -59,6 +68,8 @@ class WorkerProcess:
         code = self._process.returncode
         if code is None:
             return "closed its output"
+        if self._command.status_fd and code - _SIGNALLED in signal.valid_signals():
+            return f"was killed by signal {code - _SIGNALLED}, or exited with code {code}"
         return f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
 
     @property
@@ -81,8 +92,12 @@ class WorkerProcess:
     def terminate(self) -> None:
         # Not Popen.terminate: that may reap the worker, which is `_wait`'s job.
         if self._process.returncode is None:
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(self._process.pid, signal.SIGTERM)
+            with contextlib.suppress(psutil.Error):
+                process = psutil.Process(self._process.pid)
+                # bubblewrap passes no signal on. The worker is the oldest process within it.
+                while self._command.status_fd and process.name() == "bwrap" and process.children():
+                    process = min(process.children(), key=lambda each: each.create_time())
+                process.terminate()
 
     async def _attend(
         self,
@@ -95,6 +110,8 @@ class WorkerProcess:
             pumps.start_soon(self._pump, process.stdout, Channel.STDOUT, on_line, on_data)
             pumps.start_soon(self._pump, process.stderr, Channel.STDERR, None, None)
             await anyio.to_thread.run_sync(self._wait, abandon_on_cancel=True)
+            if process.returncode == 1 and self._command.never_reached_worker():
+                self._run.start_failed.set()
             self.exited.set()
             self.close_stdin()
             # A leftover would hold the pipes open for ever.

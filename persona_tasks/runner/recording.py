@@ -11,6 +11,7 @@ import zstandard
 
 from persona_tasks.capture.formats import session
 from persona_tasks.contract.limits import KIB, MIB
+from persona_tasks.system.redaction import Redactor
 
 _PLAIN_BYTES = 256 * KIB
 _COMPRESSED_BYTES = 2 * KIB  # they can unpack to 64 MiB
@@ -33,12 +34,12 @@ def blocks(file: BufferedReader) -> Generator[bytes, None, None]:
         raise zstandard.ZstdError("the last frame is cut short")
 
 
-def title_of(path: str) -> str:
+def title_of(path: str, redactor: Redactor) -> str:
     """The session's own title, or else the file's name. The run reports what cannot be read."""
     title = ""
     if os.path.isfile(path):
         with contextlib.suppress(OSError, zstandard.ZstdError), open(path, "rb") as file:
-            title = session.title_of(islice(_short_lines(file), _TITLE_LINES))
+            title = session.title_of(map(redactor.redact, islice(_short_lines(file), _TITLE_LINES)))
     return title or os.path.basename(path)[:128]
 
 

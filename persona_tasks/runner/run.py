@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from anyio import Event
 from anyio.abc import TaskGroup
 
 from persona_tasks.capture.formats.account import Account
@@ -24,6 +25,7 @@ class Run:
     spool: SpoolWriter
     tasks: TaskGroup
     account: Account = field(default_factory=Account)
+    start_failed: Event = field(default_factory=Event)  # the sandbox never came to run the worker
 
 
 class Driver(Protocol):

@@ -14,7 +14,9 @@ from persona_tasks.contract.errors import Code
 from persona_tasks.contract.limits import MIB
 from persona_tasks.contract.records import Event
 from persona_tasks.contract.terms import Channel
+from persona_tasks.runner.fragments import LineRedactor
 from persona_tasks.system.disk import sync_file, write_at
+from persona_tasks.system.redaction import Redactor
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +30,9 @@ _CHANNELS = (Channel.STDOUT, Channel.STDERR, Channel.STDIN, Channel.NATIVE, Chan
 
 
 class SpoolWriter:
-    def __init__(self, path: Path, max_bytes: int) -> None:
+    """No secret that the redactor knows gets into the file."""
+
+    def __init__(self, path: Path, max_bytes: int, redactor: Redactor) -> None:
         self.event_count = 0
         self.gap: Code | None = None
         self.is_full = False
@@ -36,19 +40,14 @@ class SpoolWriter:
         self._fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
         self._flushed_bytes = self._flushed_events = 0
         self._buffer = bytearray(HEADER)
+        self._lines = LineRedactor[tuple[Channel, int]](redactor)
 
     def add(self, channel: Channel, line: bytes) -> int | None:
         """Buffer a line and return its seq, or None if the spool can take no more."""
         if self.is_full:
             return None
-        if self._flushed_bytes + len(self._buffer) + _RECORD_BYTES + len(line) > self._max_bytes:
-            self.note_gap(
-                Code.SPOOL_CAPACITY,
-                f"The spool reached spool_bytes ({self._max_bytes:,}). Later events are not kept.",
-            )
-            self.is_full = True
-            return None
-        return self._append(channel, line)
+        self._store(self._lines.add((channel, ids.now()), line))
+        return None if self.is_full else self.event_count + len(self._lines.held)
 
     def notice(self, kind: str, message: str) -> None:
         """Record something that the runner itself did."""
@@ -56,11 +55,12 @@ class SpoolWriter:
         self.flush()
 
     def note_gap(self, code: Code, message: str) -> None:
-        self.gap = self.gap or code
-        if not self.is_full:
-            self._append(Channel.RUNNER, _notice("gap", message))
+        self._store(self._lines.release(everything=True))
+        self._append_gap(code, message)
 
     def flush(self) -> None:
+        """Write what is buffered, with the held lines whose time has come."""
+        self._store(self._lines.release())
         try:
             write_at(self._fd, bytes(self._buffer), self._flushed_bytes)
         except OSError:
@@ -74,6 +74,7 @@ class SpoolWriter:
         self._buffer.clear()
 
     def close(self) -> None:
+        self._store(self._lines.release(everything=True))
         self.flush()
         try:
             sync_file(self._fd)
@@ -81,13 +82,27 @@ class SpoolWriter:
             log.exception("cannot sync the spool")
         os.close(self._fd)
 
-    def _append(self, channel: Channel, line: bytes) -> int:
-        record = _FIELDS.pack(len(line), _CHANNELS.index(channel), ids.now()) + line
+    def _store(self, lines: list[tuple[tuple[Channel, int], bytes]]) -> None:
+        for (channel, at), line in lines:
+            size = self._flushed_bytes + len(self._buffer) + _RECORD_BYTES + len(line)
+            if size > self._max_bytes:
+                full = f"The spool reached spool_bytes ({self._max_bytes:,})."
+                self._append_gap(Code.SPOOL_CAPACITY, f"{full} Later events are not kept.")
+                self.is_full = True
+            elif not self.is_full:
+                self._append(channel, at, line[:MAX_LINE_BYTES])  # a marker may be the longer
+
+    def _append_gap(self, code: Code, message: str) -> None:
+        self.gap = self.gap or code
+        if not self.is_full:
+            self._append(Channel.RUNNER, ids.now(), _notice("gap", message))
+
+    def _append(self, channel: Channel, at: int, line: bytes) -> None:
+        record = _FIELDS.pack(len(line), _CHANNELS.index(channel), at) + line
         offset = self._flushed_bytes + len(self._buffer)
         self._buffer += _CHECKSUM.pack(xxh3_64_intdigest(record, seed=offset))
         self._buffer += record
         self.event_count += 1
-        return self.event_count
 
 
 class LineSplitter:

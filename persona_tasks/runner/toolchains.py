@@ -8,7 +8,7 @@ from collections.abc import Mapping
 import msgspec
 
 from persona_tasks.runner.worker import ProgramWorker, Worker
-from persona_tasks.system.variables import TOOLCHAINS
+from persona_tasks.system.variables import TOOL_SETTINGS, TOOLCHAINS
 
 _ENV_SHEBANG = re.compile(rb"#![ \t]*\S*/env[ \t]+(?:-S[ \t]+)?([^\s=-][^\s=]*(?:[ \t][^\n]*)?)\n")
 
@@ -19,6 +19,11 @@ def give(worker: Worker, callers: Mapping[str, str], *, fixed: Mapping[str, str]
         return worker
     others = {name: value for name, value in worker.env.items() if name not in TOOLCHAINS}
     chosen = {name: worker.env[name] for name in TOOLCHAINS if name in fixed}
+    chosen |= {
+        name: worker.env[name]
+        for name in TOOL_SETTINGS
+        if name in worker.env and name in (*fixed, *worker.pass_env)
+    }
     interpreter = _interpreter(worker.command[0], worker.env.get("PATH"))
     return msgspec.structs.replace(
         worker, command=(*interpreter, *worker.command), env={**others, **callers, **chosen}

@@ -1,5 +1,6 @@
 """Reads `keys.env`. A line that would give a wrong key, or none, is refused by its number."""
 
+import functools
 import io
 import os
 import re
@@ -27,12 +28,26 @@ def stored_keys(path: Path) -> dict[str, str]:
             Code.INVALID, f"Cannot read {path}. Save it as UTF-8, one NAME=value a line."
         ) from None
     keys = {}
-    for entry in parse_stream(io.StringIO(text)):
+    for entry in _entries(text):
         if problem := _problem(entry):  # it never quotes the line, which may hold a key
             raise TaskError(Code.INVALID, f"{path}, line {_line_number(entry)}: {problem}.")
         if entry.key and entry.value:
             keys[entry.key] = entry.value
     return keys
+
+
+def readable_keys(path: Path) -> dict[str, str]:
+    """All that can be made out, for redaction: a mistake on one line must not lay open the rest."""
+    try:
+        text = path.read_text("utf-8-sig", "replace")
+    except OSError:
+        return {}
+    return {each.key: each.value for each in _entries(text) if each.key and each.value}
+
+
+@functools.lru_cache(1)
+def _entries(text: str) -> list[Binding]:
+    return list(parse_stream(io.StringIO(text)))
 
 
 def _problem(entry: Binding) -> str | None:

@@ -1,7 +1,8 @@
 """The environment variables that a child process is given. None gets the whole environment."""
 
 import os
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
 
 # Where this Python, and the user's other programs, find their shared libraries.
 LOADER = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "DYLD_FALLBACK_LIBRARY_PATH")
@@ -49,6 +50,20 @@ TOOLCHAINS = (
     "RUSTUP_TOOLCHAIN",
 )
 
+# Which registries and identity the user's tools have. A worker gets them without any login.
+TOOL_SETTINGS = (
+    *(f"GIT_{who}_{what}" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")),
+    *(f"PIP_{name}" for name in ("INDEX_URL", "EXTRA_INDEX_URL", "FIND_LINKS", "NO_INDEX")),
+    "PIP_TRUSTED_HOST",
+    *(f"UV_{name}" for name in ("INDEX", "DEFAULT_INDEX", "INDEX_URL", "EXTRA_INDEX_URL")),
+    "NPM_CONFIG_REGISTRY",
+    "npm_config_registry",
+    "YARN_NPM_REGISTRY_SERVER",
+    "COREPACK_NPM_REGISTRY",
+    "RUSTUP_DIST_SERVER",
+    *("GOPROXY", "GOPRIVATE", "GONOPROXY", "GOSUMDB", "GONOSUMDB", "GOTOOLCHAIN"),
+)
+
 # Where the user's own agents keep their sign-in and settings, if not in the usual place.
 AGENT_SETTINGS = (
     "CODEX_HOME",
@@ -73,11 +88,21 @@ SESSION_FOLDERS = (
     "PI_CODING_AGENT_DIR",
 )
 _FOLDER_WORDS = ("HOME", "DIR", "DB", "LOG", "LOGS", "TMP", "TEMP", "TMPDIR", "CACHE", "STATE")
+_LOGIN = re.compile(r"""(?<=http://)[^\s/"'<>]*@|(?<=https://)[^\s/"'<>]*@""")
 
 
 def own(names: Iterable[str]) -> dict[str, str]:
     """Those that are set here."""
     return {name: os.environ[name] for name in names if name in os.environ}
+
+
+def without_login(text: str) -> str:
+    """Takes user and password out of each web address. A token often stands as the user."""
+    return _LOGIN.sub("", text)
+
+
+def tool_settings(given: Mapping[str, str]) -> dict[str, str]:
+    return {name: without_login(given[name]) for name in TOOL_SETTINGS if given.get(name)}
 
 
 def may_hold_history(name: str) -> bool:

@@ -38,6 +38,11 @@ class Call:
     is_over_tcp: bool = False  # then the caller has no folder of its own
     is_persona: bool = False  # it came through a tool
     has_forgotten_source: bool = False  # its hook named a conversation or message that is gone
+    redactions: int = 0  # how many secrets were taken out of its arguments
+
+    @property
+    def folder(self) -> str | None:
+        return None if self.is_over_tcp else self.caller.workspace
 
 
 @dataclass(frozen=True, kw_only=True)

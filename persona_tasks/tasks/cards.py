@@ -11,6 +11,7 @@ from persona_tasks.archive.task import BRIEFING_ORDINAL
 from persona_tasks.contract import ids
 from persona_tasks.contract.approvals import Attention
 from persona_tasks.contract.errors import Code, TaskError, storage_error
+from persona_tasks.contract.records import Reach
 from persona_tasks.contract.replies import Capture, Card, OwnerCard, Summary, extend
 from persona_tasks.contract.terms import CaptureState, Status
 from persona_tasks.runner import upgrades
@@ -40,7 +41,7 @@ class Cards:
         def document(ordinal: int | None) -> str | None:
             return None if ordinal is None else ids.document_id(task_id, ordinal)
 
-        receipt, summary = notes.receipt, None
+        receipt, summary, reach = notes.receipt, None, self.reach(notes, row.status)
         is_briefed = receipt and receipt.lesson_ids
         message = fault.message if fault else ending and ending.message
         if row.status is Status.QUEUED and receipt and not receipt.queue:
@@ -78,6 +79,10 @@ class Cards:
             attention=Attention(asked[0].approval_id, asked[0].expires_at) if asked else UNSET,
             after_task_id=(receipt and receipt.parent_task_id) or UNSET,
             usage=ending.usage if ending else None,
+            sandboxed=bool(reach and reach.sandboxed),
+            redactions=sum(each.redactions for each in (receipt, ending) if each)
+            + (notes.file_redactions or 0),
+            moved_aside=(ending and ending.moved_aside) or UNSET,
             forgotten_source_in_context=bool(receipt and receipt.forgotten_source_in_context)
             or UNSET,
             remote=self._sites.of_task(receipt).whereabouts(receipt, row.status)
@@ -89,6 +94,13 @@ class Cards:
             else UNSET,
             recall_failed=bool(receipt and receipt.recall_failed) or UNSET,
         )
+
+    def reach(self, notes: Notes, status: Status) -> Reach | None:
+        """What its worker was started with, or before that what it would be."""
+        receipt = notes.receipt
+        if receipt and not notes.reach and status in (Status.QUEUED, Status.PREPARED):
+            return self._sites.of_task(receipt).reach(receipt.checked_worker or receipt.worker)
+        return notes.reach
 
     def owner_card(self, task_id: str) -> OwnerCard:
         row = self._archive.row(task_id)

@@ -3,14 +3,17 @@
 import os
 from pathlib import Path
 
+from msgspec import structs
+
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.records import Receipt
 from persona_tasks.home import Home
 from persona_tasks.runner import toolchains
 from persona_tasks.runner.drivers.command import CommandWorker
 from persona_tasks.runner.drivers.fixture import FixtureWorker
-from persona_tasks.runner.worker import Worker
+from persona_tasks.runner.worker import ProgramWorker, Worker
 from persona_tasks.settings import Settings
+from persona_tasks.system.paths import real
 
 # The command comes on stdin, and is read whole so that no part of it can swallow the rest.
 _CHECK = CommandWorker(
@@ -30,7 +33,7 @@ def choose_worker(wanted: str | None, settings: Settings) -> str:
 def worker_for(receipt: Receipt, settings: Settings, home: Home) -> Worker:
     """The task's worker, ready to run. Raises if it cannot."""
     if receipt.is_check:
-        worker: Worker = _CHECK
+        worker: Worker = _check_of(settings.local_workers.get(receipt.checked_worker or ""))
     elif receipt.recording:
         worker = FixtureWorker(path=receipt.recording)
     elif receipt.worker in settings.local_workers:
@@ -42,6 +45,28 @@ def worker_for(receipt: Receipt, settings: Settings, home: Home) -> Worker:
     return toolchains.give(worker.resolve(home), receipt.environment, fixed=worker.env)
 
 
+def _check_of(checked: Worker | None) -> Worker:
+    """A check runs what its worker wrote, so it gets that worker's sandbox."""
+    if not isinstance(checked, ProgramWorker):
+        return _CHECK
+    names = ("sandbox", "network", "writable", "readable", "hidden")
+    return structs.replace(_CHECK, **{name: getattr(checked, name) for name in names})
+
+
+def refuse_foreign(
+    workspace: str | None, callers: str | None, settings: Settings, home: Home
+) -> None:
+    """A persona acts only in a scratch folder, or in one that it could have named."""
+    if workspace is None or Path(workspace).is_relative_to(home.scratch):
+        return
+    if not _is_allowed(Path(workspace), callers_folder(callers, home), settings, home):
+        raise TaskError(
+            Code.WORKSPACE,
+            "That task's workspace is outside your own and outside allowed_workspaces. "
+            "Ask the owner to allow it in config.toml.",
+        )
+
+
 def choose_workspace(
     wanted: str | None, callers: str | None, settings: Settings, home: Home
 ) -> str | None:
@@ -49,10 +74,8 @@ def choose_workspace(
     own = callers_folder(callers, home)
     if wanted is None:
         return _existing(own, "The caller's workspace") if own else None
-    roots = [_real(home.path, root) for root in settings.allowed_workspaces]
     chosen = _real(own or Path("/"), wanted)
-    allowed = any(chosen.is_relative_to(root) for root in (own, *roots) if root)
-    if not allowed or chosen.is_relative_to(home.path):
+    if not _is_allowed(chosen, own, settings, home):
         raise TaskError(
             Code.WORKSPACE,
             "That workspace is outside your own and outside allowed_workspaces. "
@@ -92,6 +115,12 @@ def callers_folder(path: str | None, home: Home) -> Path | None:
     return None if home.is_accidental_workspace(folder) else folder
 
 
+def _is_allowed(folder: Path, own: Path | None, settings: Settings, home: Home) -> bool:
+    roots = (own, *(_real(home.path, root) for root in settings.allowed_workspaces))
+    is_in_root = any(folder.is_relative_to(root) for root in roots if root)
+    return is_in_root and not folder.is_relative_to(home.path)
+
+
 def _existing(folder: Path, label: str) -> str:
     path = os.fsencode(folder).decode(errors="replace")
     if not os.path.isdir(path):
@@ -102,4 +131,4 @@ def _existing(folder: Path, label: str) -> str:
 
 
 def _real(base: Path, path: str) -> Path:
-    return Path(os.path.realpath(base / os.path.expanduser(path)))
+    return real(base / os.path.expanduser(path))

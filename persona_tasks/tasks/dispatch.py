@@ -1,5 +1,6 @@
 """Performs an action by its name, giving its handler what that asks for."""
 
+import dataclasses
 import inspect
 import logging
 import sqlite3
@@ -15,14 +16,17 @@ from persona_tasks.archive.store import Archive
 from persona_tasks.contract.errors import renaming, storage_error
 from persona_tasks.contract.requests import OneTask
 from persona_tasks.contract.wire import Json
+from persona_tasks.settings import Settings
+from persona_tasks.system.redaction import Redactor
 from persona_tasks.tasks.action import Action, Call, Handler
 
 log = logging.getLogger(__name__)
 
 
 class Dispatcher:
-    def __init__(self, archive: Archive, actions: Mapping[str, Action]) -> None:
+    def __init__(self, settings: Settings, archive: Archive, actions: Mapping[str, Action]) -> None:
         self.actions = actions
+        self._settings = settings
         self._archive = archive
         self._services: list[object] = [self]
         self._factories: dict[type, Callable[[Call], object]] = {}
@@ -39,6 +43,11 @@ class Dispatcher:
         action = self.actions[name]
         with renaming(action.codes):
             request = action.parse(arguments)
+            # Any argument may be stored: a prompt, a title, a lesson.
+            redactor = Redactor(self._settings.secrets(self._archive.home))
+            if (redacted := redactor.within(arguments)) != arguments:
+                request = action.parse(redacted)
+                call = dataclasses.replace(call, redactions=redactor.count)
             if action.before:
                 await self._invoke(action.before, request, call)
             # Checked before and after, so that a forget also fails the calls that it overtakes.

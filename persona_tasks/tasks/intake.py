@@ -3,7 +3,6 @@
 import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Self
 
 from msgspec import structs
@@ -19,10 +18,12 @@ from persona_tasks.contract.records import Receipt
 from persona_tasks.contract.requests import NewTask
 from persona_tasks.contract.terms import Origin, Provenance
 from persona_tasks.settings import Settings
+from persona_tasks.system.tokens import mask
 from persona_tasks.tasks.choice import (
     choose_worker,
     choose_workspace,
     owners_workspace,
+    refuse_foreign,
     remote_workspace,
 )
 from persona_tasks.tasks.follow_up import inherited
@@ -50,10 +51,10 @@ class Order:
     caller: Caller
     origin: Origin
     recording: str | None = None
-    is_over_tcp: bool = False
     complete: Callable[[Receipt], Draft] = Draft  # a feature's chance to add to the task
     checked_task_id: str | None = None  # for a check, the task whose folder it runs in
     environment: dict[str, str] = field(default_factory=dict)  # a local caller's toolchains
+    redactions: int = 0  # how many secrets were taken out of the request
 
     @property
     def request_key(self) -> str | None:
@@ -110,7 +111,7 @@ def draft_receipt(order: Order, settings: Settings, archive: Archive) -> Receipt
         created_at=ids.now(),
         origin=order.origin,
         provenance=provenance,
-        title=request.title or _opening(request.prompt),
+        title=request.title or _opening(mask(request.prompt)),
         worker=worker,
         workspace=workspace,
         timeout_seconds=request.timeout_seconds,
@@ -120,6 +121,9 @@ def draft_receipt(order: Order, settings: Settings, archive: Archive) -> Receipt
         environment={} if queue or order.recording else order.environment,
         shares_history=settings.shares_history(worker),
         is_check=order.checked_task_id is not None,
+        checked_worker=order.checked_task_id and archive.row(order.checked_task_id).worker,
+        read_only=_read_only(request, archive),
+        redactions=order.redactions,
         parent_session_id=caller.session_id,
         parent_task_id=request.after_task_id,
         source_refs=kept_refs,
@@ -137,13 +141,8 @@ def _worker_and_workspace(
         return CHECK_WORKER, str(home.scratch / order.checked_task_id)
     if earlier_id := request.after_task_id:
         worker, workspace = inherited(earlier_id, request, settings, archive)
-        if workspace is None or settings.queue_of(worker):
-            return worker, workspace
-        was_open_to_it = (
-            archive.row(earlier_id).origin is Origin.ASSISTANT and not order.is_over_tcp
-        )
-        if is_persona and not (was_open_to_it or Path(workspace).is_relative_to(home.scratch)):
-            choose_workspace(workspace, own, settings, home)  # a follow-up must not widen its reach
+        if is_persona and not settings.queue_of(worker):
+            refuse_foreign(workspace, own, settings, home)
         return worker, workspace
     worker = REPLAY_WORKER if order.recording else choose_worker(request.worker, settings)
     if settings.queue_of(worker) and not order.recording:
@@ -151,6 +150,13 @@ def _worker_and_workspace(
     if is_persona:
         return worker, choose_workspace(request.workspace, own, settings, home)
     return worker, owners_workspace(request.workspace, home)
+
+
+def _read_only(request: NewTask, archive: Archive) -> tuple[str, ...]:
+    """A follow-up keeps the earlier task's, unless it gives its own."""
+    if request.read_only is None and request.after_task_id:
+        return archive.task(request.after_task_id).receipt.read_only
+    return request.read_only or ()
 
 
 def unforgotten(

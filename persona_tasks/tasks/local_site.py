@@ -10,11 +10,14 @@ from persona_tasks.archive.reserve import is_disk_full
 from persona_tasks.capture.snapshot import snapshot_file
 from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
-from persona_tasks.contract.records import Ending, Receipt
+from persona_tasks.contract.records import Ending, Reach, Receipt
 from persona_tasks.contract.terms import Status
 from persona_tasks.runner import upgrades
 from persona_tasks.runner.control import RunState
+from persona_tasks.runner.files import open_for_snapshot
+from persona_tasks.runner.sandbox.planning import check_task
 from persona_tasks.system.logs import cause_of
+from persona_tasks.system.redaction import Redactor, Secrets
 from persona_tasks.tasks import states
 from persona_tasks.tasks.choice import worker_for
 from persona_tasks.tasks.states import Move
@@ -42,8 +45,13 @@ class LocalSite:
         found = self._settings.local_workers.get(worker)
         return bool(found and found.is_agent)
 
+    def reach(self, worker: str) -> Reach | None:
+        found = self._settings.local_workers.get(worker)
+        return found.reach if found else None
+
     def check(self, receipt: Receipt) -> None:
-        worker_for(receipt, self._settings, self._archive.home)
+        home, workspace = self._archive.home, self._runners.workspace(receipt)
+        check_task(worker_for(receipt, self._settings, home), workspace, receipt.read_only, home)
 
     async def run(self, supervisor: Supervisor, notes: Notes, *, is_fresh: bool) -> Ending:
         ending = await self._dispatch(supervisor) if is_fresh else notes.ending
@@ -57,7 +65,9 @@ class LocalSite:
 
     async def snapshot(self, receipt: Receipt, path: str) -> int:
         task, workspace = self._archive.task(receipt.task_id), self._runners.workspace(receipt)
-        return await snapshot_file(task, workspace, path, self._archive.home)
+        worker = self._settings.local_workers.get(receipt.worker)
+        opened = await run_sync(open_for_snapshot, workspace, path, self._archive.home, worker)
+        return await snapshot_file(task, *opened, Redactor(await run_sync(self._secrets)))
 
     async def close(self) -> None:
         self._slots.pause()
@@ -79,7 +89,7 @@ class LocalSite:
         self._runners.stop(task_id)
 
     def kill_leftovers(self, task_id: str) -> None:
-        self._runners.kill_leftovers(task_id)
+        self._runners.kill_leftovers(task_id, self._secrets())
 
     async def _dispatch(self, supervisor: Supervisor) -> Ending | None:
         """Wait for a slot and spawn the runner. Returns an ending if it never comes to that."""
@@ -113,13 +123,16 @@ class LocalSite:
         task = self._archive.task(task_id)
         receipt, prompt = await run_sync(lambda: (task.receipt, task.prompt()))
         worker = await run_sync(worker_for, receipt, self._settings, self._archive.home)
-        session_id = await run_sync(self._runners.prepare, receipt, worker)
+        prepared = await run_sync(self._runners.prepare, receipt, worker)
         await run_sync(self._before_start, receipt)
         await self._tracker.commit(task_id, Move.PREPARE)
-        await run_sync(task.note, Notes(started_at=ids.now()))
+        await run_sync(task.note, Notes(started_at=ids.now(), reach=worker.reach))
         await self._tracker.commit(task_id, Move.START)
-        spool_bytes = self._settings.spool_bytes
-        await run_sync(self._runners.start, receipt, prompt, worker, spool_bytes, session_id)
+        spool_bytes, secrets = self._settings.spool_bytes, await run_sync(self._secrets)
+        await run_sync(self._runners.start, prepared, prompt, spool_bytes, secrets)
+
+    def _secrets(self) -> Secrets:
+        return self._settings.secrets(self._archive.home)
 
     def _before_start(self, receipt: Receipt) -> None:
         for hook in self._hooks:

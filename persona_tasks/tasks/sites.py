@@ -6,7 +6,7 @@ from msgspec import UnsetType
 
 from persona_tasks.archive.pack.layout import Notes
 from persona_tasks.contract.errors import Code, TaskError
-from persona_tasks.contract.records import Ending, Receipt
+from persona_tasks.contract.records import Ending, Reach, Receipt
 from persona_tasks.contract.replies import Whereabouts
 from persona_tasks.contract.terms import Status
 from persona_tasks.runner.control import RunState
@@ -23,6 +23,9 @@ class Site(Protocol):
         """Why this worker cannot run now."""
 
     def is_agent(self, worker: str) -> bool: ...
+
+    def reach(self, worker: str) -> Reach | None:
+        """None if it runs no program, or its machine has not said."""
 
     def check(self, receipt: Receipt) -> None:
         """Refuse a new task that could not run."""

@@ -73,6 +73,7 @@ def ending_from(state: RunState) -> Ending:
         Status.UNKNOWN,
         message="The runner left no ending, so some or all of the work may have been done. "
         f"Check before you delegate again.{cause}",
+        moved_aside=state.moved_aside,
     )
 
 

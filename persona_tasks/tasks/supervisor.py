@@ -190,6 +190,8 @@ class Supervisor:
         around.tracker.show_approvals(self.task_id, [])
         if state.ending is None:
             await run_sync(site.kill_leftovers, self.task_id)
+            moved = around.runners.probe(self.task_id).moved_aside
+            state = msgspec.structs.replace(state, moved_aside=moved)
         state = msgspec.structs.replace(state, claimed=state.claimed or attached)
         return states.ending_from(state)
 

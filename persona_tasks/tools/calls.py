@@ -4,16 +4,19 @@ import contextlib
 import dataclasses
 import re
 from collections.abc import Callable
+from typing import Any
 
 import msgspec
 from anyio.to_thread import run_sync
 
 from persona_tasks import feature
 from persona_tasks.archive.store import Archive
+from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError, renaming
 from persona_tasks.contract.tools import Tool
 from persona_tasks.contract.wire import Json, refuse_unknown
 from persona_tasks.settings import Settings
+from persona_tasks.system.tokens import mask
 from persona_tasks.tasks.action import Action, Call
 from persona_tasks.tasks.dispatch import Dispatcher
 from persona_tasks.tools import announced
@@ -33,7 +36,7 @@ class ToolCalls:
         """The tool's reply, within `reply_bytes`."""
         call = dataclasses.replace(call, is_persona=True)
         if call.caller.call_id and not call.caller.session_id:
-            named_folder = arguments.get("workspace")
+            named_folder = arguments.get("workspace") or await run_sync(self._folder_of, arguments)
             call = await run_sync(announced.identified, self._archive, call, named_folder)
         tool = self._tool(name)
         with renaming(tool.codes):
@@ -41,7 +44,17 @@ class ToolCalls:
             action = self._dispatcher.actions[tool.full_name(_chosen_action(tool, arguments))]
             own = _own_arguments(action, arguments, tool, self._schemas[name])
             reply = await self._dispatcher.perform(action.name, own, call)
-        return tool.fit(reply, self._settings.reply_bytes)
+        masked: Json = _masked(tool.fit(reply, self._settings.reply_bytes))
+        return masked
+
+    def _folder_of(self, arguments: Json) -> str | None:
+        """That of the task whose workspace the call acts in."""
+        is_snapshot = action_of(arguments) == "archive_file"
+        task_id = arguments.get("taskId" if is_snapshot else "afterTaskId")
+        if isinstance(task_id, str) and ids.is_task_id(task_id):
+            with contextlib.suppress(TaskError, OSError):  # the action will say what is wrong
+                return self._archive.task(task_id).receipt.workspace
+        return None
 
     def _tool(self, name: str) -> Tool:
         if (tool := all_tools().get(name)) is None:
@@ -51,6 +64,15 @@ class ToolCalls:
                 advice = f"{feature_name.capitalize()} is turned off here. Go on without it."
                 raise TaskError(Code.FORBIDDEN, advice)
         return tool
+
+
+def _masked(value: Any) -> Any:
+    """For titles, names and lessons. A range of a document is masked where it is read."""
+    if isinstance(value, dict):
+        return {name: _masked(inner) for name, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_masked, value))
+    return mask(value) if isinstance(value, str) else value
 
 
 def _chosen_action(tool: Tool, arguments: Json) -> str:

@@ -86,5 +86,5 @@ def _persona_task(features: list[Feature]) -> Tool:
         },
         # A worker can change any file in its workspace, and use the network.
         hints={"readOnlyHint": False, "destructiveHint": True, "openWorldHint": True},
-        needs_folder=("create",),
+        needs_folder=("create", "archive_file"),
     )

@@ -9,7 +9,7 @@ from persona_tasks.connection import Connection
 from persona_tasks.contract.errors import TaskError
 from persona_tasks.contract.wire import Json
 from persona_tasks.home import Home
-from persona_tasks.runner.identity import inside_worker
+from persona_tasks.runner.identity import is_part_of_worker
 from persona_tasks.settings import Settings, load_settings
 from persona_tasks.tools.definitions import offered_tools
 from persona_tasks.tools.server import McpClient, build_server
@@ -37,7 +37,7 @@ async def serve_stdio(home: Home) -> None:
 
 
 def _tools(home: Home) -> list[Json]:
-    if inside_worker(os.getpid()):
+    if is_part_of_worker():
         return []
     try:
         return offered_tools(load_settings(home.config))

@@ -6,6 +6,7 @@ import pytest
 
 from persona_tasks import TaskError
 from persona_tasks.archive.pack import layout
+from persona_tasks.system.redaction import Redactor
 from tests.support.archives import append, contents, new_task, open_archive, snapshot
 from tests.support.rig import refused
 
@@ -97,7 +98,7 @@ def test_a_failed_snapshot_leaves_no_bytes_and_no_charge(archive):
         raise OSError
 
     with contextlib.suppress(OSError):
-        task.add_snapshot("f", layout.Fingerprint(4_000_000, 1, 1, 1), pieces())
+        task.add_snapshot("f", layout.Fingerprint(4_000_000, 1, 1, 1), pieces(), Redactor({}))
     assert (path.read_bytes(), archive.budget.used) == (before, used)
 
 

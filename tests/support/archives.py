@@ -5,6 +5,7 @@ from persona_tasks.contract import ids
 from persona_tasks.contract.records import Event, Fingerprint, Receipt
 from persona_tasks.contract.terms import Channel, Origin, Provenance
 from persona_tasks.home import Home
+from persona_tasks.system.redaction import Redactor
 
 
 def open_archive(folder):
@@ -41,7 +42,7 @@ def append(task, *lines):
 
 
 def snapshot(task, content, name="file"):
-    return task.add_snapshot(name, Fingerprint(len(content), 1, 1, 1), [content])
+    return task.add_snapshot(name, Fingerprint(len(content), 1, 1, 1), [content], Redactor({}))
 
 
 def contents(task):

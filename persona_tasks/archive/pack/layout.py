@@ -8,7 +8,7 @@ import zstandard
 from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
-from persona_tasks.contract.records import Ending, Fingerprint, Receipt
+from persona_tasks.contract.records import Ending, Fingerprint, Reach, Receipt
 from persona_tasks.contract.terms import Channel, Kind
 from persona_tasks.contract.wire import Shape
 
@@ -87,6 +87,7 @@ class Notes(Shape, frozen=True, omit_defaults=True):
 
     receipt: Receipt | None = None
     started_at: int | None = None
+    reach: Reach | None = None  # as its worker started
     claimed: Claimed | None = None
     cursor: int | None = None
     ending: Ending | None = None
@@ -94,6 +95,7 @@ class Notes(Shape, frozen=True, omit_defaults=True):
     ending_ordinal: int | None = None
     report: ReportNote | None = None
     transcript_ordinal: int | None = None
+    file_redactions: int | None = None  # in all its snapshots
     retained: dict[str, Span] | None = None  # by record id; these add up instead
 
     def updated(self, newer: "Notes") -> "Notes":

@@ -52,6 +52,7 @@ def _prepare(home: Path, workspace: Path) -> None:
         [sys.executable, "-P", "-m", "persona_tasks.cli.demo.agent"], ensure_ascii=False
     )
     settings = f'[workers.demo]\ndriver = "acp"\ncommand = {agent}\n'
+    settings += "sandbox = false  # it is our own script, and must run without bubblewrap\n"
     (home / "config.toml").write_text(f"{settings}pass_env = {list(variables.PYTHON)}\n", "utf-8")
 
 

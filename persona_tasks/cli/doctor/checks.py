@@ -53,7 +53,7 @@ def run_checks(home: Home) -> Iterator[Check]:
         if each.doctor:
             yield from import_module(feature.module_of(name, each.doctor)).checks(home, settings)
     for name, worker in settings.local_workers.items():
-        yield _worker(f"worker {name}", worker, home)
+        yield _worker(f"worker {name}", worker, settings, home)
 
 
 def _home(home: Home) -> Iterator[Check]:
@@ -133,16 +133,17 @@ def _is_available(worker: Worker, home: Home) -> bool:
     return True
 
 
-def _worker(check: str, worker: Worker, home: Home) -> Check:
+def _worker(check: str, worker: Worker, settings: Settings, home: Home) -> Check:
     try:
         resolved = worker.resolve(home)
     except TaskError as error:
         return Check(check, "problem", error.message)
-    if worker.is_agent and (problem := handshake_problem(resolved)):
+    if worker.is_agent and (problem := handshake_problem(resolved, settings, home)):
         return Check(check, "problem", problem)
     stored = stored_keys(home.keys) if worker.pass_env else {}
     for name in worker.pass_env:
         if name.endswith(("KEY", "TOKEN")) and os.environ.get(name) and not stored.get(name):
             advice = f"{name} is only in this shell, and hosts withhold it. Put it in {home.keys}."
             return Check(check, "warning", advice)
-    return Check(check, "ok", worker.when_working)
+    reach = worker.reach.in_words() if worker.reach else ""
+    return Check(check, "ok", f"{worker.when_working} {reach}".strip())

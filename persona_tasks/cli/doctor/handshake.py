@@ -9,6 +9,7 @@ import anyio
 from persona_tasks.capture.formats.interpret import Interpreter
 from persona_tasks.capture.formats.steps import StepRole
 from persona_tasks.contract import ids
+from persona_tasks.contract.errors import TaskError
 from persona_tasks.contract.records import Receipt
 from persona_tasks.contract.terms import Channel, Origin, Provenance, Status
 from persona_tasks.drafts import drafting
@@ -20,7 +21,7 @@ from persona_tasks.settings import Settings
 _LAST_WORDS_CHARS = 200
 
 
-def handshake_problem(worker: Worker) -> str | None:
+def handshake_problem(worker: Worker, settings: Settings, users_home: Home) -> str | None:
     task_id = ids.mint("task")
     receipt = Receipt(
         task_id=task_id,
@@ -36,13 +37,15 @@ def handshake_problem(worker: Worker) -> str | None:
     with drafting(Path(tempfile.gettempdir())) as folder:
         home = Home(folder)
         home.create()
-        runners = Runners(home)
+        runners = Runners(home, settings_home=users_home)
         try:
-            runners.prepare(receipt, worker)
-            runners.start(receipt, "", worker, Settings().spool_bytes, None)
+            prepared = runners.prepare(receipt, worker)
+            runners.start(prepared, "", settings.spool_bytes, settings.secrets(users_home))
             while (evidence := runners.probe(task_id)).alive:
                 time.sleep(0.05)
             said = _last_words(runners, task_id)
+        except TaskError as error:
+            return error.message
         finally:
             runners.end_runners([task_id])
             runners.discard(task_id)

@@ -2,10 +2,11 @@
 
 import ipaddress
 import re
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
-from starlette.datastructures import MutableHeaders
+from starlette.datastructures import MutableHeaders, QueryParams
 from starlette.requests import Request
+from starlette.responses import RedirectResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from persona_tasks.access.routing import Refusal, failure_response
@@ -13,7 +14,7 @@ from persona_tasks.contract.access import TokenInfo
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.wire import MAX_REQUEST_BYTES, too_large
 from persona_tasks.daemon.assembly import Daemon
-from persona_tasks.owner_ui.session import cookie_name
+from persona_tasks.owner_ui.session import LOGIN_KEY, cookie_name
 
 _HEADERS = {
     "content-security-policy": (
@@ -48,8 +49,9 @@ class Gate:
         except TaskError as error:
             app = failure_response(error)
         else:
-            request.state.token = token = self._token(request)
-            request.state.role = token and token.role
+            token, address = self._token(request)
+            request.state.token, request.state.role = token, token and token.role
+            app = RedirectResponse(address, 307) if address else app
         await app(scope, receive, send_with_headers)
 
     def _check(self, request: Request) -> None:
@@ -69,11 +71,21 @@ class Gate:
         if int(request.headers.get("content-length", 0)) > MAX_REQUEST_BYTES:
             raise Refusal(413, Code.INVALID, too_large().message)
 
-    def _token(self, request: Request) -> TokenInfo | None:
-        # Any other scheme is for a proxy in front of us.
+    def _token(self, request: Request) -> tuple[TokenInfo | None, str | None]:
+        """Who is calling, and for a page that lacks its login's key, its address with that."""
+        keyring = self._daemon.keyring
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
+        if scheme.lower() == "bearer":  # any other scheme is for a proxy in front of us
+            return keyring.find(bearer.strip()), None
         cookie = request.cookies.get(cookie_name(self._daemon.archive.home), "")
-        return self._daemon.keyring.find(bearer.strip() if scheme.lower() == "bearer" else cookie)
+        if login := keyring.find_login(cookie, request.query_params.get(LOGIN_KEY, "")):
+            return login, None
+        referrers = QueryParams(request.headers.get("referer", "").partition("?")[2])
+        login = keyring.find_login(cookie, key := referrers.get(LOGIN_KEY, ""))
+        if not (login and "text/html" in request.headers.get("accept", "")):
+            return login, None
+        query = request.url.include_query_params(**{LOGIN_KEY: key}).query
+        return login, f"/{quote(request.scope['path'].lstrip('/'))}?{query}"
 
 
 def _is_loopback(host: str) -> bool:

@@ -3,12 +3,14 @@
 import functools
 import hashlib
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from msgspec import structs
 
 from persona_tasks.archive import provenance
+from persona_tasks.archive.pack.reader import Document, Reader
+from persona_tasks.capture.masking import masked_text
 from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import MIB
@@ -82,8 +84,8 @@ def check(store: LearningStore, evidence: Evidence) -> Checked:
     quote, sha256 = "", evidence.sha256
     try:
         if evidence.kind is EvidenceKind.ARCHIVE:
-            text = _archived_text(store, evidence)
-            quote, sha256 = excerpt_of(text), sha256_of(text)
+            quote = excerpt_of(_archived_text(store, evidence, masked_text))
+            sha256 = sha256_of(_archived_text(store, evidence))
         elif _is_ring(evidence):
             store.read(RINGS.get, str(evidence.ref))
         elif sha256 and evidence.kind is not EvidenceKind.USER_STATEMENT:
@@ -161,9 +163,13 @@ def _repeats(text: str, briefing: str, *, is_briefing: bool) -> bool:
     return is_briefing or is_copy or BRIEFING_START in text or BRIEFING_END in text
 
 
-def _archived_text(store: LearningStore, pointer: Evidence) -> str:
+def _archived_text(
+    store: LearningStore,
+    pointer: Evidence,
+    text_of: Callable[[Reader, Document, int, int], str] = Reader.text,
+) -> str:
     reader, start = store.archive.task(str(pointer.task_id)).reader(), pointer.start or 0
-    return reader.text(reader.find(str(pointer.document_id)), start, (pointer.end or 0) - start)
+    return text_of(reader, reader.find(str(pointer.document_id)), start, (pointer.end or 0) - start)
 
 
 def _is_ring(evidence: Evidence) -> bool:

@@ -7,6 +7,7 @@ from typing import TypeVar
 from msgspec import Struct, structs
 
 from persona_tasks.features.learning.contract.requests import Citation
+from persona_tasks.system import tokens
 
 R = TypeVar("R", bound=Struct)
 
@@ -17,7 +18,8 @@ _VALUE = r"[\w.+/=-]*[\w+/=-]"
 _IS = r"[\"']?\s?(?:[:=：]|is |是)\s?[\"']?"
 _SHAPES = (  # what leads up to a secret and stays, and the secret
     (r"\b", rf"(?:sk-|[sr]k_(?:live|test)_|github_pat_|glpat-|xox[a-z]-|whsec_){_RANDOM}{_VALUE}"),
-    (r"\b", r"(?:gh[pousr]_|hf_|npm_)[a-zA-Z\d]{20,}|A[KS]IA[A-Z\d]{16}\b|AIza[\w-]{30,}"),
+    (r"\b", r"(?:hf_|npm_)[a-zA-Z\d]{20,}"),
+    ("", "|".join(tokens.SHAPES)),
     (r"\b", r"eyJ[\w-]{8,2000}\.[\w-]{8,}\.[\w-]*"),
     (r"(?i:\bbearer )", _RANDOM + _VALUE),
     (rf"(?i:authorization{_IS}basic )", r"[a-zA-Z\d+/]{8,}=*"),

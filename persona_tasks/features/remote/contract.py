@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from persona_tasks.contract.approvals import Answered, Approval
-from persona_tasks.contract.records import Ending, Fingerprint
+from persona_tasks.contract.records import Ending, Fingerprint, Reach
 from persona_tasks.contract.wire import Count, Id, Request, Sha256, Shape, TaskId
 
 PROTOCOL = 1
@@ -28,6 +28,7 @@ class Claim(Request, frozen=True):
     task_id: TaskId
     claim_id: Id  # the same when a claim is repeated because its reply was lost
     name: Name
+    reaches: dict[str, Reach] = {}  # by the names of its workers
 
 
 class Assignment(Shape, frozen=True):
@@ -38,6 +39,7 @@ class Assignment(Shape, frozen=True):
     parent_task_id: TaskId | None
     timeout_seconds: float
     spool_bytes: int
+    read_only: tuple[str, ...] = ()
 
 
 class Upload(Request, frozen=True):
@@ -69,12 +71,14 @@ class Sync(Request, frozen=True):
     runs: dict[TaskId, list[Approval]]  # each with its open requests for permission
     erased: list[TaskId]
     is_agent: dict[str, bool] = {}  # by the names of its workers
+    reaches: dict[str, Reach] = {}
 
 
 class FileErrand(Shape, frozen=True):
     errand_id: str
     place: Place
     path: str
+    worker: str = ""  # what is hidden from it is not sent
 
 
 class Errands(Shape, frozen=True):
@@ -91,6 +95,7 @@ class FileAnswer(Request, frozen=True):
     path: str = ""
     fingerprint: Fingerprint | None = None
     sha256: str = ""
+    redactions: Count = 0
     problem: Annotated[str, Meta(max_length=300)] | None = None
 
 

@@ -16,6 +16,8 @@ from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.records import Receipt
 from persona_tasks.features.remote import claims
 from persona_tasks.features.remote.contract import FileAnswer, FileErrand, Place
+from persona_tasks.settings import Settings
+from persona_tasks.system.redaction import Redactor
 
 _SILENT_SECONDS = 20
 
@@ -39,7 +41,8 @@ class _Request:
 
 
 class FileRequests:
-    def __init__(self, archive: Archive) -> None:
+    def __init__(self, settings: Settings, archive: Archive) -> None:
+        self._settings = settings
         self._archive = archive
         self._open: dict[str, _Request] = {}
 
@@ -49,7 +52,7 @@ class FileRequests:
         if claimed is None:
             raise TaskError(Code.ARTIFACT_PATH, "No machine has run this task, so it has no files.")
         place = await run_sync(place_of, self._archive, receipt)
-        errand = FileErrand(ids.mint("errand"), place, path)
+        errand = FileErrand(ids.mint("errand"), place, path, receipt.worker)
         with tempfile.TemporaryFile(dir=self._archive.home.path) as file:
             with anyio.move_on_after(_SILENT_SECONDS) as waiting:
                 request = _Request(claimed.machine_id, errand, file, waiting)
@@ -65,7 +68,10 @@ class FileRequests:
             file.seek(0)
             pieces = iter(lambda: file.read(CHUNK_BYTES), b"")
             task = self._archive.task(receipt.task_id)
-            return await run_sync(task.add_snapshot, answer.path, answer.fingerprint, pieces)
+            redactor = Redactor(await run_sync(self._settings.secrets, self._archive.home))
+            redactor.count = answer.redactions  # of its machine's own keys
+            source = answer.fingerprint
+            return await run_sync(task.add_snapshot, answer.path, source, pieces, redactor)
 
     def take(self, machine_id: str) -> list[FileErrand]:
         due = [each for each in self._open.values() if each.machine_id == machine_id]

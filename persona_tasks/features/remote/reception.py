@@ -71,6 +71,8 @@ class Reception:
             row, earlier = rows.get(db, task_id), claims.find(db, receipt.parent_task_id or "")
             is_open = row.status is Status.QUEUED and not (row.held or row.cancel_requested_at)
             is_open = is_open and task_id not in self._site.stranded
+            # A machine of an earlier release tells no reach, and would ignore `read_only`.
+            is_open = is_open and bool(request.reaches or not receipt.read_only)
             if not (receipt.queue and is_open) or (earlier and earlier.machine_id != machine_id):
                 raise TaskError(Code.FORBIDDEN, f"{task_id} is not open to this machine's claim.")
             claims.add(db, [wanted])
@@ -80,7 +82,8 @@ class Reception:
         async with self._site.claiming:
             await run_sync(archive.catalogue.write, turn)
         if task.pack.notes.claimed is None:
-            await run_sync(task.note, Notes(started_at=ids.now(), claimed=wanted))
+            reach = request.reaches.get(receipt.worker)
+            await run_sync(task.note, Notes(started_at=ids.now(), claimed=wanted, reach=reach))
             with self._in_folder(task_id):
                 pass  # the folder tells `stop` of the run when no daemon is there
         if watched := self._site.watched.get(task_id):
@@ -95,6 +98,7 @@ class Reception:
             receipt.parent_task_id,
             allowed_seconds(receipt, self._settings),
             self._settings.spool_bytes,
+            receipt.read_only,
         )
 
     async def upload(self, machine_id: str, request: Upload, data: bytes) -> Progress:

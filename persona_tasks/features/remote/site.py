@@ -21,7 +21,7 @@ from persona_tasks.archive.pack.layout import Claimed, Notes
 from persona_tasks.archive.store import Archive
 from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
-from persona_tasks.contract.records import Ending, Receipt
+from persona_tasks.contract.records import Ending, Reach, Receipt
 from persona_tasks.contract.replies import Whereabouts
 from persona_tasks.contract.terms import Status, StopReason
 from persona_tasks.features.remote import agents, claims
@@ -94,7 +94,7 @@ class RemoteSite:
         self, settings: Settings, archive: Archive, scheduler: Scheduler, tasks: TaskGroup
     ) -> None:
         self.cluster = ClusterWatch(temporal_of(settings), archive.home)
-        self.files = FileRequests(archive)
+        self.files = FileRequests(settings, archive)
         self.job = Job("watching machines", self._check, CHECK_SECONDS)
         self.watched: dict[str, Watched] = {}
         self.stranded: set[str] = set()  # follow-ups that may no longer be claimed
@@ -112,6 +112,9 @@ class RemoteSite:
 
     def is_agent(self, worker: str) -> bool:
         return self._archive.catalogue.read(agents.is_agent, worker)
+
+    def reach(self, worker: str) -> Reach | None:
+        return self._archive.catalogue.read(agents.reach, worker)
 
     def check(self, receipt: Receipt) -> None:
         if find_spec("temporalio") is None:

@@ -11,6 +11,7 @@ from persona_tasks.archive.pack.reader import Document, Reader
 from persona_tasks.archive.store import Archive
 from persona_tasks.capture.formats.steps import well_formed
 from persona_tasks.capture.interpreting import interpreter_for
+from persona_tasks.capture.masking import context_of, masked_text
 from persona_tasks.contract.errors import TaskError
 from persona_tasks.contract.terms import Kind
 from persona_tasks.features.search.contract import Hit, Search
@@ -20,6 +21,7 @@ from persona_tasks.features.search.passages import PassageSpan, said_by
 from persona_tasks.features.search.ranking import Ranking
 from persona_tasks.features.search.shard import Shard
 from persona_tasks.features.search.words import Term, parse_query
+from persona_tasks.system import tokens
 
 _BEFORE_CHARS, _AFTER_CHARS = 60, 160
 
@@ -69,6 +71,8 @@ def _hit(
         said = [said_by(reader, event, interpreter)[0] for event in events]
         text = "".join(said)[place.start : place.start + place.chars]
         start, end = _best_match(matcher.find(text), weights)
+        before, after = context_of(reader, events[0], events[-1])
+        shown = _masked(before + "".join(said) + after, len(before) + place.start, len(text))
         starts = [0, *accumulate(map(len, said[:-1]))]
         which = bisect_right(starts, place.start + start) - 1
         document, inside = events[which], place.start + start - starts[which]
@@ -77,6 +81,7 @@ def _hit(
         text = reader.text(document, place.start, place.chars)
         start, end = _best_match(matcher.find(text), weights)
         offset, chars = place.start + start, end - start
+        shown = masked_text(reader, document, place.start, place.chars)
     described = reader.describe(document)
     return Hit(
         task_id=task_id,
@@ -85,10 +90,15 @@ def _hit(
         kind=described.kind,
         name=described.name,
         seq=document.seq if document.entry.is_event else UNSET,
-        snippet=_snippet(text, start),
+        snippet=_snippet(shown, start),
         offset=offset,
         match_chars=chars,
     )
+
+
+def _masked(text: str, start: int, chars: int) -> str:
+    left = max(0, start - tokens.LONGEST_CHARS)
+    return tokens.mask(text[left : start + chars + tokens.LONGEST_CHARS])[start - left :][:chars]
 
 
 def _best_match(matches: list[Match], weights: _Weights) -> tuple[int, int]:

@@ -3,6 +3,7 @@
 import os
 import re
 import tomllib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +11,11 @@ from dotenv import dotenv_values
 
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.runner.presets.preset import Preset
-from persona_tasks.runner.presets.private_home import PrivateHome, users_folder
+from persona_tasks.runner.private_home import PrivateHome
+from persona_tasks.system.paths import users_folder
 
+_SIGN_INS = ("auth.json", ".credentials.json")
 _LINKED = (
-    "auth.json",
-    ".credentials.json",
     ".env",
     "AGENTS.md",
     "AGENTS.override.md",
@@ -61,12 +62,15 @@ def prepare_home(home: PrivateHome) -> None:
     import tomlkit  # every runner loads this file, and only the daemon writes settings
 
     folder, private = _users_folder(), home.folder(".codex")
+    for name in _SIGN_INS:
+        home.link_sign_in(f".codex/{name}", folder / name)
     for name in _LINKED:
         home.link(f".codex/{name}", folder / name)
     home.link_each(".codex/skills", folder / "skills", but=[".system"])  # Codex rewrites that one
     home.link(".agents", Path.home() / ".agents")
     settings = {key: value for key, value in _users_settings().items() if key not in _DROPPED}
     settings = _anchored(settings, "") | _PRIVATE
+    home.readable.update(_files_named_in(settings, folder))
     _carry_hook_trust(_table(_table(settings, "hooks"), "state"), folder, private)
     home.write(".codex/config.toml", tomlkit.dumps(settings).encode())
     # This index holds absolute paths. In a copied home it would lead to the original.
@@ -86,6 +90,17 @@ def _anchored(value: Any, setting: str) -> Any:
     if isinstance(value, str) and _PATH_SETTING.fullmatch(setting):
         return os.path.normpath(_users_folder() / _expanded(value))
     return _expanded(value) if isinstance(value, str) else value
+
+
+def _files_named_in(value: Any, folder: Path) -> Iterator[Path]:
+    """Those in the user's Codex home, which is hidden: its instructions, a hook's script."""
+    if isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _files_named_in(inner, folder)
+    elif isinstance(value, str):
+        for path in map(Path, {value, *(word.strip("'\"") for word in value.split())}):
+            if path.is_relative_to(folder) and os.path.isfile(path):
+                yield path
 
 
 def _expanded(text: str) -> str:
@@ -121,10 +136,12 @@ PRESET = Preset(
     settings={
         "command": ["codex-acp"],
         "pass_env": ["CODEX_API_KEY", "OPENAI_API_KEY"],
-        "env": {"NO_BROWSER": "1", "INITIAL_AGENT_MODE": "workspace-write"},
+        "env": {"NO_BROWSER": "1"},
         "description": "Codex: a coding agent with shell and file tools",
     },
     install="npm install -g @agentclientprotocol/codex-acp",
     prepare_home=prepare_home,
     further_variables=further_variables,
+    with_own_sandbox={"INITIAL_AGENT_MODE": "workspace-write"},
+    without_own_sandbox={"INITIAL_AGENT_MODE": "agent-full-access"},
 )

@@ -6,8 +6,9 @@ import re
 from pathlib import Path
 
 from persona_tasks.runner.presets.preset import Preset
-from persona_tasks.runner.presets.private_home import PrivateHome, users_folder
+from persona_tasks.runner.private_home import PrivateHome
 from persona_tasks.system import variables
+from persona_tasks.system.paths import users_folder
 
 _SETTINGS_FILES = ("config.json", "opencode.json", "opencode.jsonc")
 _IN_HOME = (".agents", ".claude/CLAUDE.md", ".claude/skills")  # it reads other agents' guidance
@@ -23,8 +24,8 @@ def further_variables(_environment: dict[str, str]) -> dict[str, str]:
 def prepare_home(home: PrivateHome) -> None:
     data = users_folder("XDG_DATA_HOME", ".local/share") / "opencode"
     for name in ("auth.json", "mcp-auth.json"):
-        home.link(f".local/share/opencode/{name}", data / name)
-    home.link(".cache/opencode", users_folder("XDG_CACHE_HOME", ".cache") / "opencode")
+        home.link_sign_in(f".local/share/opencode/{name}", data / name)
+    home.cache(".cache/opencode", users_folder("XDG_CACHE_HOME", ".cache") / "opencode")
     for name in _IN_HOME:
         home.link(name, Path.home() / name)
     # Without a model in its settings, it uses the one that was last chosen.
@@ -39,6 +40,7 @@ def prepare_home(home: PrivateHome) -> None:
 def _mirror(home: PrivateHome, name: str, folder: Path) -> None:
     """A folder of settings, with each path in them as the user's own OpenCode would read it."""
     home.link_each(name, folder)
+    home.readable.update(filter(Path.exists, [folder]))
     for file in filter(Path.is_file, (folder / each for each in _SETTINGS_FILES)):
         text = _USERS_HOME.sub(lambda _: _in_json(Path.home()), file.read_bytes())
         text = _RELATIVE_FILE.sub(lambda _: _in_json(folder) + b"/", text)
@@ -55,7 +57,8 @@ PRESET = Preset(
         "env": {
             "OPENCODE_DISABLE_AUTOUPDATE": "1",
             # Nobody sees a session's title, and OpenCode does not count the tokens that it takes.
-            "OPENCODE_CONFIG_CONTENT": '{"agent": {"title": {"disable": true}}}',
+            # Its snapshots would copy the workspace, keys and all, where no scrub can read it.
+            "OPENCODE_CONFIG_CONTENT": '{"agent": {"title": {"disable": true}}, "snapshot": false}',
         },
         "startup_timeout_seconds": 60,
         "description": "OpenCode: a coding agent with shell and file tools",

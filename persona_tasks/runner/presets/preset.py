@@ -1,10 +1,10 @@
 """What persona-tasks knows of one agent."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from persona_tasks.runner.presets.private_home import PrivateHome
+from persona_tasks.runner.private_home import PrivateHome
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,6 +14,9 @@ class Preset:
     prepare_home: Callable[[PrivateHome], None]
     # What it needs beside these variables. It raises if the agent could not sign in.
     further_variables: Callable[[dict[str, str]], dict[str, str]] = lambda _: {}
+    # For an agent that has a sandbox: the variables that turn it on, and off for use inside ours.
+    with_own_sandbox: dict[str, str] = field(default_factory=dict)
+    without_own_sandbox: dict[str, str] = field(default_factory=dict)
 
     @property
     def program(self) -> str:

@@ -103,6 +103,8 @@ def get(
         **_documents(archive, task_id, request.document_offset, request.document_limit),
         retained=retained,
         stored_bytes=task.pack.end + scheduler.runners.stored_bytes(task_id),
+        reach=cards.reach(task.pack.notes, current.status),
+        read_only=task.receipt.read_only,
         source_refs=task.receipt.source_refs,
         source_record_ids=task.receipt.source_record_ids,
     )

@@ -49,4 +49,12 @@ def configure_limits(
 def _worker_info(name: str, settings: Settings, sites: Sites) -> replies.WorkerInfo:
     worker, reason = settings.workers[name], sites.of_worker(name).problem(name)
     description = worker.description or worker.default_description
-    return replies.WorkerInfo(name, description, reason is None, reason or UNSET)
+    reach = sites.of_worker(name).reach(name)
+    return replies.WorkerInfo(
+        name=name,
+        description=description,
+        available=reason is None,
+        sandboxed=bool(reach and reach.sandboxed),
+        reach=reach.in_words() if reach else UNSET,
+        reason=reason or UNSET,
+    )

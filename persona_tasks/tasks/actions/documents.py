@@ -1,16 +1,20 @@
 """Actions that read documents, and the one that adds a file."""
 
 import base64
+from functools import partial
 from itertools import islice
 
 from anyio.to_thread import run_sync
 
 from persona_tasks.archive.pack.reader import Document, Reader
 from persona_tasks.archive.store import Archive
+from persona_tasks.capture.masking import masked_text
 from persona_tasks.contract import replies, requests
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.replies import extend
-from persona_tasks.tasks.action import Actions
+from persona_tasks.settings import Settings
+from persona_tasks.tasks.action import Actions, Call
+from persona_tasks.tasks.choice import refuse_foreign
 from persona_tasks.tasks.scheduler import Scheduler
 
 _PREVIEW_CHARS = 4000
@@ -20,17 +24,19 @@ actions = Actions()
 
 
 @actions.add(tool="persona_task.read", owner="tasks.read", repeatable=True)
-def read(archive: Archive, request: requests.Read) -> replies.TextPage:
+def read(archive: Archive, call: Call, request: requests.Read) -> replies.TextPage:
     """A page of a document's text.
 
-    A binary document has `text: null` and `binary: true`.
+    A binary document has `text: null` and `binary: true`. For a persona, tokens of known shapes are
+    masked with `*`.
     """
     reader = archive.task(request.task_id).reader()
     document, descriptor = checked(reader, request.document_id, request.expected_sha256)
     text, next_offset = None, None
     if descriptor.chars is not None:
         _check_offset(request.offset, descriptor.chars, "characters")
-        text = reader.text(document, request.offset, request.max_chars)
+        text_of = partial(masked_text, reader) if call.is_persona else reader.text
+        text = text_of(document, request.offset, request.max_chars)
         next_offset = _next(request.offset + len(text), descriptor.chars)
     return extend(
         descriptor,
@@ -81,11 +87,17 @@ def events(archive: Archive, request: requests.GetEvents) -> replies.EventPage:
 
 @actions.add(tool="persona_task.archive_file", owner="tasks.archiveFile", long=True)
 async def archive_file(
-    archive: Archive, scheduler: Scheduler, request: requests.ArchiveFile
+    settings: Settings,
+    archive: Archive,
+    scheduler: Scheduler,
+    call: Call,
+    request: requests.ArchiveFile,
 ) -> replies.Snapshot:
     """Snapshot a file."""
     task = archive.task(request.task_id)
     receipt = await run_sync(lambda: task.receipt)
+    if call.is_persona and not receipt.queue:
+        await run_sync(refuse_foreign, receipt.workspace, call.folder, settings, archive.home)
     ordinal = await scheduler.sites.of_task(receipt).snapshot(receipt, request.path)
     scheduler.tracker.tell_of_documents(request.task_id)
     reader = await run_sync(task.reader)

@@ -3,9 +3,10 @@
 from persona_tasks.archive.catalogue import excerpts
 from persona_tasks.archive.pack.layout import Span
 from persona_tasks.archive.store import Archive
+from persona_tasks.capture.masking import masked_text
 from persona_tasks.contract import forgetting, ids, requests
 from persona_tasks.contract.errors import Code, TaskError
-from persona_tasks.tasks.action import Actions
+from persona_tasks.tasks.action import Actions, Call
 from persona_tasks.tasks.actions.documents import read
 
 actions = Actions()
@@ -17,7 +18,7 @@ def retain(archive: Archive, request: requests.Read) -> forgetting.Retained:
 
     The reply holds no text, and `reply_bytes` never shortens the range.
     """
-    page = read(archive, request)
+    page = read(archive, Call(), request)
     if page.text is None:
         raise TaskError(Code.MATERIAL_BINARY, "That document is binary. Retain a range of text.")
     if not page.text:
@@ -70,6 +71,6 @@ def _excerpt(
         source_session_id=task.receipt.session_id,
         source_event_id=selected.source_event_id,
         selected=selected,
-        text=reader.text(document, span.start, span.end - span.start),
+        text=masked_text(reader, document, span.start, span.end - span.start),
         source_refs=task.receipt.source_refs,
     )

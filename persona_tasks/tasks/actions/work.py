@@ -51,9 +51,9 @@ async def create(
         request,
         caller,
         origin,
-        is_over_tcp=call.is_over_tcp,
         complete=complete,
         environment=call.environment,
+        redactions=call.redactions,
     )
     return await place(order, scheduler, cards)
 
@@ -119,4 +119,4 @@ def _personas_caller(hooks: Sequence[TaskHooks], call: Call) -> Caller:
         raise source_forgotten()
     for hook in hooks:
         call = dataclasses.replace(call, caller=hook.caller_of(call))
-    return structs.replace(call.caller, workspace=None) if call.is_over_tcp else call.caller
+    return structs.replace(call.caller, workspace=call.folder)

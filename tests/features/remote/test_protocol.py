@@ -14,6 +14,7 @@ from persona_tasks.features.remote.shared import own_version, upload_digest
 from persona_tasks.home import Home
 from persona_tasks.runner.spool import SpoolWriter
 from persona_tasks.settings import load_settings
+from persona_tasks.system.redaction import Redactor
 from tests.support.cluster import REMOTE, free_port
 from tests.support.rig import Rig, eventually, need, refused
 
@@ -55,7 +56,7 @@ class Caller:
 
 @pytest.fixture
 def spool(tmp_path):
-    writer = SpoolWriter(tmp_path / "spool", 10_000)
+    writer = SpoolWriter(tmp_path / "spool", 10_000, Redactor({}))
     for line in (b"one", b"two", b"three"):
         writer.add(Channel.STDOUT, line)
     writer.close()

@@ -15,6 +15,7 @@ from persona_tasks.features.learning.lessons import wording
 from persona_tasks.features.learning.settings import learning_of
 from persona_tasks.features.learning.store import Actor, LearningStore
 from persona_tasks.settings import Settings
+from persona_tasks.system.redaction import Redactor
 from persona_tasks.tasks.tracker import StatusTracker
 
 actions = learning_actions()
@@ -30,6 +31,7 @@ async def import_files(
     if request.project:
         project = wording.placed(Scope.PROJECT, store.actor, request.project)["scope_id"]
     source = await run_sync(sources.read, path, archive.home)
+    source = await run_sync(source.redacted, Redactor(settings.secrets(archive.home)))
     if request.expected_sha256 not in (None, await run_sync(importing.sha256_of, source)):
         raise TaskError(Code.LEARN_VERSION_CONFLICT, "It changed after the preview. Look again.")
     contents = await run_sync(importing.parse, source, path)

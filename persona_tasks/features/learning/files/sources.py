@@ -1,8 +1,9 @@
 """Finds the files that a path stands for, and reads them within the limits."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Self
 
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import MIB
@@ -11,6 +12,7 @@ from persona_tasks.features.learning.contract.transfer import Format
 from persona_tasks.features.learning.files.entries import File
 from persona_tasks.home import Home
 from persona_tasks.runner.files import open_in_workspace
+from persona_tasks.system.redaction import Redactor
 from persona_tasks.system.text import as_utf8, size
 
 MAX_BYTES = 32 * MIB
@@ -22,6 +24,10 @@ class Source:
     format: Format
     files: list[File]  # a skill's first is its SKILL.md
     notes: list[str] = field(default_factory=list)
+
+    def redacted(self, redactor: Redactor) -> Self:
+        files = [replace(each, content=redactor.redact(each.content)) for each in self.files]
+        return replace(self, files=files)
 
 
 def read(path: Path, home: Home) -> Source:

@@ -18,7 +18,7 @@ from persona_tasks.contract.limits import MIB
 from persona_tasks.contract.wire import HostId, Json, convert, too_large
 from persona_tasks.features.learning.settings import learning_of
 from persona_tasks.home import Home
-from persona_tasks.runner.identity import inside_worker
+from persona_tasks.runner.identity import is_part_of_worker
 from persona_tasks.settings import load_settings
 
 _MAX_INPUT_BYTES = 16 * MIB
@@ -52,7 +52,7 @@ def hook(context: click.Context) -> None:
     if context.args:
         raise TaskError(Code.INVALID, "`hook` takes no arguments. Put --home before it.")
     content = sys.stdin.buffer.read(_MAX_INPUT_BYTES + 1)
-    if inside_worker(os.getpid()):
+    if is_part_of_worker():
         return
     given = _parse(content)
     event = _event(given)

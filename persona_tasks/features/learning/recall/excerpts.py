@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 
 from persona_tasks.archive.catalogue import excerpts
 from persona_tasks.archive.store import Archive
+from persona_tasks.capture.masking import masked_text
 from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.features.learning.contract.replies import RecalledExcerpt
@@ -85,8 +86,7 @@ class ExcerptIndex:
         task = self._archive.task(task_id)
         span, reader = task.retained_span(record_id), task.reader()
         chars = span.end - span.start
-        text = reader.text(
-            reader.document(span.ordinal), span.start, min(chars, max_chars or chars)
-        )
+        document = reader.document(span.ordinal)
+        text = masked_text(reader, document, span.start, min(chars, max_chars or chars))
         document_id = ids.document_id(task_id, span.ordinal)
         return RecalledExcerpt(record_id, task_id, document_id, span.start, text, len(text) < chars)

@@ -4,6 +4,7 @@ import msgspec
 
 from persona_tasks.features.learning.contract.records import Evidence, Lesson
 from persona_tasks.features.learning.contract.replies import Recalled
+from persona_tasks.system.tokens import mask
 
 AS_STORED = [name for name in Recalled.__struct_fields__ if name in Lesson.__struct_fields__]
 
@@ -11,7 +12,7 @@ _ESCAPES = {ord(char): f"\\u{ord(char):04x}" for char in "<\x85\u2028\u2029"}
 
 
 def line_of(part: object) -> str:
-    return msgspec.json.encode(part).decode().translate(_ESCAPES)
+    return mask(msgspec.json.encode(part).decode()).translate(_ESCAPES)
 
 
 def pointer(evidence: Evidence) -> Evidence:

@@ -24,8 +24,8 @@ from persona_tasks.features.learning.signals import signals
 from persona_tasks.features.learning.store import LearningStore, Tx
 from persona_tasks.features.learning.tables import LESSONS, SIGNALS
 from persona_tasks.features.learning.trials import guidance
-from persona_tasks.features.learning.trials.folders import real
 from persona_tasks.features.learning.trials.tables import CANDIDATES, UNFORGOTTEN
+from persona_tasks.system.paths import real
 from persona_tasks.system.text import as_utf8
 
 _NAMES = {Guidance.SKILL: "SKILL.md", Guidance.AGENTS: "AGENTS.md"}

@@ -16,6 +16,8 @@ from persona_tasks.contract.limits import MIB
 from persona_tasks.contract.wire import PathText, TaskId
 from persona_tasks.features.learning.contract.trials import Candidate, Case, Folder, Guidance, Setup
 from persona_tasks.features.learning.trials import folders
+from persona_tasks.system.paths import real
+from persona_tasks.system.redaction import Redactor
 from persona_tasks.system.text import as_utf8
 
 _MAX_CASES = 100
@@ -40,14 +42,18 @@ class _File(Struct, frozen=True):
     guidance_path: PathText | None = None
 
 
-def load(path: str, candidate: Candidate, worker: str, archive: Archive) -> Setup:
+def load(
+    path: str, candidate: Candidate, worker: str, archive: Archive, redactor: Redactor
+) -> Setup:
     if not os.path.isabs(path):
         raise TaskError(Code.INVALID, "Give the absolute path of the file of cases.")
-    file = folders.real(path)
+    file = real(path)
     try:
         if not file.is_file() or file.stat().st_size > MIB:
             raise ValueError("it is not a file of at most 1 MiB")
-        listed = convert_table(tomllib.loads(file.read_text("utf-8-sig")), _File, "")
+        listed = convert_table(
+            redactor.within(tomllib.loads(file.read_text("utf-8-sig"))), _File, ""
+        )
         return _setup(listed, file, candidate, worker, archive)
     except UnicodeError:
         problem = "it is not UTF-8 text"
@@ -72,7 +78,7 @@ def _setup(listed: _File, file: Path, candidate: Candidate, worker: str, archive
 
     def folder(name: str | None, where: str) -> Folder | None:
         try:
-            return fix(folders.real(file.parent / os.path.expanduser(name))) if name else None
+            return fix(real(file.parent / os.path.expanduser(name))) if name else None
         except ValueError as error:
             raise ValueError(f"{where}: {error}") from None
 

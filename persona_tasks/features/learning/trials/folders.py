@@ -11,13 +11,10 @@ from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import MIB
 from persona_tasks.features.learning.contract.trials import Folder
+from persona_tasks.system.paths import real
 from persona_tasks.system.text import as_utf8
 
 _MAX_ENTRIES, _MAX_BYTES = 10_000, 256 * MIB
-
-
-def real(path: Path | str) -> Path:
-    return Path(os.path.realpath(path))
 
 
 def fix(path: Path) -> Folder:

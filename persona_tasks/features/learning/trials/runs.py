@@ -21,6 +21,7 @@ from persona_tasks.features.learning.trials.following import has_followed
 from persona_tasks.features.learning.trials.tables import RUNS, TRIALS
 from persona_tasks.runner.folder import RunFolder
 from persona_tasks.system.disk import remove_tree
+from persona_tasks.system.paths import real
 from persona_tasks.tasks.intake import Draft, Order
 
 log = logging.getLogger(__name__)
@@ -140,7 +141,7 @@ def _prepare_workspace(workspace: Path, run: TrialRun, setup: Setup, candidate: 
         remove_tree(file.parent)
         folders.copy(setup.skill_folder, file.parent)
     file.parent.mkdir(parents=True, exist_ok=True)
-    file = folders.real(file)  # so that a link to it, such as CLAUDE.md, says the same
+    file = real(file)  # so that a link to it, such as CLAUDE.md, says the same
     file.unlink(missing_ok=True)
     if (text := candidate.text if run.arm == "new" else candidate.base_text) is not None:
         file.write_bytes(text.encode())

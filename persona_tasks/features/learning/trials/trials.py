@@ -38,6 +38,7 @@ from persona_tasks.features.learning.trials import (
 )
 from persona_tasks.features.learning.trials.tables import CANDIDATES, RUNS, TRIALS
 from persona_tasks.settings import Settings
+from persona_tasks.system.redaction import Redactor
 from persona_tasks.tasks.choice import choose_worker
 
 STATES = {TrialState.RUNNING: (TrialState.FINISHED, TrialState.CANCELLED)}
@@ -59,7 +60,8 @@ def plan(store: LearningStore, settings: Settings, request: StartTrial) -> Trial
             Code.INVALID, "A trial needs a local worker, since it makes its folders here."
         )
     settings.local_workers[worker].resolve(archive.home)
-    setup = cases.load(request.cases, candidate, worker, archive)
+    redactor = Redactor(settings.secrets(archive.home))
+    setup = cases.load(request.cases, candidate, worker, archive, redactor)
     runs = 2 * len(setup.cases) * setup.repeats
     if store.read(rows.sums).tasks + 2 * runs > archive.budget.limits.max_tasks:
         raise TaskError(

@@ -98,9 +98,9 @@ class Relay:
                 self._stuck_at = math.inf  # that spends no deadline, so all of it may be left
             self._stuck_at = min(self._stuck_at, now + limit + STUCK_SECONDS)
         if (evidence.alive and now > self._stuck_at) or not (evidence.alive or evidence.ending):
-            await run_sync(runners.kill_leftovers, self._task_id)
+            await run_sync(runners.kill_leftovers, self._task_id, self._runs.secrets())
         if not evidence.alive:
-            self.ending = ending_from(evidence)
+            self.ending = ending_from(runners.probe(self._task_id))
 
     def _read(self, part: Part) -> tuple[Upload, bytes]:
         offset = self._cursors[part]

@@ -7,14 +7,15 @@ from pathlib import Path
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.records import Ending, Receipt
 from persona_tasks.contract.terms import Origin, Provenance
-from persona_tasks.features.remote.contract import Assignment, Place
+from persona_tasks.features.remote.contract import Assignment, FileErrand, Place
 from persona_tasks.home import Home
 from persona_tasks.runner import scratch
 from persona_tasks.runner.control import Runners
-from persona_tasks.runner.files import open_in_workspace
+from persona_tasks.runner.files import open_for_snapshot
 from persona_tasks.runner.folder import RunFolder
 from persona_tasks.settings import RemoteWorker, Settings
 from persona_tasks.system.disk import sync_folder
+from persona_tasks.system.redaction import Secrets
 from persona_tasks.tasks.choice import choose_workspace
 from persona_tasks.tasks.states import not_started
 
@@ -26,8 +27,10 @@ class Runs:
 
     def __init__(self, settings: Settings, home: Home) -> None:
         self.own = Home(home.machine)
-        self.runners = Runners(self.own)
+        self.runners = Runners(self.own, settings_home=home)
         self.is_agent = {name: worker.is_agent for name, worker in settings.local_workers.items()}
+        reaches = {name: worker.reach for name, worker in settings.local_workers.items()}
+        self.reaches = {name: reach for name, reach in reaches.items() if reach}
         self._settings = settings
         self._home = home
 
@@ -63,9 +66,9 @@ class Runs:
             if given.place == Place(None, given.task_id):
                 workspace.mkdir(mode=0o700, exist_ok=True)
             receipt = _receipt(given, workspace)
-            session_id = self.runners.prepare(receipt, worker)
+            prepared = self.runners.prepare(receipt, worker)
             spool_bytes = min(given.spool_bytes, self._settings.spool_bytes)
-            self.runners.start(receipt, given.prompt, worker, spool_bytes, session_id)
+            self.runners.start(prepared, given.prompt, spool_bytes, self.secrets())
         except TaskError as error:
             return not_started(error.code, error.message)
         except OSError as error:
@@ -84,9 +87,13 @@ class Runs:
                 "Leave it out for an empty one.",
             ) from None
 
-    def open_file(self, place: Place, path: str) -> tuple[int, str]:
-        guarded = self._home if place.workspace else self.own
-        return open_in_workspace(self.workspace(place), path, guarded)
+    def secrets(self) -> Secrets:
+        return self._settings.secrets(self._home)
+
+    def open_file(self, errand: FileErrand) -> tuple[int, str]:
+        guarded = self._home if errand.place.workspace else self.own
+        worker = self._settings.local_workers.get(errand.worker)
+        return open_for_snapshot(self.workspace(errand.place), errand.path, guarded, worker)
 
     def note_delivered(self, task_id: str) -> None:
         (self.folder(task_id).path / _MARK).unlink(missing_ok=True)
@@ -123,4 +130,5 @@ def _receipt(given: Assignment, workspace: Path) -> Receipt:
         workspace=str(workspace),
         timeout_seconds=given.timeout_seconds,
         parent_task_id=given.parent_task_id,
+        read_only=given.read_only,
     )

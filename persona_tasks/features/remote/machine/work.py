@@ -3,7 +3,8 @@
 import hashlib
 import logging
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
+from functools import partial
 
 import anyio
 from anyio.abc import TaskGroup
@@ -27,6 +28,7 @@ from persona_tasks.features.remote.machine.relay import Relay
 from persona_tasks.features.remote.machine.runs import Runs
 from persona_tasks.runner import approvals
 from persona_tasks.system import jobs
+from persona_tasks.system.redaction import Redactor
 
 log = logging.getLogger(__name__)
 
@@ -101,7 +103,8 @@ class Machine:
         runners, erased = self._runs.runners, list(self._erased)
         held = filter(None, [*self.relays, self._being_claimed])
         running = {task_id: runners.approvals(task_id, []) for task_id in held}
-        request = Sync(self._name, self.queues, running, erased, self._runs.is_agent)
+        workers = (self._runs.is_agent, self._runs.reaches)
+        request = Sync(self._name, self.queues, running, erased, *workers)
         errands = await self._link.call("sync", request, Errands)
         del self._erased[: len(erased)]
         for task_id in self.relays.keys() & errands.stop:
@@ -119,7 +122,8 @@ class Machine:
     async def _claim_and_start(self, task_id: str) -> Relay | None:
         if not (ids.is_task_id(task_id) and await run_sync(self._runs.intend, task_id)):
             return None
-        claim, self._being_claimed = Claim(task_id, ids.mint("claim"), self._name), task_id
+        claim = Claim(task_id, ids.mint("claim"), self._name, self._runs.reaches)
+        self._being_claimed = task_id
         while True:
             try:
                 given = await self._link.call("claim", claim, Assignment)
@@ -164,24 +168,28 @@ class Machine:
     async def _send_file(self, errand: FileErrand) -> None:
         with jobs.attempt("sending a file"):  # the daemon tells its caller of a silence
             try:
-                fd, path = await run_sync(self._runs.open_file, errand.place, errand.path)
+                fd, path = await run_sync(self._runs.open_file, errand)
             except TaskError as error:
                 refusal = FileAnswer(errand.errand_id, problem=error.message)
                 await self._link.call("file", refusal, Json, b"")
                 return
             with open(fd, "rb") as file:
-                found = os.fstat(fd)
-                source = Fingerprint(
-                    found.st_size, found.st_mtime_ns // 10**6, found.st_dev, found.st_ino
-                )
-                digest = await run_sync(hashlib.file_digest, file, "sha256")
-                file.seek(0)
+                secrets, found = self._runs.secrets(), os.fstat(fd)
+
+                def content(redactor: Redactor) -> Iterator[bytes]:
+                    """It is redacted here, since the daemon does not know this machine's keys."""
+                    file.seek(0)
+                    return filter(None, redactor.stream(iter(partial(file.read, MIB), b"")))
 
                 async def pieces() -> AsyncIterator[bytes]:
-                    while piece := await run_sync(file.read, MIB):
+                    again = content(Redactor(secrets))
+                    while piece := await run_sync(next, again, b""):
                         yield piece
 
-                answer = FileAnswer(errand.errand_id, path, source, digest.hexdigest())
+                size, digest = await run_sync(_measured, content(redactor := Redactor(secrets)))
+                source = Fingerprint(size, found.st_mtime_ns // 10**6, found.st_dev, found.st_ino)
+                name = redactor.text(path)
+                answer = FileAnswer(errand.errand_id, name, source, digest, redactor.count)
                 await self._link.call("file", answer, Json, pieces())
 
     async def _keep_sweeping(self) -> None:
@@ -189,3 +197,11 @@ class Machine:
             with jobs.attempt("expiring sessions"):
                 await run_sync(self._runs.expire_sessions)
             await anyio.sleep(_SWEEP_SECONDS)
+
+
+def _measured(pieces: Iterator[bytes]) -> tuple[int, str]:
+    size, digest = 0, hashlib.sha256()
+    for piece in pieces:
+        size += len(piece)
+        digest.update(piece)
+    return size, digest.hexdigest()

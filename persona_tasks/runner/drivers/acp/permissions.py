@@ -12,6 +12,7 @@ from persona_tasks.contract.approvals import Approval
 from persona_tasks.runner import approvals
 from persona_tasks.runner.drivers.acp import request_text
 from persona_tasks.runner.run import Run
+from persona_tasks.system.redaction import Redactor
 
 log = logging.getLogger(__name__)
 
@@ -107,6 +108,7 @@ class Permissions:
         self._run.spool.notice("permission", f"{approval.title} {outcome}.")
 
     def _describe(self, call: dict[str, Any], *, can_allow: bool) -> Approval:
+        call = Redactor(self._run.spec.secrets).within(call)
         title = request_text.title_of(call)
         detail = request_text.detail_of(call) or title
         return Approval(

@@ -1,13 +1,12 @@
 """The settings of an ACP worker. The SDK is slow to load, so only a runner that needs it does."""
 
-from pathlib import Path
 from typing import Annotated, ClassVar, Self
 
 from msgspec import Meta, structs
 
 from persona_tasks.home import Home
 from persona_tasks.runner.presets import PRESETS
-from persona_tasks.runner.presets.private_home import PrivateHome
+from persona_tasks.runner.private_home import PrivateHome
 from persona_tasks.runner.run import Driver, Run
 from persona_tasks.runner.worker import ProgramWorker
 from persona_tasks.system.loading import defer_models, lasting_imports
@@ -23,12 +22,18 @@ class AcpWorker(ProgramWorker, frozen=True, kw_only=True, tag="acp"):
     # a known agent, which sets the driver and the defaults of the other keys
     preset: _PresetName | None = None
 
+    @property
+    def has_own_sandbox(self) -> bool:
+        return self.preset is not None and bool(PRESETS[self.preset].with_own_sandbox)
+
     def resolve(self, home: Home) -> Self:
         found = super().resolve(home)
-        if self.preset is None or self.shares_sessions:
+        if self.preset is None:
             return found
-        further = PRESETS[self.preset].further_variables(found.env)
-        return structs.replace(found, env=further | found.env)
+        preset = PRESETS[self.preset]
+        mode = preset.without_own_sandbox if self.is_confined else preset.with_own_sandbox
+        further = {} if self.shares_sessions else preset.further_variables(found.env)
+        return structs.replace(found, env=mode | further | found.env)
 
     def install_advice(self) -> str | None:
         for preset in PRESETS.values():
@@ -36,9 +41,9 @@ class AcpWorker(ProgramWorker, frozen=True, kw_only=True, tag="acp"):
                 return f"Run `{preset.install}`, or set the command."
         return None
 
-    def prepare_home(self, path: Path) -> None:
+    def prepare_home(self, home: PrivateHome) -> None:
         if self.preset:
-            PRESETS[self.preset].prepare_home(PrivateHome(path))
+            PRESETS[self.preset].prepare_home(home)
 
     def start(self, run: Run) -> Driver:
         with lasting_imports():

@@ -1,18 +1,20 @@
 """The settings of a DSH worker, and the check that it could work here."""
 
-import subprocess
 import sys
 from typing import ClassVar, Self
+
+from msgspec import structs
 
 from persona_tasks.contract.config import Command, Variable
 from persona_tasks.home import Home
 from persona_tasks.runner.run import Driver, Run
+from persona_tasks.runner.sandbox import bubblewrap
 from persona_tasks.runner.worker import ProgramWorker, unavailable
 from persona_tasks.system.loading import defer_models, lasting_imports
 
 KEY = "DEEPSEEK_API_KEY"
 
-_SANDBOX_PROBE = "bwrap --ro-bind / / --dev /dev --unshare-pid --proc /proc true"
+_MODE, _NO_OWN_SANDBOX = "DSH_PERMISSION_MODE", "danger-full-access"
 
 
 class DshWorker(ProgramWorker, frozen=True, kw_only=True, tag="dsh"):
@@ -25,17 +27,23 @@ class DshWorker(ProgramWorker, frozen=True, kw_only=True, tag="dsh"):
     command: Command = ("dsh",)  # by default, the one that the `dsh` extra installs
     pass_env: tuple[Variable, ...] = (KEY,)  # its key
 
+    @property
+    def has_own_sandbox(self) -> bool:
+        return self.env.get(_MODE) != _NO_OWN_SANDBOX
+
     def resolve(self, home: Home) -> Self:
         found = super().resolve(home)
         if not found.env.get(KEY):
             raise unavailable(f"DSH has no key. Put {KEY}=... in {home.keys}.")
-        is_sandboxed = found.env.get("DSH_PERMISSION_MODE") != "danger-full-access"
-        # Without a sandbox DSH refuses every shell call, and still ends its turn normally.
-        if sys.platform == "linux" and is_sandboxed and not _bubblewrap_works(found.env):
-            raise unavailable(
-                "DSH's sandbox does not work here, so it could run no command. "
-                "Install bubblewrap, and allow it to create namespaces."
-            )
+        if self.is_confined:  # its own would make the private home read-only, and add nothing
+            found = structs.replace(found, env={_MODE: _NO_OWN_SANDBOX} | found.env)
+        # Where its sandbox fails, DSH refuses every shell call, and still ends its turn normally.
+        if sys.platform == "linux" and found.has_own_sandbox:
+            if problem := bubblewrap.problem(within_sandbox=self.is_confined):
+                raise unavailable(
+                    f"DSH's own sandbox does not work here, so it could run no command. {problem} "
+                    f'Or set env = {{{_MODE} = "{_NO_OWN_SANDBOX}"}}, to do without it.'
+                )
         return found
 
     def install_advice(self) -> str | None:
@@ -46,13 +54,3 @@ class DshWorker(ProgramWorker, frozen=True, kw_only=True, tag="dsh"):
             defer_models()
             from persona_tasks.runner.drivers.dsh.client import DshDriver
         return DshDriver(run, self.command)
-
-
-def _bubblewrap_works(environment: dict[str, str]) -> bool:
-    try:
-        subprocess.run(
-            _SANDBOX_PROBE.split(), env=environment, capture_output=True, timeout=10, check=True
-        )
-    except (OSError, subprocess.SubprocessError):
-        return False
-    return True

@@ -1,0 +1,1 @@
+"""Confines a worker. `planning` decides what it reaches; `bubblewrap` and `seatbelt` enforce it."""

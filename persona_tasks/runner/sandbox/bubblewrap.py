@@ -1,0 +1,175 @@
+"""The sandbox on Linux."""
+
+import functools
+import os
+import pwd
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.runner.identity import SANDBOX_MARK
+from persona_tasks.runner.sandbox import advice, mounts
+from persona_tasks.runner.sandbox.plan import Command, Layering, Plan
+from persona_tasks.system.disk import remove_tree
+from persona_tasks.system.paths import real, system_program
+
+if TYPE_CHECKING:
+    from persona_tasks.runner.folder import RunFolder
+
+_PROBE_SECONDS = 10
+_BASE = (
+    *("--unshare-pid", "--unshare-ipc", "--new-session"),
+    *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"),
+)
+# Root keeps its power over files. It could set a program for the kernel to run, even so.
+_AS_ROOT = (
+    *("--cap-add", "CAP_DAC_OVERRIDE", "--cap-add", "CAP_FOWNER", "--cap-add", "CAP_CHOWN"),
+    *("--ro-bind", "/proc/sys", "/proc/sys"),
+    *("--ro-bind-try", "/proc/sysrq-trigger", "/proc/sysrq-trigger"),
+)
+_MOUNT_LAYERS = """
+for layer in "$0"/*; do
+    cd "$layer" && "$1" -n -t overlay -o lowerdir=lower,upperdir=upper,workdir=work,userxattr \\
+        overlay place 2>/dev/null
+done
+shift; cd /; exec "$@"
+"""
+
+_layerings: dict[tuple[object, ...], Layering] = {}
+
+
+@functools.cache
+def working_options(*, network: bool) -> tuple[str, ...]:
+    """The options with which a sandbox starts on this machine. Raises with the fix if none do."""
+    options = [*_BASE, "--cap-drop", "ALL", *([] if network else ["--unshare-net"])]
+    attempts = [options]
+    if os.getuid() == 0:  # in a container, even root may need a user namespace
+        attempts = [[*options, *_AS_ROOT], ["--unshare-user", *options, *_AS_ROOT]]
+    for attempt in attempts:
+        if not (said := _failure([_program(), *attempt])):
+            return tuple(attempt)
+    raise _unavailable(advice.for_failure(str(said), _program()))
+
+
+def problem(*, within_sandbox: bool) -> str | None:
+    """Why an agent could not start a bubblewrap of its own, with the fix."""
+    if (program := system_program("bwrap")) is None:
+        return advice.for_absence()
+    outer = [program, *working_options(network=True)] if within_sandbox else []
+    said = _failure([*outer, program, *_BASE])
+    if said and within_sandbox:
+        return f"It cannot start within the worker's sandbox ({said[:200]})."
+    return said and advice.for_failure(said, program)
+
+
+def prepare(plan: Plan, folder: "RunFolder") -> None:
+    """Add to a plan what only this sandbox does."""
+    plan.options = working_options(network=plan.network)
+    plan.stand_ins[str(real("/etc/passwd"))] = str(_write_accounts(folder))
+    remove_tree(folder.layers)
+    for number, (own, users) in enumerate(plan.caches.items()):
+        layer = folder.layers / str(number)
+        for name in ("upper", "work"):
+            (layer / name).mkdir(0o700, parents=True)
+        (layer / "lower").symlink_to(users)
+        (layer / "place").symlink_to(own)
+    if plan.caches:
+        key = (folder.path.parent, *plan.caches.values())
+        plan.layering = _layerings[key] = _layerings.get(key) or _best_layering(plan, folder)
+
+
+def command(
+    plan: Plan, folder: "RunFolder", arguments: Sequence[str], environment: dict[str, str], cwd: str
+) -> Command:
+    """bubblewrap runs unconfined, so it gets no variable of the worker's but two that mark it."""
+    shown, last = mounts.arguments(plan)
+    options = [*plan.options, *shown, "--dir", SANDBOX_MARK]
+    for place, own in plan.stand_ins.items():
+        options += ["--bind" if os.path.isdir(own) else "--ro-bind", own, place]
+    options += [*_layer_options(plan, folder), *last, "--chdir", cwd]
+    for name, value in environment.items():
+        options += ["--setenv", name, value]
+    status_fd = os.memfd_create("status")
+    options += ["--json-status-fd", str(status_fd)]
+    # Through a descriptor, so that no key shows in a list of processes.
+    options_fd = os.memfd_create("options")
+    os.pwrite(options_fd, b"".join(os.fsencode(each) + b"\0" for each in options), 0)
+    line = [*_around(plan, folder), "--args", str(options_fd), "--", *arguments]
+    marks = {name: environment[name] for name in ("HOME", "TMPDIR")}
+    return Command(line, marks, "/", (options_fd, status_fd), status_fd)
+
+
+def _program() -> str:
+    if found := system_program("bwrap"):
+        return found
+    raise _unavailable(advice.for_absence())
+
+
+def _around(plan: Plan, folder: "RunFolder") -> list[str]:
+    """The command line up to the sandbox's own options."""
+    if plan.layering is not Layering.NESTED:
+        return [_program()]
+    return [
+        *(_program(), "--unshare-user", "--uid", "0", "--gid", "0", "--cap-add", "ALL"),
+        *("--dev-bind", "/", "/", "/bin/sh", "-c", _MOUNT_LAYERS),
+        *(os.path.abspath(folder.layers), system_program("mount") or "false"),
+        *(_program(), "--unshare-user", "--uid", str(os.getuid()), "--gid", str(os.getgid())),
+    ]
+
+
+def _layer_options(plan: Plan, folder: "RunFolder") -> list[str]:
+    options = []
+    for number, (own, users) in enumerate(plan.caches.items()):
+        layer = os.path.abspath(folder.layers / str(number))
+        options += ["--overlay-src", users, "--overlay", f"{layer}/upper", f"{layer}/work", own]
+    return options if plan.layering is Layering.NATIVE else []
+
+
+def _best_layering(plan: Plan, folder: "RunFolder") -> Layering:
+    for layering in (Layering.NATIVE, Layering.NESTED):
+        trial = Plan(plan.network, caches=plan.caches, layering=layering)
+        if not _failure([*_around(trial, folder), *plan.options, *_layer_options(trial, folder)]):
+            return layering
+    return Layering.NONE
+
+
+def _write_accounts(folder: "RunFolder") -> Path:
+    """Java and ssh take the home folder from the user's account, and not from HOME."""
+    accounts = Path("/etc/passwd").read_bytes()
+    if ":" not in (home := str(folder.home)) and "\n" not in home:
+        try:
+            user = pwd.getpwuid(os.getuid())
+            name, full_name, shell = user.pw_name, user.pw_gecos, user.pw_shell
+        except KeyError:
+            name, full_name, shell = "worker", "", "/bin/sh"
+        entry = f"{name}:x:{os.getuid()}:{os.getgid()}:{full_name}:{home}:{shell}\n"
+        accounts = os.fsencode(entry) + accounts
+    folder.accounts.write_bytes(accounts)
+    return folder.accounts
+
+
+def _failure(start: list[str]) -> str | None:
+    try:
+        done = subprocess.run(
+            [*start, "/bin/sh", "-c", ":"],
+            cwd="/",
+            env={},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            errors="replace",
+            timeout=_PROBE_SECONDS,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return str(error)
+    if done.returncode == 0:
+        return None
+    return done.stderr.strip().rpartition("\n")[2] or f"exit code {done.returncode}"
+
+
+def _unavailable(reason: str) -> TaskError:
+    return TaskError(
+        Code.HOST_UNAVAILABLE,
+        f"{reason} Or set sandbox = false for this worker in config.toml, to run it unconfined.",
+    )
