@@ -51,6 +51,13 @@ def shared(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
+def unconfined(tmp_path_factory):
+    """As `shared`, with workers that have `sandbox = false`."""
+    with contextlib.closing(Rig(tmp_path_factory.mktemp("unconfined"))) as made:
+        yield made.unconfine()
+
+
+@pytest.fixture(scope="module")
 def model():
     with Model() as server:
         yield server

@@ -56,14 +56,13 @@ class Reach(Shape, frozen=True, omit_defaults=True):
     def in_words(self) -> str:
         if not self.sandboxed:
             return "It is not in the sandbox, so it can reach all that its user can."
-        return " ".join(
-            [
-                f"It writes only to {', '.join(('its workspace', *self.writable))}.",
-                f"It cannot see {', '.join(('credentials', 'other tasks', *self.hidden))}.",
-                *([f"It can also read {', '.join(self.readable)}."] if self.readable else []),
-                f"It has {'the' if self.network else 'no'} network.",
-            ]
-        )
+        parts = [
+            f"writes only to {' and '.join(('its workspace', *self.writable))}",
+            f"cannot see {' or '.join(('credentials', *self.hidden))}",
+            *([f"may read {' and '.join(self.readable)}"] if self.readable else []),
+            f"has {'the' if self.network else 'no'} network",
+        ]
+        return f"In its sandbox it {', '.join(parts[:-1])}, and {parts[-1]}."
 
 
 class Event(Struct, gc=False):

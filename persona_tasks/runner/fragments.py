@@ -62,6 +62,9 @@ class _Beginning:
     def rest(self) -> str:
         return self.secret[self.length :]
 
+    def retold(self, markers: dict[str, str]) -> str:
+        return self.fragments[0].text[: self.offset] + markers[self.secret]
+
 
 class LineRedactor(Generic[T]):
     """Lines come out in the order in which they went in, each with its tag."""
@@ -82,8 +85,6 @@ class LineRedactor(Generic[T]):
         if not self._markers:
             return [(tag, data)]
         line = _Line(tag, self._redactor.redact(data))
-        if line.data != data:
-            self._erase_retold(line.data)
         if self._may_begin.search(line.data) or self._may_continue(line.data):
             for name, string in _strings(line.data):
                 line.strings.append(string)
@@ -144,7 +145,11 @@ class LineRedactor(Generic[T]):
                 each.fragments.append(string)
                 each.length += len(text)
                 self._hold(name, each)
-            else:  # it may still go on, if this string belongs to another stream
+            # Some agents tell a command's output again and again, each time with more of it.
+            elif each.length >= _TELLING_CHARS and text.startswith(each.retold(self._markers)):
+                self._erase(self._open.pop(key))
+            elif not text.startswith(each.fragments[0].text):
+                # It may still go on, if this string belongs to another stream.
                 each.held_until = min(each.held_until, self._clock() + _BRIEF_SECONDS)
 
     def _begin(self, name: bytes, string: _String) -> None:
@@ -162,17 +167,13 @@ class LineRedactor(Generic[T]):
         beginning.held_until = self._clock() + seconds
         self._open[name, beginning.secret, beginning.length] = beginning
 
-    def _erase_retold(self, redacted: bytes) -> None:
-        """Some agents tell a command's output again and again, each time with more of it."""
-        for key, each in list(self._open.items()):
-            if each.length >= _TELLING_CHARS and self._markers[each.secret].encode() in redacted:
-                self._erase(self._open.pop(key))
-
     def _erase(self, beginning: _Beginning) -> None:
         for number, string in enumerate(beginning.fragments):
-            if not string.is_gone:
-                string.end = min(string.end, 0 if number else beginning.offset)
-                string.after = string.after or self._mark(beginning)
+            end = 0 if number else beginning.offset
+            if string.end <= end:  # another secret begins alike, and has been marked
+                beginning.is_marked = True
+            elif not string.is_gone:
+                string.end, string.after = end, self._mark(beginning)
 
     def _mark(self, beginning: _Beginning) -> str:
         """Its marker, the first time."""

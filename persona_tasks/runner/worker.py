@@ -135,10 +135,10 @@ def _paths(key: str, given: tuple[str, ...], home: Home) -> tuple[str, ...]:
         covers_home = key == "writable" and home.path.is_relative_to(real(path))
         if not os.path.isabs(path):
             raise _mistake(key, f"{path!r} must begin with / or ~/")
-        if key != "hidden" and not os.path.exists(path):
-            raise _mistake(key, f"{path} does not exist")
         if key != "hidden" and (covers_home or home.owns(real(path))):
             raise _mistake(key, f"{path} covers the daemon's home, or a part of it")
+        if key != "hidden" and not os.path.exists(path):
+            raise _mistake(key, f"{path} does not exist")
     return paths
 
 

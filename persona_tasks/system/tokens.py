@@ -39,7 +39,7 @@ _PRIVATE_KEY = re.compile(
     re.S,
 )
 _KEYS_END = re.compile(_END)
-_KEY_LINES = re.compile(r"[A-Za-z0-9+/=]{1,80}(?:(?:\s|[nr]\\{1,8})++[A-Za-z0-9+/=]{60,80})+")
+_KEY_LINES = re.compile(r"[A-Za-z0-9+/=]{1,80}(?:(?:\s|[nr]?\\)++[A-Za-z0-9+/=]{60,80})+")
 _KEPT = re.compile(r"(\\+[nr\"]|[\r\n\"])|.")
 
 

@@ -115,4 +115,4 @@ def test_the_home_is_private(rig):
     rig.run("say('report')", "acp")
     rig.home.config.unlink()
     for path in (rig.home.path, *rig.home.path.rglob("*")):
-        assert path.stat().st_mode & 0o077 == 0, path
+        assert path.is_symlink() or path.stat().st_mode & 0o077 == 0, path

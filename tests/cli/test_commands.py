@@ -102,10 +102,10 @@ def test_a_report_past_a_budget_is_printed_all_the_same(rig):
     assert rig.cli("run", "--wait", "seq 20000").stdout.endswith("\n20000\n")
 
 
-def test_a_named_workspace_is_used_or_refused_and_only_an_accidental_one_replaced(shared):
-    assert shared.cli("run", "--wait", "--workspace", "/", "pwd").stdout.endswith("\n/\n")
-    assert "/scratch/" in shared.cli("run", "--wait", "pwd", cwd="/").stdout
-    inside = shared.cli("run", "--workspace", shared.home.packs, "pwd", check=False)
+def test_a_named_workspace_is_used_or_refused_and_only_an_accidental_one_replaced(unconfined):
+    assert unconfined.cli("run", "--wait", "--workspace", "/", "pwd").stdout.endswith("\n/\n")
+    assert "/scratch/" in unconfined.cli("run", "--wait", "pwd", cwd="/").stdout
+    inside = unconfined.cli("run", "--workspace", unconfined.home.packs, "pwd", check=False)
     assert inside.stderr.startswith("TASK_WORKSPACE")
 
 

@@ -17,6 +17,7 @@ from persona_tasks.daemon.lock import writer_lock
 from persona_tasks.daemon.shutdown import Shutdown
 from persona_tasks.settings import load_settings
 from persona_tasks.tasks.action import Access, Call
+from tests.support.rig import has_sandbox, toml
 
 _SECONDS = 60
 _CONFIG = """
@@ -27,6 +28,8 @@ default_worker = "sh"
 driver = "command"
 command = ["sh"]
 env = {{ JOURNAL = "{journal}", PAUSE = "{pause}", HOLD = "{hold}" }}
+writable = ["{journal}"]
+sandbox = {sandbox}
 """
 
 
@@ -37,7 +40,8 @@ class DaemonGone(Exception):
 def configure(home, journal, *, unhurried):
     """Unhurried workers pause between lines, and some then wait to be stopped."""
     pause, hold = (0.04, _SECONDS) if unhurried else (0, 0)
-    home.config.write_text(_CONFIG.format(journal=journal.path, pause=pause, hold=hold))
+    given = {"journal": journal.path, "pause": pause, "hold": hold, "sandbox": toml(has_sandbox())}
+    home.config.write_text(_CONFIG.format(**given))
 
 
 class Daemon:

@@ -116,10 +116,10 @@ def write_image(image, folder):
             (folder / name).write_bytes(content)
 
 
-def read_image(folder):
+def read_image(folder, is_wanted=bool):
     return {
-        path.name: read_image(path) if path.is_dir() else path.read_bytes()
-        for path in folder.iterdir()
+        path.name: read_image(path, is_wanted) if path.is_dir() else path.read_bytes()
+        for path in filter(is_wanted, folder.iterdir())
     }
 
 

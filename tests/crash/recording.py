@@ -10,6 +10,8 @@ from tests.crash.strace import decode
 
 # SQLite writes its index through mmap, and rebuilds it from the WAL. The others hold no data.
 _SKIPPED = ("catalogue.sqlite-shm", "daemon.sock", "reserve")
+# These have links and mounts, and nothing that the archive promises to keep.
+_OF_THE_WORKER = (("worker",), ("layers",))
 _HARMLESS_IOCTLS = ("TCGETS", "TCGETS2", "FIOCLEX", "FIONCLEX")
 
 
@@ -27,13 +29,13 @@ class Recording:
         self._names = {ROOT: {}}
         self._sizes = {}
         self._appending = set()
+        self._moved_aside = set()
         self._numbers = itertools.count(ROOT + 1)
         for call in calls:
             self._take(call)
 
     def check_against_real_folder(self):
-        real = read_image(self._root)
-        real = {name: content for name, content in real.items() if name not in _SKIPPED}
+        real = read_image(self._root, self._is_modelled)
         if wrong := list(_differences(self.disk.image(math.inf, keep_all), real, Path())):
             raise SimulatorError(f"with nothing lost, these differ from the real folder: {wrong}")
 
@@ -102,6 +104,8 @@ class Recording:
 
     def _on_renameat(self, call, old_folder, old_name, new_folder, new_name):
         old, new = _joined(call, old_folder, old_name), _joined(call, new_folder, new_name)
+        if old.is_relative_to(self._root / "runs") and not self._is_modelled(old):
+            self._moved_aside.add(new)  # as a folder is, in the course of its removal
         if self._is_modelled(old) != self._is_modelled(new):
             raise _unmodelled(call, "it moves a name into or out of the simulated folder")
         if not self._is_modelled(old):
@@ -145,7 +149,12 @@ class Recording:
 
     def _is_modelled(self, path):
         is_skipped = path.parent == self._root and path.name in _SKIPPED
-        return path.is_relative_to(self._root) and not is_skipped
+        if not path.is_relative_to(self._root) or is_skipped:
+            return False
+        if not self._moved_aside.isdisjoint((path, *path.parents)):
+            return False
+        parts = path.relative_to(self._root).parts
+        return not (parts[:1] == ("runs",) and parts[2:3] in _OF_THE_WORKER)
 
     def _opened(self, call, fd):
         if not self._is_modelled(path := _path(fd)):

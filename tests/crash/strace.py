@@ -48,9 +48,13 @@ def trace(command, log, cwd):
 
 def read_calls(lines):
     """The calls that did not fail, in the order in which they started."""
-    calls, begun, cwds = [], {}, {}
+    calls, begun, cwds, mounters = [], {}, {}, set()
     for number, line in enumerate(lines):
         pid, text = line.rstrip("\n").split(maxsplit=1)
+        if text.startswith(("mount(", "fsopen(")):
+            mounters.add(pid)
+        if pid in mounters and pid not in begun:  # bubblewrap builds a root of its own, in memory
+            continue
         started = number
         if shown := _CWD.search(text):
             cwds[pid] = shown[0]

@@ -65,7 +65,8 @@ def test_only_a_run_folder_without_a_claim_proves_that_nothing_started(rig, lost
     rig.kill_daemon()
     runner = rig.runner(task_id)
     for process in (runner, *runner.children(recursive=True)):
-        kill(process.pid)
+        with contextlib.suppress(psutil.NoSuchProcess):  # it went with its sandbox
+            kill(process.pid)
     path = rig.home.runs / task_id / lost
     shutil.rmtree(path) if path.is_dir() else path.unlink()
     card = rig.client.wait(task_id)

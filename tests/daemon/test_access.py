@@ -75,16 +75,18 @@ def test_a_foreign_host_or_origin_is_refused_on_every_route(shared, every_route)
 
 def test_a_link_works_once_and_its_login_outlives_a_restart(rig):
     link, first, second = rig.cli("open", "--print").stdout.strip(), rig.http(None), rig.http(None)
-    assert "httponly" in first.get(link).headers["set-cookie"].lower()
+    answer = first.get(link).headers
+    assert "httponly" in answer["set-cookie"].lower()
     assert second.get(link).status_code == second.get("/").status_code == 401
     assert "has expired" in second.get(link).text
     assert "has expired" not in second.get("/").text
     rig.cli("restart")
-    assert first.get("/").status_code == 200
+    start = answer["location"]
+    assert first.get(start).status_code == 200
     stolen = dict(first.cookies)
-    first.post("/logout")
+    first.post("/logout", headers={"referer": start})
     second.cookies.update(stolen)
-    assert second.get("/").status_code == 401
+    assert second.get(start).status_code == 401
 
 
 def test_tokens_are_stored_hashed_and_stay_revoked_after_a_restore(rig):

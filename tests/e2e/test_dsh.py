@@ -66,7 +66,8 @@ def test_a_background_job_and_the_turn_that_it_starts_are_waited_for(rig):
     assert (rig.workspace / "late.txt").read_text() == "late\n"
 
 
-def test_a_worker_is_contained_and_its_spills_stay_in_its_run_folder(rig, model):
+def test_with_only_its_own_sandbox_it_is_contained_and_its_spills_stay_in_its_folder(rig, model):
+    rig.configure({"dsh": dsh_worker(model, rig.folder, permissions="deny", sandbox=False)})
     escape = shell("touch escaped", sandbox_permissions="danger-full-access", justification="Why")
     model.requests.clear()
     pause = shell("mktemp > temp; while [ ! -e go ]; do sleep 0.1; done")
@@ -85,13 +86,10 @@ def test_a_worker_is_contained_and_its_spills_stay_in_its_run_folder(rig, model)
     assert not any(key.startswith("dsh") for request in model.requests for key in request)
 
 
-def test_a_missing_key_or_sandbox_is_named_before_a_task_is_queued(rig, model):
+def test_a_missing_key_is_named_before_a_task_is_queued(rig, model):
     worker = dsh_worker(model, rig.folder)
     no_key = worker | {"env": {"DEEPSEEK_BASE_URL": model.url}}
-    no_sandbox = worker | {"env": worker["env"] | {"PATH": "/nowhere"}}
-    rig.configure({"no-key": no_key, "no-sandbox": no_sandbox})
+    rig.configure({"no-key": no_key})
     with refused("TASK_HOST_UNAVAILABLE", "DEEPSEEK_API_KEY"):
         rig.start("x", "no-key")
-    with refused("TASK_HOST_UNAVAILABLE", "bubblewrap"):
-        rig.start("x", "no-sandbox")
     assert rig.call("tasks.list")["total"] == 0

@@ -2,12 +2,18 @@ import pytest
 
 from tests.support.model import shell
 from tests.support.rig import dsh_worker, need_dsh
+from tests.support.user import become
 from tests.support.worker_cases import WorkerCases
 
 
 class TestDsh(WorkerCases):
     @pytest.fixture
-    def agent(self, rig, model):
+    def user_home(self, rig, monkeypatch):
+        become(monkeypatch, rig.folder / "user")
+        return rig.folder / "user"
+
+    @pytest.fixture
+    def agent(self, rig, model, user_home):
         need_dsh()
         rig.configure({"agent": dsh_worker(model, rig.folder)})
         return rig

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.rig import Rig, need_bubblewrap, refused
+from tests.support.rig import Rig, need_sandbox, refused
 from tests.support.scan import files_holding
 
 CANARY = "canary-of-the-full-disk"
@@ -54,7 +54,7 @@ def test_a_full_disk_gives_a_clear_error_and_cancel_and_forget_work(tmp_path, da
     (tmp_path / "disk").mkdir()
     on_a_small_disk = ["bwrap", "--dev-bind", "/", "/", "--size", str(8 * 2**20)]
     on_a_small_disk += ["--tmpfs", tmp_path / "disk"]
-    need_bubblewrap()
+    need_sandbox()
     script = [sys.executable, "-m", "tests.forget.test_full_disk", tmp_path, daemon]
     subprocess.run([*on_a_small_disk, *script], check=True, cwd=Path(__file__).parents[2])
 

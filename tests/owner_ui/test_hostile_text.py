@@ -33,7 +33,9 @@ def test_nothing_that_a_worker_wrote_runs_or_loads(browser, rig):
                 active = "img, script, iframe, svg:not(.bar), [onerror], [href^=javascript]"
                 assert page.locator("main").locator(active).count() == 0, path
             for file in files:
-                assert page.request.get(f"{file}/image").status == 400
+                assert (
+                    page.request.get(f"{file}/image", headers={"Referer": page.url}).status == 400
+                )
                 page.goto(file)
                 with page.expect_download():
                     page.evaluate("path => { location = path }", f"{file}/download")
@@ -46,7 +48,7 @@ def test_nothing_in_a_lesson_ring_or_signal_runs_or_loads(browser, learned):
     rig, paths = learned
     with logged_in(browser, rig, bypass_csp=True) as page:
         for path in paths:
-            assert page.goto(path).status == 200, path
+            assert page.goto(path, referer=page.url).status == 200, path
             expect(page.locator("main")).to_contain_text("<img src=x onerror=alert(1)>")
             active = "img, script, iframe, svg:not(.plot), [onerror], [onload]"
             assert page.locator("main").locator(active).count() == 0, path

@@ -139,7 +139,7 @@ def test_a_forgotten_task_leaves_the_screen_before_the_next_page_arrives(rig, pa
     page.evaluate(TWO_FRAMES)
     # A browser stays where it is on a 204, as it does while a slow page loads.
     page.route(
-        page.url,
+        lambda url: card["taskId"] in url,
         lambda route: (
             route.fulfill(status=204) if route.request.is_navigation_request() else route.fallback()
         ),

@@ -15,11 +15,16 @@ print(os.environ["TMPDIR"], os.path.realpath(os.environ["TMPDIR"]))
 """
 
 
-def test_the_temp_folder_is_private_and_short_enough_for_a_socket(shared):
-    card = shared.run(SOCKET_IN_TEMP, "python")
-    name, real = shared.report(card).split()
-    assert real.startswith(str(shared.home.runs / card["taskId"]))
+def test_the_temp_folder_is_private_and_short_enough_for_a_socket(unconfined):
+    card = unconfined.run(SOCKET_IN_TEMP, "python")
+    name, real = unconfined.report(card).split()
+    assert real.startswith(str(unconfined.home.runs / card["taskId"]))
     assert not os.path.lexists(name)
+
+
+def test_the_temp_folder_holds_a_socket_in_the_sandbox_too(shared):
+    card = shared.run(SOCKET_IN_TEMP, "python")
+    assert not os.path.lexists(shared.report(card).split()[0])
 
 
 def test_clearing_out_around_the_temp_folder_harms_nothing(shared):
@@ -27,11 +32,11 @@ def test_clearing_out_around_the_temp_folder_harms_nothing(shared):
     assert (shared.report(card), card["capture"]["complete"]) == ("done\n", True)
 
 
-def test_a_worker_that_wrecks_its_run_folder_is_ended_and_never_called_unstarted(shared):
+def test_a_worker_that_wrecks_its_run_folder_is_ended_and_never_called_unstarted(unconfined):
     for wreck in ("rm -rf ./*", "rm lock; mkfifo lock end"):
-        card = shared.run(f'cd "$HOME/../.."; {wreck}; sleep 600')
+        card = unconfined.run(f'cd "$HOME/../.."; {wreck}; sleep 600')
         assert (card["status"], card["errorCode"]) == ("unknown", None)
-        assert shared.processes(card["taskId"]) == []
+        assert unconfined.processes(card["taskId"]) == []
 
 
 @pytest.mark.long

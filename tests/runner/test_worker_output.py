@@ -88,10 +88,10 @@ def test_a_flood_on_stderr_does_not_block_the_reply(shared):
     assert len(shared.events(card["taskId"], "stderr")) == 5000
 
 
-def test_a_leftover_that_holds_stdout_is_killed(shared):
-    card = shared.run("sleep 600 & echo $!")
+def test_a_leftover_that_holds_stdout_is_killed(unconfined):
+    card = unconfined.run("sleep 600 & echo $!")
     assert card["status"] == "completed"
-    assert not psutil.pid_exists(int(shared.report(card)))
+    assert not psutil.pid_exists(int(unconfined.report(card)))
 
 
 def test_an_exit_in_mid_character_keeps_the_fragment(shared):
@@ -168,6 +168,8 @@ def test_a_worker_sees_only_allowed_variables_and_logs_hold_no_task_text(rig):
     card = rig.client.wait(json.loads(started.stdout)["taskId"])
     seen = dict(line.split("=", 1) for line in rig.report(card).splitlines())
     seen.pop("LC_CTYPE", None)  # Python adds it where there is no locale
+    for name in ("PWD", "GIT_CONFIG_PARAMETERS"):  # the sandbox adds these
+        seen.pop(name, None)
     assert seen.keys() == {
         "PATH",
         "HOME",

@@ -1,9 +1,9 @@
 """A home folder with a real daemon, and short ways to use it."""
 
 import contextlib
+import functools
 import json
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -23,6 +23,8 @@ from persona_tasks.archive.catalogue.database import READ_ON_LOOP
 from persona_tasks.connection import Connection
 from persona_tasks.home import Home
 from persona_tasks.runner.control import has_live_runner
+from persona_tasks.runner.identity import is_runner
+from persona_tasks.runner.sandbox import enforcing
 from persona_tasks.system.processes import is_alive
 from tests.support import forks
 
@@ -37,6 +39,7 @@ WORKERS = {
     "jsonl": {"driver": "command", "command": [sys.executable, "-"], "output": "jsonl"},
     "acp": {"driver": "acp", "command": ACP_AGENT},
 }
+UNCONFINED = {"sandbox": False}
 
 
 def eventually(probe, seconds=60):
@@ -92,14 +95,29 @@ def need(what, is_there):
         pytest.skip(f"needs {what}")
 
 
-def need_bubblewrap():
-    need("bubblewrap", shutil.which("bwrap"))
+@functools.cache
+def has_sandbox():
+    try:
+        enforcing.check(network=True)
+    except TaskError:
+        return False
+    return True
+
+
+def need_sandbox():
+    need("a bubblewrap that can start", sys.platform == "linux" and has_sandbox())
 
 
 def need_dsh():
     need("the dsh extra", (SCRIPTS / "dsh").exists())
     if sys.platform == "linux":
-        need_bubblewrap()
+        need_sandbox()
+
+
+def confined_if_possible(worker):
+    """On a machine with no sandbox, the tests of other things still run."""
+    is_program = "preset" in worker or worker.get("driver") in ("acp", "command", "dsh")
+    return UNCONFINED | worker if is_program and not has_sandbox() else worker
 
 
 def dsh_worker(model, folder, **more):
@@ -129,9 +147,16 @@ class Rig:
         self.configure()
 
     def configure(self, workers=None, **settings):
-        settings = {"default_worker": "sh", **settings, "workers": WORKERS | (workers or {})}
+        every = (WORKERS | (workers or {})).items()
+        workers = {name: confined_if_possible(worker) for name, worker in every}
+        settings = {"default_worker": "sh", **settings, "workers": workers}
         lines = [f"{key} = {toml(value)}\n" for key, value in settings.items()]
         self.home.config.write_text("".join(lines))
+
+    def unconfine(self):
+        """For what only a worker outside the sandbox could do."""
+        self.configure({name: worker | UNCONFINED for name, worker in WORKERS.items()})
+        return self
 
     def start(self, prompt, worker="sh", **more):
         arguments = {"prompt": prompt, "worker": worker, "workspace": str(self.workspace), **more}
@@ -281,7 +306,7 @@ class Rig:
         return found
 
     def runner(self, task_id):
-        (runner,) = [p for p in self.processes(task_id) if p.cmdline()[-1].endswith(task_id)]
+        (runner,) = filter(is_runner, self.processes(task_id))
         return runner
 
     def close(self):

@@ -1,6 +1,11 @@
 """What every real agent must do as a worker. A subclass sets it up as `agent`."""
 
 import json
+import os
+import sys
+import tomllib
+import zipfile
+from unittest import mock
 
 import psutil
 import pytest
@@ -8,8 +13,21 @@ import pytest
 from persona_tasks.system.processes import is_alive
 from tests.support.model import script
 from tests.support.model_formats import turns
-from tests.support.rig import eventually
+from tests.support.rig import UNCONFINED, eventually
 from tests.support.scan import files_holding
+from tests.support.user import IDENTITY, git, repository, write
+
+
+def write_wheel(path):
+    files = {
+        "tiny.py": "ANSWER = 42\n",
+        "tiny-1.dist-info/METADATA": "Metadata-Version: 2.1\nName: tiny\nVersion: 1\n",
+        "tiny-1.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+        "tiny-1.dist-info/RECORD": "",
+    }
+    with zipfile.ZipFile(path, "w") as wheel:
+        for name, text in files.items():
+            wheel.writestr(name, text)
 
 
 class WorkerCases:
@@ -80,6 +98,55 @@ class WorkerCases:
         assert (card["status"], card["stopReason"]) == ("failed", "error")
         assert card["resultDocumentId"] is None
 
+    @pytest.mark.long
+    def test_it_edits_installs_tests_and_commits_and_reaches_nothing_else(self, agent, user_home):
+        wheel = f"{agent.folder}/user/wheels/tiny-1-py3-none-any.whl"
+        pip_conf = f"[global]\nno-index = true\nfind-links = {os.path.dirname(wheel)}\n"
+        files = {".gitconfig": IDENTITY, ".ssh/id": "private", ".config/pip/pip.conf": pip_conf}
+        write(user_home, files | {"wheels/README": ""})
+        write_wheel(wheel)
+        repository(agent.workspace, {".gitignore": ".venv\n__pycache__\n"})
+        agent.home.keys.write_text("OTHER=private\n")
+        other = agent.start("echo private | tee left; sleep 600", workspace=None)
+        agent.wait_for_event(other, "private")
+        hidden = (agent.home.keys, agent.home.scratch / other / "left", user_home / ".ssh/id")
+        steps = [
+            "echo 'import tiny; assert tiny.ANSWER == 42' > check.py",
+            f"{sys.executable} -m venv .venv && .venv/bin/pip install --quiet tiny",
+            ".venv/bin/python check.py && touch ~/made && git add . && git commit -m Checked",
+            *(f"cat {path} || echo refused >> ~/tries" for path in hidden),
+            "touch ../beside || echo refused >> ~/tries; cp ~/tries tries",
+        ]
+        card = agent.run(script(*map(self.shell, steps), {"text": "Done."}), "agent")
+        assert (agent.report(card), card["sandboxed"], card.get("movedAside")) == (
+            "Done.",
+            True,
+            None,
+        )
+        assert git(agent.workspace, "log", "-1", "--format=%s by %an") == "Checked by Test User"
+        assert (agent.workspace / "tries").read_text() == "refused\n" * 4
+        assert git(agent.workspace, "status", "--short") == "?? tries"
+        assert not (agent.folder / "beside").exists()
+
+    @pytest.mark.long
+    def test_a_key_that_it_prints_is_scrubbed_from_its_history_which_still_resumes(
+        self, agent, model
+    ):
+        key = "c4n4ry-Zq7-0123456789"
+        agent.home.keys.write_text(f"OTHER_API_KEY={key}\n")
+        (agent.workspace / "key").write_text(key)
+        slowly = "head -c 15 key; sleep 1; tail -c +16 key; echo"
+        steps = iter([self.shell(f"cat key; echo; {slowly}"), {"text": f"It is {key}."}])
+        with mock.patch.object(model, "decide", lambda _: next(steps)):
+            first = agent.run("Print the key.", "agent")
+        assert agent.report(first) == "It is [redacted:OTHER_API_KEY]."
+        assert files_holding(key, agent.home.path) == [agent.home.keys]
+        model.requests.clear()
+        second = agent.run(script({"text": "Second."}), "agent", afterTaskId=first["taskId"])
+        assert agent.report(second) == "Second."
+        assert "It is [redacted:OTHER_API_KEY]." in json.dumps(model.requests)
+        assert key not in json.dumps(model.requests)
+
     def test_cancel_in_mid_command_leaves_no_process(self, agent):
         task_id = agent.start(script(self.shell("touch began; sleep 600")), "agent")
         eventually((agent.workspace / "began").exists, 150)
@@ -98,6 +165,8 @@ class WorkerCases:
         assert [process for process in (runner, *tree) if is_alive(process)] == []
 
     def test_it_asks_permission_and_does_only_what_is_allowed(self, agent):
+        settings = tomllib.loads(agent.home.config.read_text())["workers"]["agent"]
+        agent.configure({"agent": settings | UNCONFINED})  # so it has its own sandbox to leave
         steps = [self.shell(f"touch asked-{name}", ask=True) for name in ("allowed", "denied")]
         task_id = agent.start(script(*steps, {"text": "I was refused."}), "agent")
         for name in ("allowed", "denied"):

@@ -42,8 +42,8 @@ def test_a_task_that_cannot_start_fails_with_the_cause_and_the_next_one_runs(rig
     assert rig.run("true")["status"] == "completed"
 
 
-def test_temporary_files_stay_within_reach_when_a_cleaner_takes_the_link(shared):
-    card = shared.run(
+def test_temporary_files_stay_within_reach_when_a_cleaner_takes_the_link(unconfined):
+    card = unconfined.run(
         "import os, subprocess, tempfile, time\n"
         "os.unlink(os.environ['TMPDIR'])\n"
         "print(os.path.realpath(tempfile.mkstemp()[1]))\n"
@@ -52,13 +52,13 @@ def test_temporary_files_stay_within_reach_when_a_cleaner_takes_the_link(shared)
         "python",
         timeoutSeconds=30,
     )
-    folders = {Path(line).parent for line in shared.report(card).splitlines()}
-    assert folders == {shared.home.runs / card["taskId"] / "worker/tmp"}
+    folders = {Path(line).parent for line in unconfined.report(card).splitlines()}
+    assert folders == {unconfined.home.runs / card["taskId"] / "worker/tmp"}
 
 
-def test_a_folder_that_a_worker_makes_in_place_of_the_link_goes_with_the_run(shared):
+def test_a_folder_that_a_worker_makes_in_place_of_the_link_goes_with_the_run(unconfined):
     swap = 'until mkdir "$TMPDIR"; do rm "$TMPDIR"; done; touch "$TMPDIR/secret"; echo "$TMPDIR"'
-    assert not os.path.lexists(shared.report(shared.run(swap)).strip())
+    assert not os.path.lexists(unconfined.report(unconfined.run(swap)).strip())
 
 
 @pytest.mark.parametrize("name", ["home", "h" * 120], ids=["socket inside", "socket outside"])

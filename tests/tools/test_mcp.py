@@ -26,11 +26,8 @@ def test_the_schema_is_flat_and_a_bare_call_inspects(persona):
     assert not {"oneOf", "anyOf", "allOf", "$ref"} & set(json.dumps(tool.input_schema).split('"'))
     result = persona.result({})
     assert json.loads(result.content[0].text) == result.structured_content
-    assert result.structured_content["workers"][0] == {
-        "name": "sh",
-        "description": "A program that reads the prompt",
-        "available": True,
-    }
+    told = {"name": "sh", "description": "A program that reads the prompt", "available": True}
+    assert told.items() <= result.structured_content["workers"][0].items()
 
 
 def test_a_failure_is_an_error_result_with_a_code(persona):
@@ -108,17 +105,17 @@ def test_a_proxy_started_in_the_root_folder_gets_a_scratch_folder(shared):
         assert lost("archive_file", taskId=card["taskId"], path="file")["document"]["bytes"] == 5
 
 
-def test_a_worker_can_use_neither_command_line_nor_socket_nor_tools(shared):
-    home = str(shared.home.path)
-    called = shared.run(
+def test_a_worker_can_use_neither_command_line_nor_socket_nor_tools(unconfined):
+    home = str(unconfined.home.path)
+    called = unconfined.run(
         f"({PROGRAM} --home {home} call tasks.list > out &); sleep 0.1; "
         "until grep -q '}' out; do sleep 0.1; done; cat out"
     )
-    assert json.loads(shared.report(called))["code"] == "TASK_FORBIDDEN"
+    assert json.loads(unconfined.report(called))["code"] == "TASK_FORBIDDEN"
     prompt = f"""
 import anyio, mcp, socket
 with socket.socket(socket.AF_UNIX) as raw:
-    raw.connect({str(shared.home.socket())!r})
+    raw.connect({str(unconfined.home.socket())!r})
     raw.sendall(b"POST /api/v1/tasks.list HTTP/1.1\\r\\nHost: localhost\\r\\n\\r\\n")
     print(raw.recv(12).decode())
 async def main():
@@ -127,7 +124,7 @@ async def main():
         print((await client.list_tools()).tools)
 anyio.run(main)
 """
-    assert shared.report(shared.run(prompt, "python")) == "HTTP/1.1 403\n[]\n"
+    assert unconfined.report(unconfined.run(prompt, "python")) == "HTTP/1.1 403\n[]\n"
 
 
 def choices_of(kind):

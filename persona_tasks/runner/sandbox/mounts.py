@@ -16,6 +16,8 @@ _TOO_LARGE = ("/", "/etc")
 def arguments(plan: Plan) -> tuple[list[str], list[str]]:
     """The mounts, and what must come after all others."""
     plan = _rebuilt(plan)
+    ways_in = _ways_in(plan)
+    plan.rules = dict.fromkeys(map(str, ways_in), Access.HIDDEN) | plan.rules
     pinned, mounts, last = plan.pinned(), [], []
     for path, access in plan.outermost_first():
         name, outer = str(path), plan.access(path.parent)
@@ -23,7 +25,7 @@ def arguments(plan: Plan) -> tuple[list[str], list[str]]:
             if name != "/dev" and path.is_dir() and outer is not Access.EMPTY:
                 mounts += ["--tmpfs", name]
         elif access is Access.HIDDEN:
-            if not plan.shows(path.parent) or not os.path.lexists(path):
+            if not (path in ways_in or plan.shows(path.parent)) or not os.path.lexists(path):
                 continue
             if path.is_dir():
                 mounts += ["--tmpfs", name]
@@ -36,6 +38,17 @@ def arguments(plan: Plan) -> tuple[list[str], list[str]]:
         if not plan.shows(Path(link)):
             mounts += ["--symlink", target, link]
     return mounts, last
+
+
+def _ways_in(plan: Plan) -> set[Path]:
+    """The folders of /tmp that lead to something shown. A write there should fail, not vanish."""
+    temps = [path for path, access in plan.outermost_first() if access is Access.EMPTY]
+    return {
+        folder
+        for path, access in plan.outermost_first()
+        for folder in (path.parents if access in (Access.READ, Access.WRITE) else ())
+        if folder.parent in temps and folder not in (*temps, Path("/dev/shm"))
+    }
 
 
 def _bind(path: Path, access: Access, pinned: list[Path]) -> Iterator[str]:

@@ -170,7 +170,9 @@ class _Planner:
             is_in_home = real(path).is_relative_to(self._home.path)
             if is_in_home or self.plan.access(real(path)) is not Access.HIDDEN:
                 self._show_with_surroundings(path)
-        for path in programs.named_by(self._worker.env):
+            elif path.is_file():
+                self.show(path)
+        for path in filter(self._add_links, programs.named_by(self._worker.env)):
             self._show_from_temp(choices[0] for choices in programs.surroundings(path))
 
     def open_workspace(self) -> Path | None:
@@ -195,12 +197,11 @@ class _Planner:
 
     def _show_with_surroundings(self, path: Path) -> None:
         """As much around it as can be shown without a whole hidden folder."""
-        for *around, own in programs.surroundings(path):
+        for *around, own in programs.surroundings(path) if self._add_links(path) else ():
             whole = (each for each in around if str(real(each)) not in self.plan.rules)
             chosen = next(whole, own)
             if not (self._home.owns(real(chosen)) or str(real(chosen)) in self.plan.rules):
                 self.show(chosen)
-        self._add_links(path)
 
     def _show_from_temp(self, paths: Iterable[Path]) -> None:
         for path in filter(os.path.exists, paths):

@@ -11,7 +11,7 @@ from persona_tasks.features.export.formats import FORMATS
 from persona_tasks.features.export.saving import save_folder
 from persona_tasks.features.export.source import ExportedTask
 from tests.support.exports import ODD_BYTES, checked_manifest, exported, printed
-from tests.support.rig import ACP_AGENT, need_bubblewrap
+from tests.support.rig import ACP_AGENT, need_sandbox
 
 # With this prompt the test agent passes for DSH, whose own log becomes `native` events.
 WITH_NATIVE_LOG = r"""
@@ -66,7 +66,7 @@ def test_hostile_names_stay_inside_and_lose_no_file(shared, tmp_path):
 
 
 def test_replaying_the_raw_export_gives_the_same_events(rig):
-    need_bubblewrap()
+    need_sandbox()
     key = {"DEEPSEEK_API_KEY": "dummy"}
     rig.configure({"logged": {"driver": "dsh", "command": ACP_AGENT, "pass_env": [], "env": key}})
     card = rig.run(WITH_NATIVE_LOG + ODD_BYTES, "logged")

@@ -57,15 +57,15 @@ def test_events_report_and_files_arrive_byte_for_byte(rig, host):
 
 
 def test_a_failure_a_deadline_and_a_cancel_each_end_the_worker(rig, host):
-    pid_file = rig.workspace / uuid.uuid4().hex
+    mark = uuid.uuid4().hex
     failing, late = (
         rig.start("echo partial; exit 3", host.sh),
         rig.start("sleep 600", host.sh, timeoutSeconds=1),
     )
-    cancelled = rig.start(f"echo $$ > {pid_file}; echo began; exec sleep 600", host.sh)
+    cancelled = rig.start(f"echo began; exec sh -c 'sleep 600; : {mark}'", host.sh)
     rig.wait_for_event(cancelled, "began")
     assert rig.call("tasks.cancel", taskId=cancelled)["cancellation"]["confirmed"]
-    assert not psutil.pid_exists(int(pid_file.read_text()))
+    assert not any(mark in str(each.info) for each in psutil.process_iter(["cmdline"]))
     cards = [rig.client.wait(each) for each in (failing, late)]
     assert [(card["status"], card["stopReason"]) for card in cards] == [
         ("failed", "error"),

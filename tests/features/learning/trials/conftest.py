@@ -4,13 +4,15 @@ import pytest
 
 from tests.support.learning import Project
 from tests.support.proving import settings
-from tests.support.rig import Rig
+from tests.support.rig import WORKERS, Rig
 
 
 @pytest.fixture(scope="module")
 def daemon(tmp_path_factory):
     with contextlib.closing(Rig(tmp_path_factory.mktemp("proving"))) as made:
-        made.configure(learning=settings(made))
+        # Some cases leave a mark in their project, for the test to see.
+        sh = WORKERS["sh"] | {"writable": [str(made.workspace)]}
+        made.configure({"sh": sh}, learning=settings(made))
         made.source = made.run("echo 'no network: pass --offline'")
         yield made
 

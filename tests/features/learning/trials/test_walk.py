@@ -206,7 +206,7 @@ def test_the_form_reads_no_file_outside_the_allowed_folders(project, page, tmp_p
     (project.folder / "AGENTS.md").symlink_to(tmp_path / "AGENTS.md")
     form = {"target": "agents", "path": str(project.folder / "AGENTS.md"), "load": "1"}
     address = f"/changes/new?lesson={project.accepted('Be calm.')}"
-    reply = page.request.post(address, form=form, headers={"Origin": project.rig.url})
+    reply = page.request.post(address, form=form, headers={"Referer": page.url})
     assert "outside learning.publish_folders" in reply.text() and "Private" not in reply.text()
 
 

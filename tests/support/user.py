@@ -1,0 +1,70 @@
+"""A user's home folder of the tests' own, and a daemon that runs as that user."""
+
+import contextlib
+import os
+import subprocess
+
+import pytest
+
+from persona_tasks.runner.sandbox import credentials
+from persona_tasks.runner.user_tools import places
+from persona_tasks.system import variables
+from tests.support.rig import Rig, need_sandbox
+
+IDENTITY = "[user]\nname = Test User\nemail = user@example.org\n"
+_OF_THE_REAL_USER = (
+    *variables.AGENT_SETTINGS,
+    *variables.TOOL_SETTINGS,
+    *places.MOVED_BY,
+    *credentials.VARIABLES,
+)
+
+
+def write(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(text.encode())
+
+
+def git(folder, *arguments):
+    identity = ("-c", "user.name=Test User", "-c", "user.email=user@example.org")
+    command = ["git", *identity, "-c", "protocol.file.allow=always", *map(str, arguments)]
+    quiet = {"PATH": os.environ["PATH"]}
+    return subprocess.check_output(
+        command, cwd=folder, env=quiet, text=True, stderr=subprocess.DEVNULL
+    ).strip()
+
+
+def repository(folder, files=None):
+    write(folder, files or {"README": "Read me.\n"})
+    git(folder, "init", "--initial-branch=main")
+    git(folder, "add", "--all")
+    git(folder, "commit", "--message=First")
+    return folder
+
+
+def become(patch, home):
+    home.mkdir(exist_ok=True)
+    patch.setenv("HOME", str(home))
+    for name in _OF_THE_REAL_USER:
+        patch.delenv(name, raising=False)
+
+
+@contextlib.contextmanager
+def confined_rig(folder):
+    """Its `user` is the user's home, and its workspace lies in that, as does the daemon's home."""
+    need_sandbox()
+    with pytest.MonkeyPatch.context() as patch:
+        become(patch, user := folder / "user")
+        write(user, {".gitconfig": IDENTITY})
+        with contextlib.closing(Rig(user)) as rig:
+            rig.user = user
+            yield rig
+
+
+def outcomes(rig, commands, worker="sh", **more):
+    """Those of the shell commands that a worker can carry out."""
+    lines = (f"({each}) >&2 </dev/null && echo {number}" for number, each in enumerate(commands))
+    card = rig.run("\n".join([*lines, "echo"]), worker, **more)
+    assert card["status"] == "completed", card
+    return [commands[int(number)] for number in rig.report(card).split()]
