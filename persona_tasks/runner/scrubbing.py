@@ -34,8 +34,8 @@ def scrub(folder: RunFolder, secrets: Secrets) -> None:
     """The worker must have ended. A history that cannot be scrubbed is not kept."""
     if not secrets or folder.worker.is_symlink():
         return
-    remove_tree(folder.temp)
     try:
+        remove_tree(folder.temp)
         if folder.session.exists() and not folder.home.is_symlink():
             # Databases go first, which empties their logs.
             for path in filter(_is_database, _files(folder.home)):
@@ -45,8 +45,9 @@ def scrub(folder: RunFolder, secrets: Secrets) -> None:
             return
     except (OSError, RecursionError, sqlite3.Error, zstandard.ZstdError):
         log.exception("cannot scrub the history of %s", folder.path.name)
-    folder.session.unlink(missing_ok=True)
-    remove_tree(folder.home)
+    with contextlib.suppress(OSError):  # without a session, the daemon removes the whole folder
+        folder.session.unlink(missing_ok=True)
+        remove_tree(folder.home)
 
 
 def _files(folder: Path) -> Iterator[Path]:

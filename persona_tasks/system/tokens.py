@@ -23,6 +23,7 @@ SHAPES = (
 )
 # No token, and no private key, is longer.
 LONGEST_CHARS = 16_000
+_SHORTEST_CHARS = 15
 
 _PEM = r"-----{} [A-Z0-9 ]{{0,20}}PRIVATE KEY(?: BLOCK)?-----"
 _BEGIN, _END = _PEM.format("BEGIN"), _PEM.format("END")
@@ -39,7 +40,9 @@ _PRIVATE_KEY = re.compile(
     re.S,
 )
 _KEYS_END = re.compile(_END)
-_KEY_LINES = re.compile(r"[A-Za-z0-9+/=]{1,80}(?:(?:\s|[nr]?\\)++[A-Za-z0-9+/=]{60,80})+")
+_LINES_BACKWARDS = re.compile(
+    r"(?:\s|[nr]?\\)*+[A-Za-z0-9+/=]{1,80}(?:(?:\s|[nr]?\\)++[A-Za-z0-9+/=]{60,80})+"
+)
 _KEPT = re.compile(r"(\\+[nr\"]|[\r\n\"])|.")
 
 
@@ -48,15 +51,13 @@ def spans(text: str) -> list[tuple[int, int]]:
     found += [each.span(1) for each in _NAMED.finditer(text)]
     for end in _KEYS_END.finditer(text):  # of a key whose start is cut off, so read backwards
         before = text[max(0, end.start() - LONGEST_CHARS) : end.start()]
-        before = re.sub(rf"{_GAP}{{1,40}}\Z", "", before)
-        if lines := _KEY_LINES.match(before[::-1]):
-            stop = max(0, end.start() - LONGEST_CHARS) + len(before)
-            found.append((stop - lines.end(), end.end()))
+        if lines := _LINES_BACKWARDS.match(before[::-1]):
+            found.append((end.start() - lines.end(), end.end()))
     return found
 
 
 def mask(text: str) -> str:
-    return masked_at(text, spans(text))
+    return text if len(text) < _SHORTEST_CHARS else masked_at(text, spans(text))
 
 
 def masked_at(text: str, places: list[tuple[int, int]]) -> str:

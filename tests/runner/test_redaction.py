@@ -66,7 +66,7 @@ def test_a_key_that_is_printed_in_every_way_is_only_in_the_keys_file(keyed, tmp_
     assert rig.report(card) == f"It is {MARK} and {MARK}."
     assert f"It is {MARK} and {MARK}." in rig.transcript(card)
     in_events = sum(event["text"].count(MARK) for event in rig.events(card["taskId"]))
-    assert card["redactions"] == in_events >= 12
+    assert card["redactions"] == in_events - 1 >= 12  # the notice quotes a redacted request
     assert rig.search(CORE) == []
     rig.cli("backup", out / "backup")
     rig.cli("export", card["taskId"], "--format", "zip", "--output", out / "task.zip")

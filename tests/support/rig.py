@@ -9,6 +9,7 @@ import subprocess
 import sys
 import sysconfig
 import time
+import tomllib
 import uuid
 from pathlib import Path
 
@@ -152,6 +153,11 @@ class Rig:
         settings = {"default_worker": "sh", **settings, "workers": workers}
         lines = [f"{key} = {toml(value)}\n" for key, value in settings.items()]
         self.home.config.write_text("".join(lines))
+
+    def adjust(self, worker, **more):
+        """Change some settings of one worker."""
+        workers = tomllib.loads(self.home.config.read_text())["workers"]
+        self.configure(workers | {worker: workers[worker] | more})
 
     def unconfine(self):
         """For what only a worker outside the sandbox could do."""

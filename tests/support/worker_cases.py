@@ -3,7 +3,6 @@
 import json
 import os
 import sys
-import tomllib
 import zipfile
 from unittest import mock
 
@@ -13,7 +12,7 @@ import pytest
 from persona_tasks.system.processes import is_alive
 from tests.support.model import script
 from tests.support.model_formats import turns
-from tests.support.rig import UNCONFINED, eventually
+from tests.support.rig import eventually
 from tests.support.scan import files_holding
 from tests.support.user import IDENTITY, git, repository, write
 
@@ -100,6 +99,7 @@ class WorkerCases:
 
     @pytest.mark.long
     def test_it_edits_installs_tests_and_commits_and_reaches_nothing_else(self, agent, user_home):
+        agent.adjust("agent", permissions="allow")  # no answer widens the sandbox
         wheel = f"{agent.folder}/user/wheels/tiny-1-py3-none-any.whl"
         pip_conf = f"[global]\nno-index = true\nfind-links = {os.path.dirname(wheel)}\n"
         files = {".gitconfig": IDENTITY, ".ssh/id": "private", ".config/pip/pip.conf": pip_conf}
@@ -165,8 +165,7 @@ class WorkerCases:
         assert [process for process in (runner, *tree) if is_alive(process)] == []
 
     def test_it_asks_permission_and_does_only_what_is_allowed(self, agent):
-        settings = tomllib.loads(agent.home.config.read_text())["workers"]["agent"]
-        agent.configure({"agent": settings | UNCONFINED})  # so it has its own sandbox to leave
+        agent.adjust("agent", sandbox=False)  # so it has its own sandbox to leave
         steps = [self.shell(f"touch asked-{name}", ask=True) for name in ("allowed", "denied")]
         task_id = agent.start(script(*steps, {"text": "I was refused."}), "agent")
         for name in ("allowed", "denied"):

@@ -78,7 +78,7 @@ def move_aside(folder: RunFolder, redactor: Redactor) -> None:
         numbers = itertools.chain([""], (f"-{number}" for number in itertools.count(2)))
         names = (Path(f"{path}{MOVED_SUFFIX}{number}") for number in numbers)
         try:
-            path.parent.chmod(path.parent.stat().st_mode | 0o700)
+            _unlock(path.parent, os.W_OK)
             path.rename(next(name for name in names if not os.path.lexists(name)))
             with folder.moved.open("ab") as moved:
                 moved.write(redactor.redact(os.fsencode(os.path.relpath(path, workspace))) + b"\0")
@@ -164,9 +164,16 @@ def _of_git(git_folder: Path, top: Path) -> Iterator[Path]:
 
 def _entries(folder: Path) -> list[os.DirEntry[str]]:
     try:
+        if os.path.isdir(folder) and os.access(folder, os.X_OK):
+            _unlock(folder, os.R_OK)  # or its files could be opened, but not found
         return list(os.scandir(folder))
     except OSError:
         return []
+
+
+def _unlock(folder: Path, needed: int) -> None:
+    if not os.access(folder, needed):
+        folder.chmod(folder.stat().st_mode | needed << 6)
 
 
 def _is_harmless(path: Path, workspace: Path) -> bool:
@@ -175,7 +182,8 @@ def _is_harmless(path: Path, workspace: Path) -> bool:
         return False
     if path.is_dir():
         # Claude Code keeps its worktrees in `.claude`, and the parent may be at work in one.
-        return all(name.endswith(".sample") or name == "worktrees" for name in os.listdir(path))
+        names = (entry.name for entry in _entries(path))
+        return all(name.endswith(".sample") or name == "worktrees" for name in names)
     if path.name in ("config", "config.worktree"):
         return repositories.is_harmless_config(path, workspace)
     if path.name == "commondir":

@@ -58,7 +58,10 @@ def plan_for(
             planner.freeze(git_folder)
     plan.set(folder.worker, Access.WRITE)
     plan.caches = {str(own): str(real(users)) for own, users in private.caches.items()}
-    plan.stand_ins = {str(real(users)): str(own) for users, own in private.copies.items()}
+    for users, own in private.copies.items():
+        # In a repository of dotfiles, the copy would get committed.
+        if not (plan.shows(real(users)) or real(users).is_relative_to(workspace)):
+            plan.stand_ins[str(real(users))] = str(own)
     plan.stand_ins[temp_link.variables(folder)["TMPDIR"]] = str(folder.temp)
     enforcing.prepare(plan, folder)
     guarded.begin_watch(folder, plan, workspace, git_folder, known)
