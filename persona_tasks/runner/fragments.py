@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 from persona_tasks.contract.limits import MIB
-from persona_tasks.system.redaction import SHORTEST_SECRET, Redactor
+from persona_tasks.system.redaction import SHORTEST_SECRET, Redactor, has_escaped_letter
 
 T = TypeVar("T")
 
@@ -78,14 +78,19 @@ class LineRedactor(Generic[T]):
         # A tool's arguments are streamed as JSON, within the JSON.
         self._markers = {_in_json(each): marker for each, marker in redactor.secrets.items()}
         self._markers |= redactor.secrets
-        self._may_begin = _openings(list(self._markers))
+        self._may_begin = _openings(list(redactor.secrets))
 
     def add(self, tag: T, data: bytes) -> list[tuple[T, bytes]]:
         """Take a line, and return those that can be passed on now."""
         if not self._markers:
             return [(tag, data)]
-        line = _Line(tag, self._redactor.redact(data))
-        if self._may_begin.search(line.data) or self._may_continue(line.data):
+        is_suspect = (
+            self._may_begin.search(data) or has_escaped_letter(data) or self._may_continue(data)
+        )
+        if not (is_suspect or self.held):
+            return [(tag, data)]
+        line = _Line(tag, self._redactor.redact(data) if is_suspect else data)
+        if is_suspect:
             for name, string in _strings(line.data):
                 line.strings.append(string)
                 self._continue(name, string)
@@ -192,10 +197,9 @@ def _openings(secrets: list[str]) -> re.Pattern[bytes]:
     """Finds a secret's first letters at the end of a string, and more of them anywhere."""
     ways = set()
     for secret in secrets:
-        for length in range(1, _TELLING_CHARS + 1):
-            ending = b'"(?!:)' if length < _TELLING_CHARS else b""
-            for spelt in (secret[:length], _in_json(secret[:length])):
-                ways.add(re.escape(spelt.encode(errors="replace")) + ending)
+        # JSON has many ways to spell any other character, so with one the opening is shorter.
+        opening = re.split(r"[^\w-]", secret[:_TELLING_CHARS], flags=re.ASCII)[0].encode()
+        ways |= {opening, *(opening[:length] + b'"(?!:)' for length in range(1, len(opening)))}
     return re.compile(b"|".join(sorted(ways)))
 
 

@@ -45,7 +45,7 @@ class Redactor:
         self._anchors = [(each, _anchor(each)) for each in sorted(secrets, key=len, reverse=True)]
 
     def redact(self, data: bytes) -> bytes:
-        has_escapes = self._anchors and _ESCAPED_LETTER.search(data)
+        has_escapes = self._anchors and has_escaped_letter(data)
         for secret, anchor in self._anchors:
             if has_escapes or anchor in data:
                 data, count = _spellings(secret).subn(self.secrets[secret].encode(), data)
@@ -76,6 +76,11 @@ class Redactor:
             rest = data[-overlap:]
             yield data[:-overlap]
         yield rest
+
+
+def has_escaped_letter(data: bytes) -> bool:
+    """No usual encoder writes one, and it would hide a secret from a quick look."""
+    return _ESCAPED_LETTER.search(data) is not None
 
 
 def _anchor(secret: str) -> bytes:

@@ -18,7 +18,7 @@ from filelock import FileLock
 from persona_tasks.features.remote.machine.runs import Runs
 from persona_tasks.home import Home
 from persona_tasks.settings import Settings
-from tests.support.rig import PROGRAM, WORKERS, Rig, eventually, need, toml
+from tests.support.rig import PROGRAM, WORKERS, Rig, confined_if_possible, eventually, need, toml
 
 QUEUE = "agents"
 REMOTE = {f"far-{name}": {"host": "temporal", "queue": QUEUE} for name in WORKERS}
@@ -122,7 +122,9 @@ class Machine(Process):
         settings = {
             "allowed_workspaces": [str(cluster.rig.workspace)],
             "temporal": {"address": cluster.temporal.address},
-            "workers": {f"far-{name}": entry for name, entry in WORKERS.items()},
+            "workers": {
+                f"far-{name}": confined_if_possible(entry) for name, entry in WORKERS.items()
+            },
         } | settings
         self.home.config.write_text("".join(f"{k} = {toml(v)}\n" for k, v in settings.items()))
 
@@ -140,7 +142,7 @@ class Machine(Process):
                     if (process.info["cmdline"] or [])[-1:] == [str(folder)]:
                         with contextlib.suppress(psutil.NoSuchProcess):
                             process.kill()  # first, or it would record its worker's end
-                runs.runners.kill_leftovers(folder.name)
+                runs.runners.kill_leftovers(folder.name, {})
 
 
 class Cluster:

@@ -75,7 +75,7 @@ VARIABLES = (
 
 def stores() -> list[Path]:
     """Whether they exist or not."""
-    home = Path.home()
+    home = real(Path.home())
     found = [home / name for name in _IN_HOME.split()]
     for variable, usual, names in (
         ("XDG_CONFIG_HOME", ".config", _IN_CONFIG),
@@ -90,4 +90,5 @@ def stores() -> list[Path]:
     found += map(Path, _OF_THE_SYSTEM if os.getuid() == 0 else ())
     named = (path for name in VARIABLES for path in os.environ.get(name, "").split(os.pathsep))
     found += [Path(path) for path in named if os.path.isabs(path)]
-    return [path for path in map(real, found) if not real(home).is_relative_to(path)]
+    too_wide = {home, *home.parents}
+    return [path for path in map(real, found) if path not in too_wide]

@@ -34,8 +34,10 @@ class Plan(Struct):
     options: tuple[str, ...] = ()  # what the sandbox's program needs on this machine
 
     def access(self, path: Path) -> Access:
-        found = (self.rules.get(str(each)) for each in (path, *path.parents))
-        return next(filter(None, found), Access.READ)
+        name = str(path)
+        while name and name not in self.rules:
+            name = name.rpartition("/")[0]
+        return self.rules.get(name or "/", Access.READ)
 
     def shows(self, path: Path) -> bool:
         return self.access(path) in (Access.READ, Access.WRITE)
@@ -44,7 +46,7 @@ class Plan(Struct):
         self.rules[str(path)] = access
 
     def outermost_first(self) -> list[tuple[Path, Access]]:
-        return sorted((Path(path), access) for path, access in self.rules.items())
+        return [(Path(path), access) for path, access in sorted(self.rules.items())]
 
     def pinned(self) -> list[Path]:
         """Folders that must keep their names, or a new one could take a guarded path's place."""

@@ -105,10 +105,9 @@ def hides(reach: Reach, path: Path, *, within: Path | None = None) -> bool:
 
     With `within`, a store around that folder does not count.
     """
-    plan = Plan(reach.network)
-    for store in credentials.stores() if reach.sandboxed else ():
-        if not (within and within.is_relative_to(store)):
-            plan.set(store, Access.HIDDEN)
+    plan, around = Plan(reach.network), {within, *within.parents} if within else set()
+    for store in set(credentials.stores() if reach.sandboxed else ()) - around:
+        plan.set(store, Access.HIDDEN)
     for paths, access in (
         ((*reach.readable, *reach.writable), Access.READ),
         (reach.hidden, Access.HIDDEN),
