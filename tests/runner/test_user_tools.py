@@ -93,16 +93,15 @@ def test_a_settings_file_that_cannot_be_read_never_becomes_the_public_registry(r
     assert "cannot read" in rig.report(rig.run("cat ~/.cargo/config.toml"))
 
 
-@pytest.mark.parametrize("is_old", [False, True])
-def test_a_cache_is_warm_and_what_a_worker_does_to_it_goes_with_the_task(rig, is_old):
+@pytest.mark.parametrize("may_not_mount", [False, True])
+def test_a_cache_is_warm_and_what_a_worker_does_to_it_goes_with_the_task(rig, may_not_mount):
     caches = (".cache/pip", ".npm/_cacache", ".cargo/registry", "go/pkg/mod", ".m2/repository")
     write(rig.user, {f"{name}/package": "good\n" for name in caches})
     preamble = ""
-    if is_old:  # as bubblewrap was before 0.10, and is in Ubuntu 24.04
-        refusing = 'case "$*" in *--overlay*) exit 1;; esac'
-        script = f'#!/bin/sh\n{refusing}\nexec {shutil.which("bwrap")} "$@"\n'
-        write(rig.user, {"system/bwrap": script})
-        (rig.user / "system/bwrap").chmod(0o755)
+    if may_not_mount:  # as under the AppArmor profile that newer Ubuntus give bubblewrap
+        write(rig.user, {"system/mount": "#!/bin/sh\nexit 32\n"})
+        (rig.user / "system/mount").chmod(0o755)
+        need("bubblewrap 0.10", b"--overlay" in subprocess.check_output(["bwrap", "--help"]))
         preamble = "from persona_tasks.system import paths\n"
         preamble += f"paths.SYSTEM_FOLDERS = ({str(rig.user / 'system')!r}, *paths.SYSTEM_FOLDERS)"
     poisoning = "".join(
@@ -110,7 +109,7 @@ def test_a_cache_is_warm_and_what_a_worker_does_to_it_goes_with_the_task(rig, is
     )
     with rig.serving(preamble):
         for _ in range(2):
-            card = rig.run(f"{poisoning}! umount {rig.user}/home 2>/dev/null")
+            card = rig.run(f"{poisoning}! umount ~/.cache/pip/ 2>/dev/null")
             assert rig.report(card) == "good\nbad\n" * len(caches)
     assert files_holding("bad\n", rig.user / ".cache", rig.user / "go", rig.home.runs) == []
 

@@ -39,7 +39,7 @@ def files_holding(text, *folders):
         for parent, _, names in os.walk(folder):
             for path in (Path(parent, name) for name in names):
                 with contextlib.suppress(FileNotFoundError):
-                    data = path.read_bytes() if path.is_file() else b""
+                    data = path.read_bytes() if path.is_file() and not path.is_symlink() else b""
                     if (
                         text in path.name
                         or text in search_terms(path, data)

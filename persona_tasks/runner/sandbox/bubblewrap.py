@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec import structs
+
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.runner.identity import SANDBOX_MARK
 from persona_tasks.runner.sandbox import advice, mounts
@@ -29,10 +31,11 @@ _AS_ROOT = (
     *("--ro-bind", "/proc/sys", "/proc/sys"),
     *("--ro-bind-try", "/proc/sysrq-trigger", "/proc/sysrq-trigger"),
 )
+# Unless a layer is volatile, its end waits for all that is unwritten on the disk.
 _MOUNT_LAYERS = """
 for layer in "$0"/*; do
-    cd "$layer" && "$1" -n -t overlay -o lowerdir=lower,upperdir=upper,workdir=work,userxattr \\
-        overlay place 2>/dev/null
+    cd "$layer" && "$1" -n -t overlay overlay place \\
+        -o lowerdir=lower,upperdir=upper,workdir=work,userxattr,volatile || exit 1
 done
 shift; cd /; exec "$@"
 """
@@ -68,16 +71,10 @@ def prepare(plan: Plan, folder: "RunFolder") -> None:
     """Add to a plan what only this sandbox does."""
     plan.options = working_options(network=plan.network)
     plan.stand_ins[str(real("/etc/passwd"))] = str(_write_accounts(folder))
-    remove_tree(folder.layers)
-    for number, (own, users) in enumerate(plan.caches.items()):
-        layer = folder.layers / str(number)
-        for name in ("upper", "work"):
-            (layer / name).mkdir(0o700, parents=True)
-        (layer / "lower").symlink_to(users)
-        (layer / "place").symlink_to(own)
     if plan.caches:
         key = (folder.path.parent, *plan.caches.values())
         plan.layering = _layerings[key] = _layerings.get(key) or _best_layering(plan, folder)
+        _make_layers(plan, folder)
 
 
 def command(
@@ -111,12 +108,26 @@ def _around(plan: Plan, folder: "RunFolder") -> list[str]:
     """The command line up to the sandbox's own options."""
     if plan.layering is not Layering.NESTED:
         return [_program()]
+    as_root = ["--unshare-user", "--uid", "0", "--gid", "0"]
+    as_user = ["--unshare-user", "--uid", str(os.getuid()), "--gid", str(os.getgid())]
+    if os.getuid() == 0 and "--unshare-user" not in plan.options:
+        as_root = as_user = []
     return [
-        *(_program(), "--unshare-user", "--uid", "0", "--gid", "0", "--cap-add", "ALL"),
-        *("--dev-bind", "/", "/", "/bin/sh", "-c", _MOUNT_LAYERS),
-        *(os.path.abspath(folder.layers), system_program("mount") or "false"),
-        *(_program(), "--unshare-user", "--uid", str(os.getuid()), "--gid", str(os.getgid())),
+        *(_program(), *as_root, "--cap-add", "ALL", "--dev-bind", "/", "/"),
+        *("/bin/sh", "-c", _MOUNT_LAYERS, os.path.abspath(folder.layers)),
+        *(system_program("mount") or "false", _program(), *as_user),
     ]
+
+
+def _make_layers(plan: Plan, folder: "RunFolder") -> None:
+    """With links, since a mount's options cannot hold every path."""
+    remove_tree(folder.layers)
+    for number, (own, users) in enumerate(plan.caches.items()):
+        layer = folder.layers / str(number)
+        for each in (folder.layers, layer, layer / "upper", layer / "work"):
+            each.mkdir(0o700, exist_ok=True)
+        (layer / "lower").symlink_to(users)
+        (layer / "place").symlink_to(own)
 
 
 def _layer_options(plan: Plan, folder: "RunFolder") -> list[str]:
@@ -128,8 +139,9 @@ def _layer_options(plan: Plan, folder: "RunFolder") -> list[str]:
 
 
 def _best_layering(plan: Plan, folder: "RunFolder") -> Layering:
-    for layering in (Layering.NATIVE, Layering.NESTED):
-        trial = Plan(plan.network, caches=plan.caches, layering=layering)
+    for layering in (Layering.NESTED, Layering.NATIVE):
+        _make_layers(plan, folder)
+        trial = structs.replace(plan, layering=layering)
         if not _failure([*_around(trial, folder), *plan.options, *_layer_options(trial, folder)]):
             return layering
     return Layering.NONE

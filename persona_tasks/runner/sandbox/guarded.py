@@ -5,6 +5,7 @@ puts there is moved aside when it has ended.
 """
 
 import contextlib
+import functools
 import itertools
 import json
 import logging
@@ -20,7 +21,7 @@ from msgspec import Struct
 from persona_tasks.runner.folder import RunFolder, content
 from persona_tasks.runner.sandbox import repositories
 from persona_tasks.runner.sandbox.plan import Access, Plan
-from persona_tasks.system.disk import replacing, write_at
+from persona_tasks.system.disk import write_new
 from persona_tasks.system.paths import real
 from persona_tasks.system.redaction import Redactor
 from persona_tasks.system.text import as_utf8
@@ -64,13 +65,13 @@ def begin_watch(
 ) -> None:
     since = time.time_ns() - _CLOCK_SLACK_NS
     watch = Watch(str(workspace), str(git_folder) if git_folder else None, plan.rules, known, since)
-    with replacing(folder.watch) as fd:  # json can hold a name that is not UTF-8
-        write_at(fd, json.dumps(msgspec.to_builtins(watch)).encode(), 0)
+    # Only the standard library's JSON can hold a name that is not UTF-8.
+    write_new(folder.watch, [json.dumps(msgspec.to_builtins(watch)).encode()])
 
 
 def move_aside(folder: RunFolder, redactor: Redactor) -> None:
     """Rename what the run's worker newly made, once it has ended. This can be repeated."""
-    if not folder.watch.exists():
+    if not (folder.claim.exists() and folder.watch.exists()):  # the claim comes once it is whole
         return
     watch = msgspec.convert(json.loads(folder.watch.read_bytes()), Watch)
     workspace = Path(watch.workspace)
@@ -99,15 +100,15 @@ def _newly_made(watch: Watch) -> list[Path]:
     git_folder = Path(watch.git_folder) if watch.git_folder else None
     if Access.WRITE not in (plan.access(each) for each in filter(None, (workspace, git_folder))):
         return []
-    shallow = set(_find(workspace, git_folder, _GUARDED_DEPTH))
+    shallow = functools.cache(lambda: set(_find(workspace, git_folder, _GUARDED_DEPTH)))
     found: list[Path] = []
     for path in sorted(set(_find(workspace, git_folder, math.inf))):
         with contextlib.suppress(OSError):
             if (
                 watch.known.get(str(path)) != _target(path)
                 and plan.access(path) is Access.WRITE
-                and (path in shallow or _changed_at(path) >= watch.since_ns)
                 and not _is_harmless(path, workspace)
+                and (_changed_at(path) >= watch.since_ns or path in shallow())
                 and not any(map(path.is_relative_to, found))
                 and not workspace.is_relative_to(path)
             ):

@@ -17,8 +17,8 @@ class Access(StrEnum):
 class Layering(StrEnum):
     """How a private layer is put over a package cache."""
 
-    NATIVE = "native"  # by bubblewrap 0.10 and later
     NESTED = "nested"  # by `mount`, in one more namespace around the sandbox
+    NATIVE = "native"  # by bubblewrap 0.10 and later, where a system forbids that namespace
     NONE = "none"  # the caches start empty
 
 

@@ -12,7 +12,7 @@ import pytest
 
 from tests.support.cluster import Cable, Cluster, Machine
 from tests.support.learning import ALWAYS
-from tests.support.rig import eventually, refused
+from tests.support.rig import eventually, need_sandbox, refused
 from tests.support.scan import files_holding
 
 
@@ -54,6 +54,26 @@ def test_events_report_and_files_arrive_byte_for_byte(rig, host):
     for path in ("absent", "../../key", "/etc/hostname"):
         with refused("TASK_ARTIFACT_PATH"):
             rig.tool(action="archive_file", taskId=card["taskId"], path=path)
+
+
+def test_a_worker_is_confined_and_its_sites_keys_are_redacted(cluster, rig, host):
+    need_sandbox()
+    home = cluster.machines[0].home if host.is_remote else rig.home
+    key = uuid.uuid4().hex
+    with home.keys.open("a") as keys:
+        keys.write(f"SITE_KEY={key}\n")
+    (folder := rig.workspace / uuid.uuid4().hex).mkdir()
+    (folder / "key").write_text(key)
+    prompt = f"cat key {home.keys}; echo > key; echo 1 > .mcp.json"
+    card = rig.run(prompt, host.sh, workspace=str(folder), readOnly=["key"])
+    assert rig.report(card) == "[redacted:SITE_KEY]"
+    assert (card["sandboxed"], card["redactions"], card["movedAside"]) == (True, 1, [".mcp.json"])
+    stored = rig.call("tasks.archiveFile", taskId=card["taskId"], path="key")["document"]
+    assert rig.content(card, stored["documentId"]) == b"[redacted:SITE_KEY]"
+    assert rig.card(card["taskId"])["redactions"] == 2
+    assert files_holding(key, rig.home.path, home.path) in ([home.keys], [home.keys] * 2)
+    told = {each["name"]: each for each in rig.tool(action="inspect")["workers"]}
+    assert told[host.sh]["sandboxed"]
 
 
 def test_a_failure_a_deadline_and_a_cancel_each_end_the_worker(rig, host):

@@ -2,7 +2,7 @@ import uuid
 
 from tests.support.learning import PROCEDURE, ok
 from tests.support.proving import BASE, OBEY, building, candidate, ended, start
-from tests.support.rig import eventually, refused
+from tests.support.rig import eventually, need_sandbox, refused
 from tests.support.scan import files_holding
 
 
@@ -141,6 +141,19 @@ def test_a_trial_leaves_room_for_the_persona_and_can_be_cancelled(project, daemo
     assert [daemon.client.wait(run["taskId"])["status"] for run in started()] == ["cancelled"] * 2
     (listed,) = daemon.call("candidates.get", candidateId=made["candidateId"])["trials"]
     assert (listed["state"], listed["verdict"], listed["runsDone"]) == ("cancelled", None, 2)
+
+
+def test_runs_and_their_checks_are_confined(project, daemon):
+    need_sandbox()
+    reading = f"cat {daemon.home.config}"
+    case = {
+        "name": "c",
+        "prompt": f"{reading} > seen; true",
+        "check": f"! {reading} && ! test -s seen",
+    }
+    trial = ended(daemon, start(project, candidate(project, "A confined rule."), [case]))
+    assert [run["outcome"] for run in trial["runs"]] == ["success"] * 2
+    assert all(daemon.card(run["checkTaskId"])["sandboxed"] for run in trial["runs"])
 
 
 def test_a_starting_folder_that_changes_breaks_its_later_runs(project, daemon):
