@@ -9,6 +9,7 @@ from tests.support.browser import chromium
 from tests.support.forks import forking
 from tests.support.model import Model
 from tests.support.rig import Rig
+from tests.support.user import become
 
 pytest.register_assert_rewrite("tests.support.worker_cases")
 
@@ -31,9 +32,12 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def quick_starts():
-    with forking():
-        yield
+def quick_starts(tmp_path_factory):
+    """The tests' user has an empty home, so that no worker gets your settings or caches."""
+    with pytest.MonkeyPatch.context() as patch:
+        become(patch, tmp_path_factory.mktemp("user"))
+        with forking():
+            yield
 
 
 @pytest.fixture

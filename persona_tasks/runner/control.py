@@ -75,7 +75,8 @@ class Runners:
     def prepare(self, receipt: Receipt, worker: Worker) -> Prepared:
         """Make the run's folders, for a resolved worker."""
         folder = self._folder(receipt.task_id)
-        for path in (self._home.runs, folder.path, folder.worker, folder.home, folder.temp):
+        own = (folder.worker, folder.home, folder.temp, folder.cache)
+        for path in (self._home.runs, folder.path, *own):
             path.mkdir(mode=0o700, exist_ok=True)
         for path in (folder.lock, folder.log):
             path.touch(0o600)

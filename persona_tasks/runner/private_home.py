@@ -47,11 +47,11 @@ class PrivateHome:
         self.copies[original] = self.path / name
 
     def cache(self, name: str, original: Path) -> None:
-        """A cache lies beside the home, so that it is not kept with the agent's session."""
-        own = self._cache_folder / name.replace("/", "-")
-        own.mkdir(0o700, parents=True, exist_ok=True)
-        self._cleared(name).symlink_to(own)
+        """It lies beside the home, so that it is not kept with the agent's session."""
         if original.is_dir():
+            own = self._cache_folder / name.replace("/", "-")
+            own.mkdir(0o700, exist_ok=True)
+            self._cleared(name).symlink_to(own)
             self.caches[own] = original
 
     def write(self, name: str, content: bytes) -> None:

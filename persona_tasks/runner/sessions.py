@@ -4,6 +4,7 @@ import logging
 import os
 import shutil
 import stat
+from pathlib import Path
 
 import msgspec
 
@@ -29,6 +30,8 @@ def resumable_session(folder: RunFolder) -> str:
             "That task's session is not kept: its worker opened none, or it is older than "
             "resume_days, or it came from a backup."
         ) from None
+    if folder.home.is_symlink():  # a copy would take whatever that leads to
+        raise cannot_resume("That task's worker replaced its home folder.")
     if not session.can_resume:
         raise cannot_resume("That task's agent cannot resume a session.")
     return session.session_id
@@ -37,8 +40,19 @@ def resumable_session(folder: RunFolder) -> str:
 def copy_session(earlier: RunFolder, folder: RunFolder) -> str:
     session_id = resumable_session(earlier)
     remove_tree(folder.home)  # a crash may have left half a copy
+
+    def links_to_caches(parent: str, names: list[str]) -> list[str]:
+        links = (path for path in (Path(parent, name) for name in names) if path.is_symlink())
+        return [link.name for link in links if link.readlink().is_relative_to(earlier.cache)]
+
     try:
-        shutil.copytree(earlier.home, folder.home, symlinks=True, copy_function=_copy_file)
+        shutil.copytree(
+            earlier.home,
+            folder.home,
+            symlinks=True,
+            ignore=links_to_caches,
+            copy_function=_copy_file,
+        )
     except (OSError, RecursionError):
         log.exception("cannot copy the session of %s", earlier.path.name)
         raise cannot_resume("That task's session could not be copied. Is the disk full?") from None

@@ -1,13 +1,11 @@
 import pytest
 
 from persona_tasks.system import variables
-from tests.support import agents
 from tests.support.user import become
 
 
 @pytest.fixture
 def user_home(rig, monkeypatch):
-    agents.program("codex")  # npm needs the real home
     become(monkeypatch, rig.folder / "user")
     for name in variables.NETWORK:
         monkeypatch.delenv(name, raising=False)

@@ -10,7 +10,15 @@ import pytest
 
 from tests.support.rig import need
 from tests.support.scan import files_holding
-from tests.support.user import IDENTITY, confined_rig, git, outcomes, repository, write
+from tests.support.user import (
+    IDENTITY,
+    REAL_ENVIRONMENT,
+    confined_rig,
+    git,
+    outcomes,
+    repository,
+    write,
+)
 
 SECRET = "s3cr3t-value"
 HOST = "packages.example.org"
@@ -32,7 +40,7 @@ SETTINGS = {
     ".gitconfig": f'{IDENTITY}[url "{LOGIN}/"]\ninsteadOf = own:\n[http]\nextraHeader = {SECRET}\n'
     f"[github]\ntoken = {SECRET}\n[credential]\nhelper = !echo {SECRET}\n",
 }
-REAL_HOME = Path.home()
+REAL_HOME = Path(REAL_ENVIRONMENT["HOME"])
 
 
 @pytest.fixture

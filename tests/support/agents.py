@@ -7,6 +7,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from tests.support.user import REAL_ENVIRONMENT
+
 PACKAGES = ("@agentclientprotocol/codex-acp@2.13.0", "opencode-ai@1.19.5")
 
 
@@ -18,7 +20,9 @@ def node_modules(name, *packages):
         marker = folder / "installed"
         if not marker.exists() or marker.read_text() != str(packages):
             options = ["--silent", "--ignore-scripts", "--no-package-lock", "--prefix", folder]
-            subprocess.run(["npm", "install", *options, *packages], check=True)
+            subprocess.run(
+                ["npm", "install", *options, *packages], env=REAL_ENVIRONMENT, check=True
+            )
             marker.write_text(str(packages))
     return folder / "node_modules"
 

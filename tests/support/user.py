@@ -11,6 +11,7 @@ from persona_tasks.runner.user_tools import places
 from persona_tasks.system import variables
 from tests.support.rig import Rig, need_sandbox
 
+REAL_ENVIRONMENT = dict(os.environ)  # for installing what the tests need
 IDENTITY = "[user]\nname = Test User\nemail = user@example.org\n"
 _OF_THE_REAL_USER = (
     *variables.AGENT_SETTINGS,

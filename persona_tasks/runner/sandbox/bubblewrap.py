@@ -85,7 +85,7 @@ def command(
     options = [*plan.options, *shown, "--dir", SANDBOX_MARK]
     for place, own in plan.stand_ins.items():
         options += ["--bind" if os.path.isdir(own) else "--ro-bind", own, place]
-    options += [*_layer_options(plan, folder), *last, "--chdir", cwd]
+    options += [*_layer_options(plan, folder), *last, "--chdir", cwd, "--unsetenv", "OLDPWD"]
     for name, value in environment.items():
         options += ["--setenv", name, value]
     status_fd = os.memfd_create("status")

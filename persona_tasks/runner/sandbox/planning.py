@@ -56,7 +56,8 @@ def plan_for(
         planner.freeze(path)
         if path == workspace and git_folder:
             planner.freeze(git_folder)
-    plan.set(folder.worker, Access.WRITE)
+    for own in (folder.home, folder.temp, folder.cache):  # each, so that none can become a link
+        plan.set(own, Access.WRITE)
     plan.caches = {str(own): str(real(users)) for own, users in private.caches.items()}
     for users, own in private.copies.items():
         # In a repository of dotfiles, the copy would get committed.

@@ -72,6 +72,14 @@ def test_a_credential_stays_hidden_when_it_is_replaced_or_made_during_the_task(r
     assert rig.report(rig.client.wait(task_id)) == "end\n"
 
 
+def test_a_follow_up_gets_nothing_through_a_home_that_became_a_link(fresh):
+    write(fresh.user, {".ssh/id": "content"})
+    swap = f"mv ~ ~/../old; rm -rf ~; ln -sT {fresh.user}/.ssh ~"
+    first = fresh.run(f"os.system({swap!r}); say('Swapped.')", "acp")
+    asking = "say(str(os.path.exists(os.path.expanduser('~/id'))))"
+    assert fresh.report(fresh.run(asking, "acp", afterTaskId=first["taskId"])) == "False"
+
+
 def test_it_connects_to_no_socket_of_the_users(fresh):
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
         paths = [f"{folder}/agent", f"{fresh.user}/s", str(fresh.home.socket())]

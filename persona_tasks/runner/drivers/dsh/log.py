@@ -12,6 +12,7 @@ from persona_tasks.capture.formats.steps import parse_object
 from persona_tasks.contract.terms import Channel
 from persona_tasks.runner.run import Run
 from persona_tasks.runner.spool import LineSplitter
+from persona_tasks.system.paths import real
 
 log = logging.getLogger(__name__)
 
@@ -74,7 +75,14 @@ class DshLog:
 
     def _path(self, session_id: str) -> Path | None:
         logs = self._sessions.glob("*/*/session.v*.jsonl.zstd")
-        return next((path for path in logs if path.parent.name == session_id), None)
+        own = (path for path in logs if path.parent.name == session_id)
+        return next(filter(self._is_workers_own, own), None)
+
+    def _is_workers_own(self, path: Path) -> bool:
+        """The runner is outside the sandbox, and must not follow a link to what is hidden there."""
+        plan = self._run.spec.sandbox
+        is_in_home = real(path).is_relative_to(real(self._run.folder.home))
+        return path.is_file() and (is_in_home or plan is None or plan.shows(real(path)))
 
     def _take(self, data: bytes) -> None:
         for line in self._splitter.feed(data):
