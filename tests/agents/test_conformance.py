@@ -17,6 +17,7 @@ from filelock import FileLock
 
 from tests.support.agents import node_modules
 from tests.support.rig import need
+from tests.support.user import REAL_ENVIRONMENT
 
 pytestmark = pytest.mark.timeout(900)  # the first run installs Node and the runner
 
@@ -77,7 +78,9 @@ def node():
         if not (folder / "bin/node").exists():
             need(f"micromamba, or a Node 22 in {NODE_VARIABLE}", shutil.which("micromamba"))
             options = ["--yes", "--quiet", "--prefix", folder, "--channel", "conda-forge"]
-            subprocess.run(["micromamba", "create", *options, "nodejs=22"], check=True)
+            subprocess.run(
+                ["micromamba", "create", *options, "nodejs=22"], env=REAL_ENVIRONMENT, check=True
+            )
     return folder / "bin/node"
 
 

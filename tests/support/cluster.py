@@ -19,6 +19,7 @@ from persona_tasks.features.remote.machine.runs import Runs
 from persona_tasks.home import Home
 from persona_tasks.settings import Settings
 from tests.support.rig import PROGRAM, WORKERS, Rig, confined_if_possible, eventually, need, toml
+from tests.support.user import REAL_ENVIRONMENT
 
 QUEUE = "agents"
 REMOTE = {f"far-{name}": {"host": "temporal", "queue": QUEUE} for name in WORKERS}
@@ -33,7 +34,11 @@ def temporal_program():
         if not (folder / "bin/temporal").exists():
             need("micromamba, or Temporal's program in TEMPORAL_CLI", shutil.which("micromamba"))
             options = ["--yes", "--quiet", "--prefix", folder, "--channel", "conda-forge"]
-            subprocess.run(["micromamba", "create", *options, "temporalio-cli"], check=True)
+            subprocess.run(
+                ["micromamba", "create", *options, "temporalio-cli"],
+                env=REAL_ENVIRONMENT,
+                check=True,
+            )
     return str(folder / "bin/temporal")
 
 

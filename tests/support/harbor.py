@@ -7,6 +7,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from tests.support.rig import need
+from tests.support.user import REAL_ENVIRONMENT
 
 PACKAGE = "harbor==0.26.0"
 
@@ -20,7 +21,7 @@ def trajectory_model():
         # Harbor asks for Python 3.12, which its models do not need.
         options = ["--quiet", "--no-deps", "--ignore-requires-python", "--upgrade"]
         install = [sys.executable, "-m", "pip", "install", *options, "--target", folder, PACKAGE]
-        if not marker.exists() and subprocess.run(install).returncode == 0:
+        if not marker.exists() and subprocess.run(install, env=REAL_ENVIRONMENT).returncode == 0:
             marker.touch()
     need(PACKAGE, marker.exists())
     sys.path.append(str(folder))

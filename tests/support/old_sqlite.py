@@ -9,6 +9,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from tests.support.rig import need
+from tests.support.user import REAL_ENVIRONMENT
 
 VERSION = "3.34.0"
 
@@ -33,7 +34,11 @@ def python_path():
         if not (site / "sitecustomize.py").exists():
             need("micromamba", shutil.which("micromamba"))
             options = ["--yes", "--quiet", "--no-deps", "--prefix", folder, "-c", "conda-forge"]
-            subprocess.run(["micromamba", "create", *options, f"sqlite={VERSION}"], check=True)
+            subprocess.run(
+                ["micromamba", "create", *options, f"sqlite={VERSION}"],
+                env=REAL_ENVIRONMENT,
+                check=True,
+            )
             site.mkdir()
             (site / "sitecustomize.py").write_text(_SITE.format(library=str(library)))
     path = os.pathsep.join(filter(None, [str(site), os.environ.get("PYTHONPATH")]))

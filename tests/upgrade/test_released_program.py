@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.rig import PROGRAM, eventually
+from tests.support.user import REAL_ENVIRONMENT
 
 pytestmark = pytest.mark.long
 
@@ -43,7 +44,7 @@ def released(tmp_path_factory):
     with tarfile.open(fileobj=io.BytesIO(files)) as tar:
         tar.extractall(folder, filter="data")
     install = [sys.executable, "-m", "pip", "install", "--quiet", "--target", folder]
-    subprocess.run([*install, *ITS_OWN_PACKAGES], check=True)
+    subprocess.run([*install, *ITS_OWN_PACKAGES], env=REAL_ENVIRONMENT, check=True)
     return folder
 
 

@@ -1,6 +1,8 @@
 """The usual places of a user's credentials and histories, which no worker sees."""
 
+import functools
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from persona_tasks.system.paths import real, users_folder
@@ -73,10 +75,10 @@ VARIABLES = (
 )
 
 
-def stores() -> list[Path]:
+def stores() -> list[str]:
     """Whether they exist or not."""
     home = real(Path.home())
-    found = [home / name for name in _IN_HOME.split()]
+    found = [f"{home}/{name}" for name in _IN_HOME.split()]
     for variable, usual, names in (
         ("XDG_CONFIG_HOME", ".config", _IN_CONFIG),
         ("XDG_DATA_HOME", ".local/share", _IN_DATA),
@@ -85,10 +87,18 @@ def stores() -> list[Path]:
         ("CARGO_HOME", ".cargo", "credentials credentials.toml"),
     ):
         folders = {home / usual, users_folder(variable, usual)}
-        found += [folder / name for folder in folders for name in names.split()]
-    found += [home / "Library" / name for name in _IN_LIBRARY]
-    found += map(Path, _OF_THE_SYSTEM if os.getuid() == 0 else ())
+        found += [f"{folder}/{name}" for folder in folders for name in names.split()]
+    found += [f"{home}/Library/{name}" for name in _IN_LIBRARY]
+    found += _OF_THE_SYSTEM if os.getuid() == 0 else ()
     named = (path for name in VARIABLES for path in os.environ.get(name, "").split(os.pathsep))
-    found += [Path(path) for path in named if os.path.isabs(path)]
-    too_wide = {home, *home.parents}
-    return [path for path in map(real, found) if path not in too_wide]
+    found += map(os.path.realpath, filter(os.path.isabs, named))
+    too_wide = set(map(str, (home, *home.parents)))
+    return [path for path in _without_links(found) if path not in too_wide]
+
+
+def _without_links(paths: list[str]) -> Iterator[str]:
+    """Hundreds of paths share a few folders, and each task asks for them all."""
+    real_folder = functools.cache(os.path.realpath)
+    for folder, name in map(os.path.split, paths):
+        path = os.path.join(real_folder(folder), name)
+        yield os.path.realpath(path) if os.path.islink(path) else path

@@ -68,11 +68,13 @@ def _rebuilt(plan: Plan) -> Plan:
     A mask on a file falls off when its owner replaces it, as shells and agents do all day, and
     what does not exist yet cannot be masked at all.
     """
-    plan = msgspec.structs.replace(plan, rules=dict(plan.rules), links=dict(plan.links))
-    hidden = [path for path, access in plan.outermost_first() if access is Access.HIDDEN]
-    files_first = sorted(filter(_is_no_folder, hidden), key=lambda path: not os.path.lexists(path))
+    hidden = sorted(path for path, access in plan.rules.items() if access is Access.HIDDEN)
+    files = [path for path in hidden if os.path.lexists(path) and not os.path.isdir(path)]
+    missing = {path: None for path in hidden if not os.path.lexists(path)}
+    rules = {path: access for path, access in plan.rules.items() if path not in missing}
+    plan = msgspec.structs.replace(plan, rules=rules, links=dict(plan.links))
     room = _MOST_REBUILT_ENTRIES
-    for folder in dict.fromkeys(path.parent for path in files_first):
+    for folder in map(Path, dict.fromkeys(map(os.path.dirname, (*files, *missing)))):
         if str(folder) in _TOO_LARGE or plan.access(folder) is not Access.READ:
             continue
         if not os.access(folder, os.R_OK) or not folder.is_dir():
@@ -85,10 +87,6 @@ def _rebuilt(plan: Plan) -> Plan:
         for entry in entries:
             if entry.is_symlink():
                 plan.links[str(entry)] = os.readlink(entry)
-            elif not entry.is_socket():
+            elif not (entry.is_socket() or str(entry) in missing):
                 plan.rules.setdefault(str(entry), Access.READ)
     return plan
-
-
-def _is_no_folder(path: Path) -> bool:
-    return not os.path.isdir(path)

@@ -33,7 +33,7 @@ class Plan(Struct):
     layering: Layering = Layering.NONE
     options: tuple[str, ...] = ()  # what the sandbox's program needs on this machine
 
-    def access(self, path: Path) -> Access:
+    def access(self, path: Path | str) -> Access:
         name = str(path)
         while name and name not in self.rules:
             name = name.rpartition("/")[0]
@@ -42,7 +42,7 @@ class Plan(Struct):
     def shows(self, path: Path) -> bool:
         return self.access(path) in (Access.READ, Access.WRITE)
 
-    def set(self, path: Path, access: Access) -> None:
+    def set(self, path: Path | str, access: Access) -> None:
         self.rules[str(path)] = access
 
     def outermost_first(self) -> list[tuple[Path, Access]]:
@@ -50,11 +50,11 @@ class Plan(Struct):
 
     def pinned(self) -> list[Path]:
         """Folders that must keep their names, or a new one could take a guarded path's place."""
-        guarded = (path for path, access in self.outermost_first() if access is not Access.WRITE)
+        guarded = (path for path, access in self.rules.items() if access is not Access.WRITE)
         return sorted(
             {
                 folder
-                for path in filter(os.path.lexists, guarded)
+                for path in map(Path, filter(os.path.lexists, guarded))
                 for folder in path.parents
                 if self.access(folder) is self.access(folder.parent) is Access.WRITE
             }

@@ -106,8 +106,8 @@ def hides(reach: Reach, path: Path, *, within: Path | None = None) -> bool:
 
     With `within`, a store around that folder does not count.
     """
-    plan, around = Plan(reach.network), {within, *within.parents} if within else set()
-    for store in set(credentials.stores() if reach.sandboxed else ()) - around:
+    plan, around = Plan(reach.network), (within, *within.parents) if within else ()
+    for store in set(credentials.stores() if reach.sandboxed else ()) - set(map(str, around)):
         plan.set(store, Access.HIDDEN)
     for paths, access in (
         ((*reach.readable, *reach.writable), Access.READ),
@@ -147,7 +147,7 @@ class _Planner:
         for path in (*_TEMP_FOLDERS, os.environ.get("XDG_RUNTIME_DIR") or "/run"):
             plan.set(real(path), Access.EMPTY)
         self._show_from_temp([Path.home(), *map(Path, _SYSTEM_FILES), *_OWN_CODE])
-        for store in (*credentials.stores(), home.path, real(SHORT_FOLDER)):
+        for store in (*credentials.stores(), str(home.path), os.path.realpath(SHORT_FOLDER)):
             plan.set(store, Access.HIDDEN)
 
     def show(self, path: Path) -> None:
@@ -175,7 +175,9 @@ class _Planner:
                 self._show_with_surroundings(path)
             elif path.is_file():
                 self.show(path)
-        for path in filter(self._add_links, programs.named_by(self._worker.env)):
+        for path in programs.named_by(self._worker.env):
+            if (real(path) == path and self.plan.shows(path)) or not self._add_links(path):
+                continue
             self._show_from_temp(choices[0] for choices in programs.surroundings(path))
 
     def open_workspace(self) -> Path | None:

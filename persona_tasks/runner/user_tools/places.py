@@ -135,7 +135,8 @@ def _found(names: tuple[str, ...]) -> Iterator[tuple[str, Path]]:
 
 def _users(name: str) -> Path:
     for variable, usual in MOVED_BY.items():
-        moved = os.environ.get(variable, "").partition(os.pathsep)[0]
-        if os.path.isabs(moved) and Path(name).is_relative_to(usual):
-            return moved / Path(name).relative_to(usual)
+        if f"{name}/".startswith(f"{usual}/"):
+            moved = os.environ.get(variable, "").partition(os.pathsep)[0]
+            if os.path.isabs(moved):
+                return Path(moved + name.removeprefix(usual))
     return Path.home() / name
