@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shutil
+from urllib.parse import urlsplit
 
 from playwright.sync_api import expect, sync_playwright
 
@@ -34,3 +35,8 @@ def logged_in(browser, rig, **options):
         page.goto(rig.call("access.link")["url"])
         yield page
     assert not problems, problems
+
+
+def shown_id(page):
+    """The id at the end of a page's address."""
+    return urlsplit(page.url).path.rpartition("/")[2]

@@ -20,6 +20,7 @@ from persona_tasks.system.paths import SYSTEM_FOLDERS, links_on_the_way, real
 
 _TEMP_FOLDERS = ("/tmp", "/var/tmp", "/run", "/dev")
 _OWN_CODE = (Path(persona_tasks.__file__).parent, Path(sys.prefix), Path(sys.base_prefix))
+_RUN_UNCONFINED = (*map(Path, SYSTEM_FOLDERS), *_OWN_CODE)  # by the daemon
 _SYSTEM_FILES = ("/etc/resolv.conf", "/run/current-system", "/run/opengl-driver")
 
 
@@ -46,9 +47,7 @@ def plan_for(
         if plan.access(path) is Access.READ:
             plan.set(path, Access.HIDDEN)
     known = guarded.guard(plan, workspace, git_folder)
-    for path in map(
-        real, (*map(Path, SYSTEM_FOLDERS), *_OWN_CODE)
-    ):  # what the daemon runs unconfined
+    for path in map(real, _RUN_UNCONFINED):
         if plan.access(path) is Access.WRITE:
             plan.set(path, Access.READ)
     planner.apply_settings()

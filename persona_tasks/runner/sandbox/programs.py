@@ -17,6 +17,7 @@ _NAMING_PATHS = {
     "OPENCODE_CONFIG",
     "OPENCODE_CONFIG_DIR",
 } - {"HOME"}
+_BESIDE_PROGRAMS = ("lib", "libexec", "conda-meta")
 _SHEBANG = re.compile(rb"#![ \t]*(/\S+)")
 
 
@@ -50,5 +51,5 @@ def surroundings(path: Path) -> Iterator[list[Path]]:
 def _installation(folder: Path) -> Path:
     if "node_modules" in folder.parts:
         return Path(*folder.parts[: folder.parts.index("node_modules") + 1])
-    has_libraries = any(os.path.isdir(folder.parent / name) for name in ("lib", "libexec"))
-    return folder.parent if folder.name in ("bin", "shims") and has_libraries else folder
+    has_more = any(os.path.isdir(folder.parent / name) for name in _BESIDE_PROGRAMS)
+    return folder.parent if folder.name in ("bin", "shims") and has_more else folder

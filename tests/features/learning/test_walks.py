@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.owner_ui.filling import HOSTILE, asked_to_forget, with_distiller
-from tests.support.browser import logged_in
+from tests.support.browser import logged_in, shown_id
 from tests.support.learning import ALWAYS, Project, cite, ok
 
 
@@ -145,7 +145,7 @@ def test_a_refused_lesson_keeps_all_that_was_typed(project, page):
         typed["Only when"] = "os = linux"
     press(page, "Save")
     expect(page.get_by_role("heading", level=1)).to_have_text(typed["Title"])
-    found = project.lesson(page.url.rpartition("/")[2])
+    found = project.lesson(shown_id(page))
     assert (found["statement"], found["match"]) == (typed["Statement"], {"os": "linux"})
     assert (found["load"], found["scopeId"]) == ("on_demand", str(project.folder))
 
@@ -233,7 +233,7 @@ def test_judge_a_ring_and_distil_what_follows(project, page):
     follow(page, "Inbox")
     press(page, "Distil what is new")
     expect(page.locator("#prompt")).to_contain_text("Made for a distillation")
-    project.rig.client.wait(task_id := page.url.rpartition("/")[2])
+    project.rig.client.wait(task_id := shown_id(page))
     page.goto("/inbox")
     expect(page.get_by_label("Distilled", exact=True)).to_be_visible()
     expect(page.locator("#runs")).to_contain_text("Result 2 was refused")

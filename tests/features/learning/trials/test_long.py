@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.learning import Project
 from tests.support.proving import BASE, OBEY, building, candidate, ended, settings, start
-from tests.support.rig import eventually, refused
+from tests.support.rig import WORKERS, eventually, refused
 from tests.support.scan import files_holding
 
 pytestmark = pytest.mark.long
@@ -60,8 +60,11 @@ def test_a_run_too_long_to_search_is_not_said_to_have_ignored_the_guidance(proje
 
 
 def test_a_trial_on_one_slot_outlives_kills_and_waits_while_its_mode_is_off(rig):
-    rig.configure(learning=settings(rig), max_running=1)
-    project, log = Project(rig, rig.run("echo seen")), rig.folder / "starts"
+    log = rig.workspace / "starts"
+    log.touch()
+    workers = {"sh": WORKERS["sh"] | {"writable": [str(log)]}}
+    rig.configure(workers, learning=settings(rig), max_running=1)
+    project = Project(rig, rig.run("echo seen"))
     cases = [case | {"prompt": f"echo $PWD >> {log}; {case['prompt']}"} for case in building(4)]
     trial_id = start(project, candidate(project), cases)
 
@@ -71,13 +74,13 @@ def test_a_trial_on_one_slot_outlives_kills_and_waits_while_its_mode_is_off(rig)
     eventually(lambda: runs_with("outcome"))
     rig.kill_daemon()
     assert project.delegate("true")["status"] == "completed"
-    rig.configure(learning=settings(rig, files="off"), max_running=1)
+    rig.configure(workers, learning=settings(rig, files="off"), max_running=1)
     rig.kill_daemon()
     started = runs_with("taskId")
     eventually(lambda: runs_with("outcome") >= started)
     rig.call("candidates.get", candidateId=rig.call("trials.get", trialId=trial_id)["candidateId"])
     assert runs_with("taskId") == started < 8
-    rig.configure(learning=settings(rig), max_running=1)
+    rig.configure(workers, learning=settings(rig), max_running=1)
     rig.kill_daemon()
     trial, starts = ended(rig, trial_id), log.read_text().split()
     assert 8 - trial["brokenRuns"] <= len(starts) == len(set(starts)) <= 8

@@ -13,7 +13,7 @@ from tests.features.learning.test_walks import fill, follow, poll, press
 from tests.features.learning.trials.test_publishing import investigated
 from tests.owner_ui.filling import HOSTILE
 from tests.owner_ui.test_accessibility import check
-from tests.support.browser import logged_in
+from tests.support.browser import logged_in, shown_id
 from tests.support.learning import Project, cite
 from tests.support.proving import BASE, OBEY, building, settings, start, validated, write_cases
 from tests.support.rig import PROGRAM
@@ -83,7 +83,7 @@ def test_a_lesson_is_tried_published_watched_and_reverted(browser, shared, proje
     expect(page.locator("#diff ins")).to_have_text(f"+Build offline.{HOSTILE}")
     expect(page.locator("#obstacle")).to_contain_text("needs a passed trial")
     expect(page.get_by_role("button", name="Publish")).to_have_count(0)
-    here, candidate_id = page.url, page.url.rpartition("/")[2]
+    here, candidate_id = page.url, shown_id(page)
     expect(page.locator("#start")).to_contain_text(f"persona-tasks changes trial {candidate_id}")
     follow(page, "Show in its source")
     expect(page.locator("#marked")).to_have_text("--offline")
