@@ -10,7 +10,7 @@ from tests.support.timing import in_turns
 from tests.support.user import repository
 
 EVENTS = 30_000
-ROUNDS = 15
+ROUNDS = 25
 KEYS = {f"{name}_API_KEY": f"sk-{name.lower()}{'0123456789abcdef' * 2}" for name in "ABC"}
 
 
