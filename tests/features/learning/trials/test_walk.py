@@ -16,14 +16,15 @@ from tests.owner_ui.test_accessibility import check
 from tests.support.browser import logged_in, shown_id
 from tests.support.learning import Project, cite
 from tests.support.proving import BASE, OBEY, building, settings, start, validated, write_cases
-from tests.support.rig import PROGRAM
+from tests.support.rig import PROGRAM, WORKERS
 
 CRLF_BASE = BASE.replace("\n", "\r\n")
 
 
 @pytest.fixture(scope="module")
 def source(shared):
-    shared.configure(learning=settings(shared))
+    reading = WORKERS["sh"] | {"readable": [str(shared.workspace)]}  # where its gate is
+    shared.configure({"sh": reading}, learning=settings(shared))
     return shared.run("echo 'no network: pass --offline'")
 
 
