@@ -1,7 +1,7 @@
 """A home and a backup that each released format's commit wrote, with write_home.py, open whole."""
 
 import json
-import tarfile
+import subprocess
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -15,8 +15,7 @@ from tests.upgrade.write_home import REQUEST
 
 @pytest.fixture(params=sorted(Path(__file__).parent.glob("*.tar.xz")), ids=lambda path: path.name)
 def old(request, rig):
-    with tarfile.open(request.param) as tar:
-        tar.extractall(rig.folder, filter="data")
+    subprocess.run(["tar", "--no-same-owner", "-xf", request.param], cwd=rig.folder, check=True)
     return SimpleNamespace(**json.loads((rig.folder / "facts.json").read_text()))
 
 
