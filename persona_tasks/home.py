@@ -35,6 +35,8 @@ class Home:
         self.packs = self.path / "packs"
         self.runs = self.path / "runs"
         self.scratch = self.path / "scratch"
+        self.copies = self.path / "copies"  # where workers outside the sandbox see theirs
+        self.applying = self.path / "applying"  # exists while a patch is applied
         self.search = self.path / "search"
         self.machine = self.path / "machine"  # the runs of `persona-tasks worker`
         self.lock = self.path / "daemon.lock"

@@ -97,8 +97,8 @@ def test_each_tool_offers_the_requests_that_its_actions_take():
     assert offered == taken
 
 
-def test_all_tool_definitions_together_stay_under_12000_characters():
-    assert len(json.dumps(offered_tools(Settings()))) < 12_000
+def test_all_tool_definitions_together_stay_short():
+    assert len(json.dumps(offered_tools(Settings()))) <= 10_906
 
 
 def test_real_replies_match_the_published_schema(shared):

@@ -26,6 +26,8 @@ _STATUSES = {
         Code.REQUEST_CONFLICT,
         Code.SOURCE_CHANGED,
         Code.ARTIFACT_CHANGED,
+        Code.APPLY_CONFLICT,
+        Code.APPLY_REFUSED,
         Code.LEARN_VERSION_CONFLICT,
         Code.LEARN_INVALID_TRANSITION,
     ),

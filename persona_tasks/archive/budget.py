@@ -27,7 +27,14 @@ class Budget:
         with self._lock:
             self.used += change
 
-    def take(self, sizes: Sequence[int], task_used: int, *, report_due: bool = True) -> int:
+    def take(
+        self,
+        sizes: Sequence[int],
+        task_used: int,
+        *,
+        report_due: bool = True,
+        all_or_none: bool = False,
+    ) -> int:
         """Charge for as many of the documents as fit, in order, and return how many.
 
         Raises if not even the first fits. The last eighth of a budget (up to a fixed size) is
@@ -46,8 +53,8 @@ class Budget:
                     break
                 cost += size + ENTRY_BYTES
                 count += 1
-            if count == 0:
-                raise self._refusal(sizes[0], task_room)
+            if count < (len(sizes) if all_or_none else 1):
+                raise self._refusal(sizes[count], task_room - cost)
             self.used += cost
             return count
 

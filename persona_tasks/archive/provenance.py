@@ -32,7 +32,7 @@ def is_context_node(node: str) -> bool:
 
 def sources_of(receipt: Receipt) -> set[str]:
     nodes = context_nodes(receipt.parent_session_id, receipt.source_refs, receipt.source_record_ids)
-    return nodes | {*receipt.derived_from, *filter(None, [receipt.parent_task_id])}
+    return nodes | {*receipt.derived_from, *filter(None, [receipt.earlier_task_id])}
 
 
 def context_nodes(

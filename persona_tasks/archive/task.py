@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from persona_tasks.archive.budget import ENTRY_BYTES, Budget, used_bytes
 from persona_tasks.archive.catalogue import rows
@@ -47,6 +48,12 @@ def write_document(
         measure.add(piece)
         writer.write(piece)
     writer.entries.append(measure.entry(ids.now(), path, fingerprint))
+
+
+class NewDocument(NamedTuple):
+    kind: Kind
+    size: int
+    pieces: Iterable[bytes]
 
 
 class TaskArchive:
@@ -125,14 +132,38 @@ class TaskArchive:
         """Store the report, even if that takes the task or the archive past its budget."""
         opening = mask(report[: 64 * SUMMARY_CHARS].decode(errors="ignore").strip())
         truncated = len(opening) > SUMMARY_CHARS or len(report) > 64 * SUMMARY_CHARS
-        with self._writing() as pack:
-            note = ReportNote(pack.totals.documents, opening[:SUMMARY_CHARS], truncated)
-            self._add(pack, Kind.REPORT, len(report), [report], Notes(report=note))
+        self.add_documents(
+            [NewDocument(Kind.REPORT, len(report), [report])],
+            lambda ordinal: Notes(report=ReportNote(ordinal, opening[:SUMMARY_CHARS], truncated)),
+            past_budget=True,  # refusing it would save no disk, since its run would keep it
+        )
 
     def add_transcript(self, size: int, pieces: Iterable[bytes]) -> None:
+        transcript = NewDocument(Kind.TRANSCRIPT, size, pieces)
+        self.add_documents([transcript], lambda ordinal: Notes(transcript_ordinal=ordinal))
+
+    def add_documents(
+        self,
+        documents: Sequence[NewDocument],
+        notes: Callable[[int], Notes],
+        *,
+        past_budget: bool = False,
+    ) -> None:
+        """Commit all of them or none, with the notes for the first one's ordinal."""
         with self._writing() as pack:
-            notes = Notes(transcript_ordinal=pack.totals.documents)
-            self._add(pack, Kind.TRANSCRIPT, size, pieces, notes)
+            ordinal, sizes = pack.totals.documents, [each.size for each in documents]
+
+            def fill(writer: CommitWriter) -> Notes:
+                for kind, _, pieces in documents:
+                    write_document(writer, kind, self._guarded(pieces))
+                return notes(ordinal)
+
+            cost = sum(sizes) + ENTRY_BYTES * len(sizes)
+            if past_budget:
+                self._budget.adjust(cost)
+            else:
+                self._take(pack, sizes, all_or_none=True)
+            self._append(pack, fill, cost)
 
     def add_snapshot(
         self, path: str, source: Fingerprint, pieces: Iterable[bytes], redactor: Redactor
@@ -235,22 +266,9 @@ class TaskArchive:
         with self._lock:
             yield self.pack
 
-    def _take(self, pack: Pack, sizes: Sequence[int]) -> int:
-        report_due = pack.notes.ending is None
-        return self._budget.take(sizes, used_bytes(pack.totals), report_due=report_due)
-
-    def _add(
-        self, pack: Pack, kind: Kind, size: int, pieces: Iterable[bytes], notes: Notes
-    ) -> None:
-        def fill(writer: CommitWriter) -> Notes:
-            write_document(writer, kind, self._guarded(pieces))
-            return notes
-
-        if kind is Kind.REPORT:  # refusing it would save no disk, since its run would keep it
-            self._budget.adjust(size + ENTRY_BYTES)
-        else:
-            self._take(pack, [size])
-        self._append(pack, fill, size + ENTRY_BYTES)
+    def _take(self, pack: Pack, sizes: Sequence[int], *, all_or_none: bool = False) -> int:
+        used, report_due = used_bytes(pack.totals), pack.notes.ending is None
+        return self._budget.take(sizes, used, report_due=report_due, all_or_none=all_or_none)
 
     def _guarded(self, pieces: Iterable[bytes]) -> Iterator[bytes]:
         for piece in pieces:

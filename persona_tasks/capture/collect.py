@@ -2,7 +2,7 @@
 
 import logging
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from anyio.to_thread import run_sync
@@ -11,6 +11,7 @@ from persona_tasks.archive.pack.file import Pack
 from persona_tasks.archive.pack.layout import CHUNK_BYTES, Notes
 from persona_tasks.archive.pack.reader import Reader
 from persona_tasks.archive.task import TaskArchive
+from persona_tasks.capture import results
 from persona_tasks.capture.formats import transcript
 from persona_tasks.capture.formats.interpret import Interpreter
 from persona_tasks.capture.formats.steps import Step
@@ -21,6 +22,7 @@ from persona_tasks.contract.limits import MIB
 from persona_tasks.contract.records import Ending
 from persona_tasks.contract.terms import Status
 from persona_tasks.runner.control import Runners
+from persona_tasks.system.redaction import Secrets
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +32,8 @@ _OVER_BUDGET = (Code.CAPACITY, Code.ARCHIVE_CAPACITY, Code.DOCUMENT_CAPACITY)
 async def collect_page(task: TaskArchive, runners: Runners) -> bool:
     """Archive the next spooled events. False if there were none."""
     pack = await run_sync(lambda: task.pack)
+    if results.has_new_checks(task, folder := runners.folder(task.task_id)):
+        await run_sync(results.collect_checks, task, folder)
     events = await runners.events(task.task_id, pack.notes.cursor)
     if events:
         await run_sync(task.append_events, events)
@@ -37,13 +41,13 @@ async def collect_page(task: TaskArchive, runners: Runners) -> bool:
 
 
 async def collect_rest(
-    task: TaskArchive, runners: Runners, ending: Ending, temp: Path
+    task: TaskArchive, runners: Runners, ending: Ending, temp: Path, secrets: Callable[[], Secrets]
 ) -> Code | None:
     """Archive all that an ended run left, and seal the task.
 
     Returns why something is missing for good, if it is. Raises if more is waiting in the spool.
     """
-    pack = await run_sync(lambda: task.pack)
+    pack, folder = await run_sync(lambda: task.pack), runners.folder(task.task_id)
     # A sealed task gains more when its machine returns after it was given up.
     if not pack.sealed or pack.notes.ending != ending or runners.has_spool(task.task_id):
         # Events that find no room must not keep the report and the ending out. If the fault
@@ -52,8 +56,11 @@ async def collect_rest(
             await _collect_events(task, runners)
         except (TaskError, OSError):
             log.exception("cannot collect the events of %s yet", task.task_id)
+        await run_sync(results.collect_checks, task, folder)
         await run_sync(_collect_report, task, runners, ending)
         await run_sync(_note_ending, task, ending)
+        if results.has_patch(folder) and task.pack.notes.patch is None:
+            await run_sync(lambda: results.collect_patch(task, folder, secrets()))
         await _collect_events(task, runners)
         if task.pack.totals.events < ending.event_count and runners.has_spool(task.task_id):
             raise TaskError(Code.SOURCE_CHANGED, "The spool is damaged.")

@@ -16,6 +16,7 @@ from persona_tasks.system.text import harmless
 _CORE_MODULES = (
     "tasks",
     "reading",
+    "patches",
     "approvals",
     "forget",
     "access",

@@ -15,10 +15,17 @@ from rich.text import Text
 from persona_tasks.capture.formats.usage import in_words
 from persona_tasks.contract import ids
 from persona_tasks.contract.records import TokenUsage
+from persona_tasks.contract.terms import UNDER_WAY
 from persona_tasks.contract.wire import Json
 from persona_tasks.system.text import CONTROLS, harmless, size
 
-_COLOURS = {"completed": "green", "failed": "red", "unknown": "yellow", "running": "cyan"}
+_COLOURS = {
+    "completed": "green",
+    "passed": "green",
+    "failed": "red",
+    "unknown": "yellow",
+    "running": "cyan",
+}
 _UNWRAPPED_COLUMNS = 10_000
 
 as_json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
@@ -67,7 +74,13 @@ def print_fields(fields: dict[str, object]) -> None:
 
 def print_cards(cards: Iterable[Json]) -> None:
     rows = [
-        (card["taskId"], status_of(card), age(card["createdAt"]), card["worker"], card["title"])
+        (
+            card["taskId"],
+            _checked_status(card),
+            age(card["createdAt"]),
+            card["worker"],
+            card["title"],
+        )
         for card in cards
     ]
     print_table(("Task", "Status", "Age", "Worker", "Title"), rows)
@@ -83,8 +96,11 @@ def print_card(card: Json) -> None:
             "Title": card["title"],
             "Status": status_of(card),
             "Problem": problem or None,
+            "Check": _check(card),
+            "Patch": _patch(card),
             "Attention": card.get("attention") and "answer it with `persona-tasks approvals`",
             "Follows": card.get("afterTaskId"),
+            "Built on": card.get("fromTaskId"),
             "Ring": card.get("ringId"),
             "Briefing": _briefing(card),
             "Worker": card["worker"],
@@ -134,12 +150,44 @@ def status_of(card: Json) -> Text:
     return Text(label, style=_COLOURS.get(status, ""))
 
 
+def _checked_status(card: Json) -> Text:
+    """A list has no row for the check, and `completed` alone would mislead."""
+    state = card.get("check", {}).get("state")
+    if card["status"] == "completed" and state in ("failed", "broken"):
+        return Text(f"completed (check {state})", style="yellow")
+    return status_of(card)
+
+
 def age(since: int) -> str:
     seconds = max(0, ids.now() - since) // 1000
     for unit, length in (("d", 86_400), ("h", 3600), ("min", 60)):
         if seconds >= length:
             return f"{seconds // length} {unit}"
     return f"{seconds} s"
+
+
+def patch_size(patch: Json) -> str:
+    files = "1 file" if patch["files"] == 1 else f"{patch['files']:,} files"
+    return f"{files}, +{patch['added']:,} -{patch['removed']:,}"
+
+
+def _patch(card: Json) -> str | None:
+    if (patch := card.get("patch")) is None:
+        return "when it ends" if card.get("isolated") and card["status"] in UNDER_WAY else None
+    return "empty" if patch["state"] == "empty" else f"{patch['state']}: {patch_size(patch)}"
+
+
+def _check(card: Json) -> Text | None:
+    if (check := card.get("check")) is None:
+        return None
+    words = check["state"]
+    if check["exitCode"]:
+        words += f" with exit code {check['exitCode']}"
+    if check["attempts"] > 1:
+        words += f" on attempt {check['attempts']}"
+    if "problem" in check:
+        words += f": {' '.join(harmless(check['problem']).split())}"
+    return Text(words, style=_COLOURS.get(check["state"], "yellow"))
 
 
 def _briefing(card: Json) -> str | None:

@@ -73,7 +73,7 @@ def show(home: Home, task_id: str, offset: int, limit: int, as_json: bool) -> No
 @click.argument("document", default="report")
 @click.pass_obj
 def cat(home: Home, task_id: str, document: str) -> None:
-    """Print a document: report (the default), prompt, briefing, transcript, or one by its id.
+    """Print a document: report (the default), prompt, briefing, transcript, check, or an id.
 
     A file or pipe gets the exact bytes. A terminal gets control codes spelt out.
     """
@@ -108,7 +108,7 @@ def watch(home: Home, task_id: str, as_json: bool) -> None:
 
 
 def _document_id(client: Client, task_id: str, name: str) -> str:
-    if name not in ("report", "prompt", "briefing", "transcript"):
+    if name not in ("report", "prompt", "briefing", "transcript", "check"):
         return name
     card = client.call("tasks.get", taskId=task_id, documentLimit=1)
     document_id: str | None = {
@@ -116,6 +116,7 @@ def _document_id(client: Client, task_id: str, name: str) -> str:
         "prompt": card["capture"]["promptDocumentId"],
         "briefing": card.get("briefingDocumentId"),
         "transcript": card["transcriptDocumentId"],
+        "check": card.get("check", {}).get("documentId"),
     }[name]
     if document_id is None and name == "briefing":
         raise TaskError(Code.DOCUMENT_NOT_FOUND, "Its worker was told no lessons.")

@@ -26,14 +26,17 @@ from persona_tasks.system.text import harmless
 @click.command()
 @click.argument("prompt")
 @options_of(feature.create_request())
-@click.option("--wait", is_flag=True, help="Wait, print the report, and fail unless it completed.")
+@click.option(
+    "--wait", is_flag=True, help="Wait, print the report, and fail unless it completed and passed."
+)
 @as_json_option
 @click.pass_obj
 def run(home: Home, /, prompt: str, wait: bool, as_json: bool, **options: Any) -> None:
     """Start a task. With - the prompt comes from stdin."""
     client = CommandClient(home)
     arguments = {name: value for name, value in options.items() if value not in (None, ())}
-    workspace, after = arguments.get("workspace"), arguments.get("afterTaskId")
+    workspace = arguments.get("workspace")
+    after = arguments.get("afterTaskId") or arguments.get("fromTaskId")
     if not _runs_elsewhere(home, arguments.get("worker"), after, client) and (
         workspace or not after
     ):
@@ -57,7 +60,8 @@ def run(home: Home, /, prompt: str, wait: bool, as_json: bool, **options: Any) -
         elif card["resultDocumentId"]:
             click.echo()
             print_text(client.stream(card["taskId"], card["resultDocumentId"]))
-    if wait and card["status"] != "completed":
+    has_passed = "check" not in card or card["check"]["state"] == "passed"
+    if wait and not (card["status"] == "completed" and has_passed):
         sys.exit(1)
     if wait and not card["resultDocumentId"] and not card["capture"]["complete"]:
         raise click.ClickException(incomplete_capture(card))

@@ -15,14 +15,16 @@ def about(
     metavar: str | None = None,
     option_help: str | None = None,
     schema: Json | bool = True,
+    is_obvious: bool = False,
 ) -> Meta:
     """Annotate a request's field. A model and the reference get the `description`.
 
     `option` is its name on the command line, if that is not the field's; False leaves it out.
     `schema` overrides parts of its schema in a tool; False hides it from the persona.
+    `is_obvious`: its name and the tool's description tell a model enough.
     """
     extra = {"option": option, "metavar": metavar, "help": option_help, "schema": schema}
-    return Meta(description=description, extra=extra)
+    return Meta(description=description, extra=extra | {"is_obvious": is_obvious})
 
 
 @dataclass(frozen=True)

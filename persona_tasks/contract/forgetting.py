@@ -45,7 +45,7 @@ class Targets(Request, frozen=True):
 
 
 class OneTarget(Request, frozen=True):
-    task_id: Annotated[HostId | None, about("A task.")] = None
+    task_id: Annotated[HostId | None, about("A task.", is_obvious=True)] = None
     record_id: Annotated[
         HostId | None, about("A retained excerpt. Its whole task goes with it.")
     ] = None
@@ -55,7 +55,7 @@ class OneTarget(Request, frozen=True):
     source_event_id: Annotated[
         HostId | None, about("One message of that conversation, or a task-material: source.")
     ] = None
-    whole_conversation: Annotated[bool, about("All of that conversation.")] = False
+    whole_conversation: Annotated[bool, about("All of that conversation.", is_obvious=True)] = False
 
 
 class FeedPage(Request, frozen=True):

@@ -38,10 +38,19 @@ class Receipt(Shape, frozen=True, kw_only=True, omit_defaults=True):
     recall_failed: bool = False
     queue: str | None = None  # Temporal's, if it runs on another machine
     run_id: str | None = None  # the run of a trial that it is part of
-    is_check: bool = False  # its prompt is the owner's shell command
-    checked_worker: str | None = None  # for a check, the worker whose sandbox it gets
+    isolate: bool | None = None  # None: it is not, unless its worker's machine has that default
+    from_task_id: str | None = None  # the task whose patch its copy starts with
+    check: str | None = None
+    repairs: int = 0
+    check_timeout_seconds: float | None = None  # in place of its worker's
+    hidden: tuple[str, ...] = ()  # from its worker, beside what that one's settings hide
     read_only: tuple[str, ...] = ()  # paths in the workspace
     redactions: int = 0  # in the request
+
+    @property
+    def earlier_task_id(self) -> str | None:
+        """The task whose work it goes on from."""
+        return self.parent_task_id or self.from_task_id
 
 
 class Reach(Shape, frozen=True, omit_defaults=True):

@@ -9,7 +9,16 @@ from persona_tasks.contract.caller import SourceRef
 from persona_tasks.contract.errors import Code
 from persona_tasks.contract.limits import Limits
 from persona_tasks.contract.records import Fingerprint, Reach, TokenUsage
-from persona_tasks.contract.terms import Channel, Kind, Origin, Provenance, Status, StopReason
+from persona_tasks.contract.terms import (
+    Channel,
+    CheckState,
+    Kind,
+    Origin,
+    PatchState,
+    Provenance,
+    Status,
+    StopReason,
+)
 from persona_tasks.contract.wire import Shape
 
 S = TypeVar("S", bound=Shape)
@@ -31,6 +40,22 @@ class Summary(Shape, frozen=True):
     text: str
     truncated: bool
     document_id: str
+
+
+class PatchFacts(Shape, frozen=True):
+    document_id: str
+    files: int
+    added: int  # lines
+    removed: int
+    state: PatchState
+
+
+class CheckFacts(Shape, frozen=True):
+    state: CheckState
+    exit_code: int | None
+    document_id: str | None  # the latest output
+    attempts: int
+    problem: str | UnsetType = UNSET  # why it is broken
 
 
 class Whereabouts(Shape, frozen=True):
@@ -73,8 +98,16 @@ class Card(Shape, frozen=True, kw_only=True):
     redactions: int = 0  # secrets taken out of its request, its files and, at its end, its events
     # hooks and agent settings that the worker made; each now has `.moved-aside` after its name
     moved_aside: tuple[str, ...] | UnsetType = UNSET
+    isolated: bool | UnsetType = UNSET  # present if it works in a copy
+    # once an isolated task has ended: its changes, as `documentId`, `files`, lines `added` and
+    # `removed`, and a `state` of `pending`, `applied`, `discarded` or `empty`
+    patch: PatchFacts | UnsetType = UNSET
+    # its `state` (`running`, `passed`, `failed`, or `broken` with a `problem`), `exitCode`, the
+    # output's `documentId`, and `attempts`; absent if the task ended before any
+    check: CheckFacts | UnsetType = UNSET
     attention: Attention | UnsetType = UNSET  # present while it waits for the owner's approval
     after_task_id: str | UnsetType = UNSET  # the task that it follows up
+    from_task_id: str | UnsetType = UNSET  # the task whose patch it started with
     # present if a forgotten message or record was still in the caller's context
     forgotten_source_in_context: bool | UnsetType = UNSET
     # on another machine: its `queue`, its `machine`, and any `problem` that it waits on
@@ -131,6 +164,10 @@ class Inspection(Shape, frozen=True):
 
 
 class Created(Card, frozen=True, kw_only=True):
+    duplicate: bool
+
+
+class Decided(Card, frozen=True, kw_only=True):
     duplicate: bool
 
 
@@ -220,6 +257,7 @@ class TaskDetail(OwnerCard, frozen=True, kw_only=True):
     workspace: str
     reach: Reach | None
     read_only: tuple[str, ...]
+    check_command: str | None
     source_refs: tuple[SourceRef, ...]
     source_record_ids: tuple[str, ...]
 

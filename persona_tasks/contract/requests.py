@@ -21,9 +21,11 @@ from persona_tasks.contract.wire import (
 WaitSeconds = Annotated[
     float,
     Meta(ge=0, le=50),
-    about("Wait this long for an ending. Default: 30 for wait, else 0.", option=False),
+    about("For an ending. Default: 30 for wait, else 0.", option=False),
 ]
-Title = Annotated[str, Meta(max_length=128), about("A short name for the owner's list.")]
+Title = Annotated[
+    str, Meta(max_length=128), about("A short name for the owner's list.", is_obvious=True)
+]
 Cursor = Annotated[str, Meta(max_length=256)]
 WorkerName = Annotated[str, Meta(max_length=64)]
 
@@ -33,7 +35,7 @@ class Nothing(Request, frozen=True):
 
 
 class OneTask(Request, frozen=True):
-    task_id: Annotated[TaskId, about("From a card.")]
+    task_id: Annotated[TaskId, about("From a card.", is_obvious=True)]
 
 
 class NewTask(Request, frozen=True):
@@ -42,13 +44,13 @@ class NewTask(Request, frozen=True):
     prompt: Annotated[
         str,
         Meta(min_length=1, max_length=16_000),
-        about("The whole task, with all that the worker must know.", option=False),
+        about("The whole task, with all that the worker must know.", option=False, is_obvious=True),
     ]
     title: Title | None = None
     workspace: Annotated[
         PathText | None,
         about(
-            "The folder to work in. Default: your own.",
+            "A folder. Default: your own.",
             metavar="DIR",
             option_help="Default: this folder; for a remote worker, none.",
         ),
@@ -56,20 +58,25 @@ class NewTask(Request, frozen=True):
     worker: Annotated[
         WorkerName | None,
         about(
-            "A name from inspect. Default: the owner's choice.",
+            "A name from inspect.",
             metavar="NAME",
             option_help="Default: default_worker.",
         ),
     ] = None
     timeout_seconds: Annotated[
         Seconds | None,
-        about("Stop the worker after this long.", option="--timeout", metavar="SECONDS"),
+        about(
+            "Stop the worker after this long.",
+            option="--timeout",
+            metavar="SECONDS",
+            is_obvious=True,
+        ),
     ] = None
     wait_seconds: WaitSeconds = 0
     after_task_id: Annotated[
         TaskId | None,
         about(
-            "Continue this ended task's conversation, if its worker can.",
+            "Continue this task's conversation.",
             option="--after",
             metavar="TASK",
         ),
@@ -79,12 +86,26 @@ class NewTask(Request, frozen=True):
         Annotated[tuple[PathText, ...], Meta(max_length=64)] | None,
         about('Workspace paths that it cannot change; "." for all.', metavar="PATH"),
     ] = None
+    isolate: Annotated[bool | None, about("Work in a copy, and end with a patch.")] = None
+    from_task_id: Annotated[
+        TaskId | None,
+        about("Start afresh with this task's patch.", option="--from", metavar="TASK"),
+    ] = None
+    check: Annotated[
+        Annotated[str, Meta(min_length=1, max_length=4000)] | None,
+        about("A shell command that judges the result.", metavar="COMMAND"),
+    ] = None
+    repairs: Annotated[
+        int, Meta(ge=0, le=3), about("Turns to mend a failed check.", metavar="N")
+    ] = 0
 
 
 class ListPage(Request, frozen=True):
-    limit: Annotated[int, Meta(ge=1, le=20), about("Cards or hits. Default: 5.")] = 5
-    page_cursor: Annotated[Cursor | None, about("From the previous page.")] = None
-    status: Annotated[Status | None, about("List only these.")] = None
+    limit: Annotated[
+        int, Meta(ge=1, le=20), about("Cards or hits. Default: 5.", is_obvious=True)
+    ] = 5
+    page_cursor: Annotated[Cursor | None, about("From the previous page.", is_obvious=True)] = None
+    status: Annotated[Status | None, about("List only these.", is_obvious=True)] = None
 
 
 class OwnerListPage(Request, frozen=True):
@@ -104,10 +125,14 @@ class GetFiles(OneTask, frozen=True):
 
 
 class GetStatus(OneTask, frozen=True):
-    refresh: Annotated[bool, about("Check the worker first. Default: true.")] = True
+    refresh: Annotated[bool, about("Check the worker first. Default: true.", is_obvious=True)] = (
+        True
+    )
     wait_seconds: WaitSeconds = 0
-    document_offset: Annotated[Count | None, about("Documents to skip.")] = None
-    document_limit: Annotated[int, Meta(ge=1, le=20), about("Documents per page.")] | None = None
+    document_offset: Annotated[Count | None, about("Documents to skip.", is_obvious=True)] = None
+    document_limit: (
+        Annotated[int, Meta(ge=1, le=20), about("Documents per page.", is_obvious=True)] | None
+    ) = None
 
 
 class GetTask(OneTask, frozen=True):
@@ -121,11 +146,11 @@ class GetEvents(OneTask, frozen=True):
 
 
 class Read(OneTask, frozen=True):
-    document_id: Annotated[DocumentId, about("From a card or a list.")]
-    offset: Annotated[Count, about("Characters to skip. Default: 0.")] = 0
+    document_id: Annotated[DocumentId, about("From a card or a list.", is_obvious=True)]
+    offset: Annotated[Count, about("Characters to skip. Default: 0.", is_obvious=True)] = 0
     max_chars: Annotated[int, Meta(ge=1, le=8000), about("Default: 4000.")] = 4000
     expected_sha256: Annotated[
-        Sha256 | None, about("Fail unless the document has this sha256.")
+        Sha256 | None, about("Fail unless the document has this sha256.", is_obvious=True)
     ] = None
 
 
@@ -137,11 +162,13 @@ class ReadChunk(OneTask, frozen=True):
 
 
 class ArchiveFile(OneTask, frozen=True):
-    path: Annotated[PathText, about("A file inside the task's workspace.")]
+    path: Annotated[PathText, about("A file inside the task's workspace.", is_obvious=True)]
 
 
 class Wait(Request, frozen=True):
-    task_ids: Annotated[list[TaskId], Meta(min_length=1, max_length=32), about("From cards.")]
+    task_ids: Annotated[
+        list[TaskId], Meta(min_length=1, max_length=32), about("From cards.", is_obvious=True)
+    ]
     wait_seconds: WaitSeconds = 30
 
 

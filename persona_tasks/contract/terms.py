@@ -42,6 +42,24 @@ class Kind(StrEnum):
     REPORT = "final_report"
     TRANSCRIPT = "transcript"
     SNAPSHOT = "artifact_snapshot"
+    EARLIER_REPORT = "earlier_report"  # one after which the check failed, and a repair followed
+    CHECK = "check_output"
+    PATCH = "patch"
+    PATCH_BASES = "patch_bases"
+
+
+class PatchState(StrEnum):
+    PENDING = "pending"
+    APPLIED = "applied"
+    DISCARDED = "discarded"
+    EMPTY = "empty"
+
+
+class CheckState(StrEnum):
+    RUNNING = "running"  # its verdict is still to come
+    PASSED = "passed"
+    FAILED = "failed"
+    BROKEN = "broken"  # it gave no verdict
 
 
 class Channel(StrEnum):

@@ -26,6 +26,7 @@ from persona_tasks.tasks.actions import (
     documents,
     event_bytes,
     excerpts,
+    patches,
     timeline,
     work,
 )
@@ -41,6 +42,7 @@ _CORE_ACTIONS = (
     event_bytes,
     timeline,
     excerpts,
+    patches,
     approvals,
     budgets,
     forget_actions,

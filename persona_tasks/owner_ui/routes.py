@@ -28,6 +28,8 @@ _OWNER_PAGES: list[PageRoute] = [
     ("POST", f"{_TASK}/cancel", tasks.cancel),
     ("POST", f"{_TASK}/answer", tasks.answer),
     ("POST", f"{_TASK}/collect", tasks.collect),
+    ("POST", f"{_TASK}/apply", tasks.apply),
+    ("POST", f"{_TASK}/discard", tasks.discard),
     ("POST", f"{_TASK}/snapshot", tasks.snapshot),
     ("GET", f"{_TASK}/events", documents.event_list),
     ("GET", f"{_TASK}/events/{{seq}}", documents.event_page),

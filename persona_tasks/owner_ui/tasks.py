@@ -7,6 +7,7 @@ from starlette.responses import Response
 from persona_tasks.access.routing import status_of
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.terms import Kind
+from persona_tasks.owner_ui import results
 from persona_tasks.owner_ui.paging import read_page
 from persona_tasks.owner_ui.request import PageRequest, see, unless_damaged
 from persona_tasks.system.processes import own_command
@@ -28,15 +29,24 @@ async def task_list(request: PageRequest) -> Response:
 
 
 async def task_page(
-    request: PageRequest, error: TaskError | None = None, path: str = ""
+    request: PageRequest,
+    error: TaskError | None = None,
+    path: str = "",
+    refusal: TaskError | None = None,
 ) -> Response:
+    """`error` is that of a snapshot of `path`, and `refusal` that of `apply` or `discard`."""
     task = await request.task_call("tasks.get", documentLimit=1)
     events, is_live = task.capture.after_seq, not (task.ended_at or task.capture.complete)
     latest = max(1, events - _FIRST_EVENTS + 1)
     first = min(max(1, request.number("from", latest if is_live else 1)), max(1, events))
-    report = timeline = None
+    report = timeline = changed = check_output = None
     if task.result_document_id and "reported" not in request.query:  # an open page has it already
         report = await unless_damaged(read_page(request, task.result_document_id))
+    if task.patch and "patched" not in request.query:
+        changed = await unless_damaged(results.changed_files(request, task.patch.document_id))
+    if task.check and task.check.document_id:
+        check_output = await unless_damaged(results.end_of_output(request, task.check.document_id))
+    failure = error or refusal
     if "x-live" not in request.http.headers:  # an open page fetches its timeline by itself
         reading = request.task_call("tasks.timeline", afterSeq=first - 1, limit=_FIRST_EVENTS)
         timeline = await unless_damaged(reading)
@@ -44,7 +54,7 @@ async def task_page(
     asked = await request.call("approvals.list")
     return await request.render(
         "task.html",
-        status_of(error) if error else 200,
+        status_of(failure) if failure else 200,
         here=f"/tasks/{request.task_id}",
         task=task,
         approvals=[each for each in asked.items if each.task_id == request.task_id],
@@ -55,6 +65,9 @@ async def task_page(
         timeline=timeline,
         first=first,
         latest=latest,
+        changed=changed,
+        check_output=check_output,
+        refusal=refusal,
         error=error,
         path=path,
     )
@@ -85,6 +98,22 @@ async def answer(request: PageRequest) -> Response:
 
 async def collect(request: PageRequest) -> Response:
     await request.task_call("tasks.collect")
+    return see(f"/tasks/{request.task_id}")
+
+
+async def apply(request: PageRequest) -> Response:
+    return await _decide(request, "tasks.apply")
+
+
+async def discard(request: PageRequest) -> Response:
+    return await _decide(request, "tasks.discard")
+
+
+async def _decide(request: PageRequest, action: str) -> Response:
+    try:
+        await request.task_call(action)
+    except TaskError as error:
+        return await task_page(request, refusal=error)
     return see(f"/tasks/{request.task_id}")
 
 

@@ -1,16 +1,11 @@
-"""Starts runners on this machine, and reads their folders. Methods that are not async may block."""
+"""Reads, stops and clears away the runs on this machine. Methods that are not async may block."""
 
 import contextlib
 import fcntl
-import json
 import math
 import os
-import subprocess
-import sys
-import threading
 import time
 from pathlib import Path
-from typing import NamedTuple
 
 import aiofiles
 import anyio
@@ -23,17 +18,14 @@ from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import MIB
 from persona_tasks.contract.records import Ending, Event, Receipt
 from persona_tasks.home import Home
-from persona_tasks.runner import approvals, scratch, sessions, spool, temp_link
-from persona_tasks.runner.folder import RunFolder, Spec, content
-from persona_tasks.runner.identity import RUNNER_MODULE, is_runner
-from persona_tasks.runner.private_home import PrivateHome
-from persona_tasks.runner.sandbox import guarded, planning
+from persona_tasks.runner import approvals, sessions, spool, temp_link
+from persona_tasks.runner.folder import RunFolder, content
+from persona_tasks.runner.identity import is_runner
+from persona_tasks.runner.sandbox import guarded
 from persona_tasks.runner.scrubbing import scrub
-from persona_tasks.runner.user_tools import places
-from persona_tasks.runner.worker import ProgramWorker, Worker
-from persona_tasks.system import disk, variables
+from persona_tasks.system import disk
 from persona_tasks.system.processes import end_all
-from persona_tasks.system.redaction import Redactor, Secrets, secrets_in
+from persona_tasks.system.redaction import Redactor, Secrets
 
 _PAGE_BYTES = MIB
 _PAGE_EVENTS = 1024  # sealing copies a commit of up to this many without compressing it again
@@ -53,88 +45,21 @@ class RunState(Struct, frozen=True):
     moved_aside: tuple[str, ...] = ()  # after a runner that left no ending
 
 
-class Prepared(NamedTuple):
-    receipt: Receipt
-    worker: Worker
-    private: PrivateHome
-    session_id: str | None  # the one that a follow-up continues
-
-
 class Runners:
-    def __init__(self, home: Home, *, settings_home: Home | None = None) -> None:
-        """`settings_home` has `config.toml` and `keys.env`, if `home` holds only runs."""
+    def __init__(self, home: Home) -> None:
         self._home = home
-        self._settings_home = settings_home or home
+
+    def folder(self, task_id: str) -> RunFolder:
+        return RunFolder(self._home.runs / task_id)
 
     def workspace(self, receipt: Receipt) -> Path:
         return Path(receipt.workspace or self._home.scratch / receipt.task_id)
 
     def check_session(self, task_id: str) -> None:
-        sessions.resumable_session(self._folder(task_id))
-
-    def prepare(self, receipt: Receipt, worker: Worker) -> Prepared:
-        """Make the run's folders, for a resolved worker."""
-        folder = self._folder(receipt.task_id)
-        own = (folder.worker, folder.home, folder.temp, folder.cache)
-        for path in (self._home.runs, folder.path, *own):
-            path.mkdir(mode=0o700, exist_ok=True)
-        for path in (folder.lock, folder.log):
-            path.touch(0o600)
-        disk.sync_folder(folder.path)
-        disk.sync_folder(self._home.runs)
-        if receipt.workspace is None:
-            self._home.scratch.mkdir(mode=0o700, exist_ok=True)
-            self.workspace(receipt).mkdir(mode=0o700, exist_ok=True)
-        session_id = None
-        if receipt.parent_task_id:
-            session_id = sessions.copy_session(self._folder(receipt.parent_task_id), folder)
-            scratch.keep_copy(
-                self._home, receipt.task_id, self.workspace(receipt), self._is_at_work
-            )
-        private = PrivateHome(folder.home, folder.cache)
-        if isinstance(worker, ProgramWorker):
-            places.prepare_home(private)
-        worker.prepare_home(private)
-        return Prepared(receipt, worker, private, session_id)
-
-    def start(self, prepared: Prepared, prompt: str, spool_bytes: int, secrets: Secrets) -> None:
-        """Spawn the runner."""
-        receipt, worker, private, session_id = prepared
-        folder, workspace = self._folder(receipt.task_id), self.workspace(receipt)
-        limit, home, plan = worker.timeout_seconds, self._settings_home, None
-        planning.check_task(worker, workspace, receipt.read_only, home)
-        if isinstance(worker, ProgramWorker) and worker.is_confined:
-            plan = planning.plan_for(worker, workspace, receipt.read_only, home, folder, private)
-        spec = Spec(
-            worker=worker,
-            prompt=prompt,
-            workspace=str(workspace),
-            environment={"HOME": str(folder.home)} | temp_link.variables(folder) | worker.env,
-            timeout_seconds=min(receipt.timeout_seconds or limit, limit),
-            spool_bytes=spool_bytes,
-            sandbox=plan,
-            secrets=secrets | secrets_in(worker.env),
-            resumed_session_id=session_id,
-            is_replay=receipt.recording is not None,
-        )
-        message = json.dumps(msgspec.to_builtins(spec)).encode()  # a path need not be UTF-8
-        with folder.lock.open("rb") as lock, folder.log.open("ab") as log:
-            # The runner inherits this lock, so there is no instant when it lives without it.
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            runner = subprocess.Popen(
-                [sys.executable, "-P", "-m", RUNNER_MODULE, folder.path],
-                cwd=folder.path,
-                env=variables.own(variables.PYTHON),
-                stdin=subprocess.PIPE,
-                stdout=log,
-                stderr=log,
-                pass_fds=[lock.fileno()],
-                start_new_session=True,
-            )
-        threading.Thread(target=runner.communicate, args=[message], daemon=True).start()
+        sessions.resumable_session(self.folder(task_id))
 
     def probe(self, task_id: str) -> RunState:
-        folder = self._folder(task_id)
+        folder = self.folder(task_id)
         # The lock comes first: once it is free, the other files can no longer change.
         alive = _is_locked(folder.lock)
         ending = None
@@ -151,27 +76,27 @@ class Runners:
     def time_limit(self, task_id: str) -> float:
         """The seconds that the runner allows its worker; infinite if it has not said."""
         try:
-            return float(content(self._folder(task_id).claim))
+            return float(content(self.folder(task_id).claim))
         except ValueError:
             return math.inf
 
     def stop(self, task_id: str) -> None:
-        self._folder(task_id).stop.touch(0o600)
+        self.folder(task_id).stop.touch(0o600)
 
     def approvals(self, task_id: str, known: list[Approval]) -> list[Approval]:
         """The run's open requests, the most urgent first. Those `known` are not read again."""
-        folder, by_id = self._folder(task_id), {each.approval_id: each for each in known}
+        folder, by_id = self.folder(task_id), {each.approval_id: each for each in known}
         found = [
             by_id.get(key) or approvals.read(folder, key) for key in approvals.open_ids(folder)
         ]
         return sorted(filter(None, found), key=lambda each: (each.expires_at, each.approval_id))
 
     def answer(self, approval: Approval, *, allow: bool) -> bool:
-        return approvals.answer(self._folder(approval.task_id), approval.approval_id, allow=allow)
+        return approvals.answer(self.folder(approval.task_id), approval.approval_id, allow=allow)
 
     async def events(self, task_id: str, cursor: int | None) -> list[Event]:
         """The next page of spooled events, which is empty when there are none yet."""
-        path, start = self._folder(task_id).spool, cursor or len(spool.HEADER)
+        path, start = self.folder(task_id).spool, cursor or len(spool.HEADER)
         if not path.is_file() or path.stat().st_size <= start:
             return []
         async with aiofiles.open(path, "rb", buffering=0) as file:
@@ -185,15 +110,15 @@ class Runners:
         return await anyio.to_thread.run_sync(spool.decode, data, start, _PAGE_EVENTS)
 
     def has_spool(self, task_id: str) -> bool:
-        return self._folder(task_id).spool.exists()
+        return self.folder(task_id).spool.exists()
 
     def report(self, task_id: str) -> bytes | None:
-        path = self._folder(task_id).report
+        path = self.folder(task_id).report
         return path.read_bytes() if path.is_file() else None
 
     def end_runners(self, task_ids: list[str]) -> list[str]:
         """Stop these runs, by force if need be. Returns those that are still alive."""
-        started = [each for each in task_ids if self._folder(each).path.exists()]
+        started = [each for each in task_ids if self.folder(each).path.exists()]
         for task_id in started:
             with contextlib.suppress(OSError):
                 self.stop(task_id)
@@ -207,12 +132,14 @@ class Runners:
 
     def kill_leftovers(self, task_id: str, secrets: Secrets) -> None:
         """End what a dead runner left behind, or a stuck one, and tidy up in its place."""
-        folder = self._folder(task_id)
+        folder = self.folder(task_id)
         try:
             pids = msgspec.json.decode(content(folder.pids), type=list[tuple[int, float]])
         except msgspec.DecodeError:
             pids = []
         own_temp_name = temp_link.name(folder) if folder.path.exists() else None
+
+        homes = (str(folder.home), str(folder.check.home))
 
         def belongs(process: psutil.Process) -> bool:
             if (process.pid, process.create_time()) in pids:
@@ -222,7 +149,7 @@ class Runners:
             # Its private folders mark one that began after the last record.
             found = process.environ()
             temp_name = os.path.basename(found.get("TMPDIR", ""))
-            return found.get("HOME") == str(folder.home) or temp_name == own_temp_name
+            return found.get("HOME") in homes or temp_name == own_temp_name
 
         def find() -> list[psutil.Process]:
             found = []
@@ -237,32 +164,32 @@ class Runners:
         scrub(folder, secrets)
 
     def release(self, task_id: str) -> None:
-        """Remove all of a sealed task's run but the worker's own session, if it has one."""
-        folder = self._folder(task_id)
-        if not folder.session.exists():
+        """Remove all of a sealed task's run but the worker's own session and its copy."""
+        folder = self.folder(task_id)
+        if not (folder.session.exists() or folder.copy.is_whole):
             self.discard(task_id)
             return
         temp_link.remove(folder)
+        temp_link.remove(folder.check)
         for path in folder.not_for_follow_ups:
             disk.remove_tree(path)
         disk.sync_folder(folder.path)
 
     def discard(self, task_id: str) -> None:
-        folder = self._folder(task_id)
+        folder = self.folder(task_id)
         temp_link.remove(folder)
+        temp_link.remove(folder.check)
+        folder.copy.move_back()
         disk.remove_tree(folder.path)
         disk.sync_folder(self._home.runs)
 
     def stored_bytes(self, task_id: str) -> int:
-        return disk.tree_bytes(self._folder(task_id).path)
+        return disk.tree_bytes(self.folder(task_id).path)
 
-    def _is_at_work(self, task_id: str) -> bool:
+    def is_at_work(self, task_id: str) -> bool:
         """Whether its runner lives, or is about to start."""
         found = self.probe(task_id)
         return found.alive or (found.is_intact and not found.claimed)
-
-    def _folder(self, task_id: str) -> RunFolder:
-        return RunFolder(self._home.runs / task_id)
 
 
 def has_live_runner(home: Home) -> bool:

@@ -7,17 +7,25 @@ from pathlib import Path
 
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.home import Home
-from persona_tasks.runner.sandbox.planning import hides
+from persona_tasks.runner.copies.folder import CopyFolder
+from persona_tasks.runner.sandbox.bounds import hides
 from persona_tasks.runner.worker import Worker
 
 _FLAGS = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
 
 
 def open_for_snapshot(
-    workspace: Path, path: str, home: Home, worker: Worker | None
+    workspace: Path, path: str, home: Home, worker: Worker | None, copy: CopyFolder | None = None
 ) -> tuple[int, str]:
-    """As `open_in_workspace`, but nothing that is hidden from the task's worker."""
-    fd, relative = open_in_workspace(workspace, path, home)
+    """As `open_in_workspace`, but from the task's copy, and nothing hidden from its worker."""
+    folder = workspace
+    if copy:
+        if not copy.is_whole:
+            raise TaskError(Code.ARTIFACT_PATH, "That task's copy is not kept. Read its patch.")
+        manifest = copy.manifest()
+        folder = copy.files / manifest.prefix
+        path = path.removeprefix(f"{manifest.workspace}/").removeprefix(f"{workspace}/")
+    fd, relative = open_in_workspace(folder, path, home)
     if worker and worker.reach and hides(worker.reach, workspace / relative, within=workspace):
         os.close(fd)
         raise _refusal("is hidden from the task's worker")
@@ -29,7 +37,7 @@ def open_in_workspace(workspace: Path, path: str, home: Home) -> tuple[int, str]
     target = Path(os.path.realpath(workspace / path))
     if not target.is_relative_to(workspace):
         raise _refusal("leads out of the task's workspace")
-    if target.is_relative_to(home.path) and not workspace.is_relative_to(home.scratch):
+    if target.is_relative_to(home.path) and not workspace.is_relative_to(home.path):
         raise _refusal("is one of the archive's own files")
     relative = target.relative_to(workspace)
     try:

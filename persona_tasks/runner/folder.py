@@ -5,14 +5,28 @@ from typing import Generic, TypeVar
 
 from msgspec import Struct
 
+from persona_tasks.runner.copies.folder import CopyFolder, Source
 from persona_tasks.runner.sandbox.plan import Plan
 from persona_tasks.runner.worker import Worker
 from persona_tasks.system.redaction import Secrets
 
-SPEC_VERSION = 2
+SPEC_VERSION = 3
 
 
 W = TypeVar("W", bound=Worker, covariant=True)
+
+
+class CheckSpec(Struct, frozen=True, kw_only=True):
+    command: str
+    repairs: int
+    timeout_seconds: float  # for each attempt
+    needs_approval: bool
+    source: Source
+    read_only: tuple[str, ...]
+    home: str  # the daemon's
+    environment: dict[str, str]
+    caches: list[str]  # the names of the package caches, which it gets as the worker left them
+    sandbox: Plan | None  # all but the workspace; None: unconfined
 
 
 class Spec(Struct, Generic[W], frozen=True, kw_only=True):
@@ -26,9 +40,16 @@ class Spec(Struct, Generic[W], frozen=True, kw_only=True):
     timeout_seconds: float
     spool_bytes: int
     sandbox: Plan | None = None  # None: unconfined
+    check: CheckSpec | None = None
     secrets: Secrets = {}
     resumed_session_id: str | None = None
     is_replay: bool = False  # its ending and times are those of the recorded session
+
+    @property
+    def most_seconds(self) -> float:
+        """Its checks spend none of the worker's own time."""
+        checking = (self.check.repairs + 1) * self.check.timeout_seconds if self.check else 0
+        return self.timeout_seconds + checking
 
 
 class Session(Struct, frozen=True):
@@ -54,6 +75,10 @@ class RunFolder:
         self.layers = path / "layers"  # what the worker added to the package caches
         self.accounts = path / "accounts"  # its /etc/passwd
         self.profile = path / "profile"  # its sandbox on macOS
+        self.copy = CopyFolder(path / "copy")  # of the project, for an isolated task
+        self.patch = path / "patch"
+        self.bases = path / "bases"  # what a merge of the patch needs
+        self.checks = path / "checks"  # the log of its check's attempts
         # One level down, so that a worker's careless `rm -r $TMPDIR/../*` spares the files above.
         self.worker = path / "worker"
         self.home = self.worker / "home"
@@ -61,9 +86,15 @@ class RunFolder:
         self.cache = self.worker / "cache"
 
     @property
+    def check(self) -> "RunFolder":
+        """A check has a home, a copy and a sandbox of its own."""
+        return RunFolder(self.path / "check")
+
+    @property
     def not_for_follow_ups(self) -> tuple[Path, ...]:
+        archived = (self.spool, self.report, self.patch, self.bases, self.checks)
         of_sandbox = (self.layers, self.accounts, self.profile)
-        return (self.spool, self.report, self.cache, self.temp, self.approvals, *of_sandbox)
+        return (*archived, self.cache, self.temp, self.approvals, self.check.path, *of_sandbox)
 
 
 def content(path: Path) -> bytes:

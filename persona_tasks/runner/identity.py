@@ -8,8 +8,9 @@ import psutil
 from persona_tasks.contract.errors import Code, TaskError
 
 RUNNER_MODULE = "persona_tasks.runner.main"
+CHECK_MODULE = "persona_tasks.runner.checks.main"
 # A runner outlives an upgrade, under the name that its release gave it.
-_RUNNER_MODULES = frozenset({RUNNER_MODULE, "persona_tasks.hosts.runner"})
+_RUNNER_MODULES = frozenset({RUNNER_MODULE, CHECK_MODULE, "persona_tasks.hosts.runner"})
 # In a sandbox the runner is out of sight. The first is for Linux, and the second for macOS.
 SANDBOX_MARK, SANDBOX_VARIABLE = "/run/persona-tasks-worker", "PERSONA_TASKS_WORKER"
 

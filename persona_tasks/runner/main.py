@@ -9,6 +9,7 @@ import logging
 import os
 import signal
 import sys
+from collections.abc import AsyncIterator
 from pathlib import Path
 
 import anyio
@@ -17,26 +18,26 @@ import psutil
 
 from persona_tasks.contract.errors import Code
 from persona_tasks.contract.records import Ending
-from persona_tasks.contract.terms import Status, StopReason
-from persona_tasks.runner import approvals, temp_link
+from persona_tasks.contract.terms import Status
+from persona_tasks.runner import temp_link
+from persona_tasks.runner.checks.attempts import Checks
 from persona_tasks.runner.drivers import AnyWorker
 from persona_tasks.runner.folder import SPEC_VERSION, RunFolder, Spec
-from persona_tasks.runner.process import descendants
-from persona_tasks.runner.run import CANCELLED, Driver, Run, failed
+from persona_tasks.runner.run import CANCELLED, Run, failed
 from persona_tasks.runner.sandbox import guarded
 from persona_tasks.runner.scrubbing import scrub
 from persona_tasks.runner.spool import SpoolWriter
+from persona_tasks.runner.turns import INTERRUPT_SECONDS, take_turns
 from persona_tasks.runner.worker import Worker
 from persona_tasks.system import disk
 from persona_tasks.system.logs import log_to
-from persona_tasks.system.processes import end_all
+from persona_tasks.system.processes import descendants, end_all
 from persona_tasks.system.redaction import Redactor
 
 log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.2
 _PID_SCAN_SECONDS = 3
-_INTERRUPT_SECONDS = 2
 _CLOSE_SECONDS = 5
 _END_BYTES = 8192
 _NO_SANDBOX = failed(
@@ -63,7 +64,7 @@ def main() -> None:
         disk.write_at(end_fd, b" " * _END_BYTES, 0)
         redactor = Redactor(spec.secrets)
         spool = SpoolWriter(folder.spool, spec.spool_bytes, redactor)
-        _claim(folder, spec.timeout_seconds)
+        _claim(folder, spec.most_seconds)
         try:
             ending = anyio.run(_run, spec, folder, spool)
         finally:
@@ -104,52 +105,30 @@ async def _run(spec: Spec[Worker], folder: RunFolder, spool: SpoolWriter) -> End
                 "Check its command and the workspace.",
                 code=Code.HOST_UNAVAILABLE,
             )
-        stopped = await _work_until_stopped(run, driver)
-        with anyio.move_on_after(_INTERRUPT_SECONDS if stopped else _CLOSE_SECONDS):
+        checks = Checks(run, spec.check) if spec.check else None
+        async with _chores(run):
+            stopped = await take_turns(run, driver, checks)
+        with anyio.move_on_after(INTERRUPT_SECONDS if stopped else _CLOSE_SECONDS):
             await driver.close()
         await anyio.to_thread.run_sync(end_all, descendants)
     ending = driver.ending()
     if run.start_failed.is_set():
         ending = _NO_SANDBOX
-    return _finish(run, stopped or ending)
+    ending = stopped or ending
+    if checks and checks.is_due and ending.status is Status.COMPLETED:
+        async with _chores(run):
+            await checks.attempt(may_repair=False)
+    return _finish(run, ending)
 
 
-async def _work_until_stopped(run: Run, driver: Driver) -> Ending | None:
-    """Let the driver work. If it had to be stopped, return why.
-
-    Whichever comes first decides: what a worker says once it has been told to stop is no report.
-    """
-    stopped: Ending | None = None
-
-    async def watch() -> None:
-        nonlocal stopped
-        stopped = await _cancel_or_deadline(run)
-        tasks.cancel_scope.deadline = anyio.current_time() + _INTERRUPT_SECONDS
-        await driver.interrupt()
-
+@contextlib.asynccontextmanager
+async def _chores(run: Run) -> AsyncIterator[None]:
     async with anyio.create_task_group() as tasks:
-        tasks.start_soon(watch)
         tasks.start_soon(_record_pids, run.folder)
         tasks.start_soon(temp_link.keep, run.folder)
         tasks.start_soon(_keep_flushing, run.spool)
-        await driver.work()
+        yield
         tasks.cancel_scope.cancel()
-    return stopped
-
-
-async def _cancel_or_deadline(run: Run) -> Ending:
-    seconds_left = run.spec.timeout_seconds
-    while seconds_left > 0:
-        if run.folder.stop.exists():
-            return CANCELLED
-        since = anyio.current_time()
-        await anyio.sleep(min(_POLL_SECONDS, seconds_left))
-        if not approvals.is_waiting(run.folder):
-            seconds_left -= anyio.current_time() - since
-    return failed(
-        f"The worker was stopped at its deadline of {run.spec.timeout_seconds:g} s.",
-        StopReason.TIMEOUT,
-    )
 
 
 async def _keep_flushing(spool: SpoolWriter) -> None:

@@ -23,10 +23,6 @@ _DRAIN_SECONDS = 5
 _SIGNALLED = 128  # bubblewrap exits with this plus the signal that killed the worker
 
 
-def descendants() -> list[psutil.Process]:
-    return psutil.Process().children(recursive=True)
-
-
 class WorkerProcess:
     """`on_line` gets each stdout line with its seq; `on_data` the raw stream, then no bytes."""
 
@@ -115,7 +111,7 @@ class WorkerProcess:
             self.exited.set()
             self.close_stdin()
             # A leftover would hold the pipes open for ever.
-            await anyio.to_thread.run_sync(end_all, descendants)
+            await anyio.to_thread.run_sync(end_all, self._run.workers_processes)
             pumps.cancel_scope.deadline = anyio.current_time() + _DRAIN_SECONDS
 
     def _wait(self) -> None:

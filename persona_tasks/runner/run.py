@@ -1,8 +1,10 @@
 """What a driver is given, and what it must provide."""
 
+import contextlib
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
+import psutil
 from anyio import Event
 from anyio.abc import TaskGroup
 
@@ -13,6 +15,7 @@ from persona_tasks.contract.terms import Status, StopReason
 from persona_tasks.runner.folder import RunFolder, Spec
 from persona_tasks.runner.spool import SpoolWriter
 from persona_tasks.runner.worker import Worker
+from persona_tasks.system.processes import descendants
 
 COMPLETED = Ending(Status.COMPLETED, StopReason.END_TURN)
 CANCELLED = Ending(Status.CANCELLED, StopReason.CANCELLED)
@@ -26,6 +29,15 @@ class Run:
     tasks: TaskGroup
     account: Account = field(default_factory=Account)
     start_failed: Event = field(default_factory=Event)  # the sandbox never came to run the worker
+    spared: set[int] = field(default_factory=set)  # the process of a check that is under way
+
+    def workers_processes(self) -> list[psutil.Process]:
+        found = descendants()
+        for pid in list(self.spared):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                own = {check := psutil.Process(pid), *check.children(recursive=True)}
+                found = [each for each in found if each not in own]
+        return found
 
 
 class Driver(Protocol):
@@ -40,6 +52,17 @@ class Driver(Protocol):
 
     def ending(self) -> Ending:
         """How the run ended. Called last, when all output has been read."""
+
+
+@runtime_checkable
+class Conversation(Protocol):
+    """The driver of an agent, which can take a further turn."""
+
+    def has_completed(self) -> bool:
+        """Whether its latest turn ended normally."""
+
+    async def next_turn(self, text: str) -> None:
+        """As `Driver.work`."""
 
 
 def failed(message: str, reason: StopReason = StopReason.ERROR, code: Code | None = None) -> Ending:

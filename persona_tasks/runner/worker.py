@@ -42,6 +42,9 @@ class Worker(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag_
     approval_timeout_seconds: Seconds = 900  # then a request for permission is denied
     startup_timeout_seconds: Seconds = 30  # for an agent's handshake
     timeout_seconds: Seconds = 3600  # the deadline, which a call can only shorten
+    isolate: bool = False  # whether its tasks work in a copy, unless a call says
+    check_timeout_seconds: Seconds = 600  # for each run of a task's check
+    check_network: bool = False  # `true` gives its checks the network
 
     @property
     def shares_history(self) -> bool:
@@ -96,7 +99,17 @@ class ProgramWorker(Worker, frozen=True, kw_only=True):
         return Reach(True, self.network, self.writable, self.readable, self.hidden)
 
     def resolve(self, home: Home) -> Self:
-        return self._with_program(home)._with_sandbox(home)
+        return self._with_program(home).with_sandbox(home)
+
+    def with_sandbox(self, home: Home) -> Self:
+        if not self.is_confined:
+            if self.hidden or not self.network:
+                key = "hidden" if self.hidden else "network"
+                raise _mistake(key, "it needs the sandbox, which this worker is not in")
+            return self
+        paths = {key: _paths(key, getattr(self, key), home) for key in _PATH_SETTINGS}
+        enforcing.check(network=self.network)
+        return structs.replace(self, env=_IN_SANDBOX | self.env, **paths)
 
     def install_advice(self) -> str | None:
         """How to get the program, if it is a known one."""
@@ -117,16 +130,6 @@ class ProgramWorker(Worker, frozen=True, kw_only=True):
             f"The program {name[-100:]!r} was not found or cannot be run. "
             "Correct the worker's command in config.toml, then run `persona-tasks restart`."
         )
-
-    def _with_sandbox(self, home: Home) -> Self:
-        if not self.is_confined:
-            if self.hidden or not self.network:
-                key = "hidden" if self.hidden else "network"
-                raise _mistake(key, "it needs the sandbox, which this worker is not in")
-            return self
-        paths = {key: _paths(key, getattr(self, key), home) for key in _PATH_SETTINGS}
-        enforcing.check(network=self.network)
-        return structs.replace(self, env=_IN_SANDBOX | self.env, **paths)
 
 
 def _paths(key: str, given: tuple[str, ...], home: Home) -> tuple[str, ...]:

@@ -59,6 +59,10 @@ def _needed_variables() -> list[str]:
     return ["env", *given] if given and python_problem("import sqlite3, ssl", others) else []
 
 
+def descendants() -> list[psutil.Process]:
+    return psutil.Process().children(recursive=True)
+
+
 def is_alive(process: psutil.Process) -> bool:
     try:
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE

@@ -1,6 +1,6 @@
 """Builds a task's card from its row and its pack's notes, without reading any document."""
 
-from msgspec import UNSET
+from msgspec import UNSET, UnsetType
 
 from persona_tasks.archive.budget import used_bytes
 from persona_tasks.archive.catalogue.rows import TaskRow
@@ -8,13 +8,23 @@ from persona_tasks.archive.pack.file import damaged
 from persona_tasks.archive.pack.layout import Notes, Totals
 from persona_tasks.archive.store import Archive
 from persona_tasks.archive.task import BRIEFING_ORDINAL
+from persona_tasks.capture import results
 from persona_tasks.contract import ids
 from persona_tasks.contract.approvals import Attention
 from persona_tasks.contract.errors import Code, TaskError, storage_error
 from persona_tasks.contract.records import Reach
-from persona_tasks.contract.replies import Capture, Card, OwnerCard, Summary, extend
-from persona_tasks.contract.terms import CaptureState, Status
+from persona_tasks.contract.replies import (
+    Capture,
+    Card,
+    CheckFacts,
+    OwnerCard,
+    PatchFacts,
+    Summary,
+    extend,
+)
+from persona_tasks.contract.terms import CaptureState, CheckState, Status
 from persona_tasks.runner import upgrades
+from persona_tasks.runner.folder import RunFolder
 from persona_tasks.tasks.sites import Sites
 from persona_tasks.tasks.states import has_ended
 from persona_tasks.tasks.tracker import StatusTracker
@@ -43,9 +53,11 @@ class Cards:
 
         receipt, summary, reach = notes.receipt, None, self.reach(notes, row.status)
         is_briefed = receipt and receipt.lesson_ids
-        message = fault.message if fault else ending and ending.message
+        message = fault.message if fault else ending.message if ending else None
         if row.status is Status.QUEUED and receipt and not receipt.queue:
             message = message or upgrades.queue_problem()
+        if ending and row.capture is CaptureState.HALTED and not notes.patch:
+            message = " ".join(filter(None, [message, self._without_patch(row)])) or None
         if report:
             summary = Summary(
                 report.summary, report.truncated, ids.document_id(task_id, report.ordinal)
@@ -76,11 +88,17 @@ class Cards:
                 error_code=fault.code if fault else row.capture_error,
             ),
             summary=summary,
+            isolated=bool(notes.patch or (receipt and receipt.isolate)) or UNSET,
+            patch=_patch(notes, task_id),
+            check=_check(notes, task_id, has_ended=has_ended(row.status, row.capture)),
             attention=Attention(asked[0].approval_id, asked[0].expires_at) if asked else UNSET,
             after_task_id=(receipt and receipt.parent_task_id) or UNSET,
+            from_task_id=(receipt and receipt.from_task_id) or UNSET,
             usage=ending.usage if ending else None,
             sandboxed=bool(reach and reach.sandboxed),
-            redactions=sum(each.redactions for each in (receipt, ending) if each)
+            redactions=sum(
+                each.redactions for each in (receipt, ending, notes.patch, notes.check) if each
+            )
             + (notes.file_redactions or 0),
             moved_aside=(ending and ending.moved_aside) or UNSET,
             forgotten_source_in_context=bool(receipt and receipt.forgotten_source_in_context)
@@ -99,8 +117,18 @@ class Cards:
         """What its worker was started with, or before that what it would be."""
         receipt = notes.receipt
         if receipt and not notes.reach and status in (Status.QUEUED, Status.PREPARED):
-            return self._sites.of_task(receipt).reach(receipt.checked_worker or receipt.worker)
+            return self._sites.of_task(receipt).reach(receipt.worker)
         return notes.reach
+
+    def _without_patch(self, row: TaskRow) -> str | None:
+        folder = RunFolder(self._archive.home.runs / row.task_id)
+        if not results.has_patch(folder):
+            return None
+        kept = f"Its copy stays in {folder.copy.tree}" if folder.copy.is_whole else "It is kept"
+        return (
+            f"The patch is too large for the budget, or could not be stored ({row.capture_error}). "
+            f"{kept}. The owner can make room, then run: persona-tasks collect {row.task_id}"
+        )
 
     def owner_card(self, task_id: str) -> OwnerCard:
         row = self._archive.row(task_id)
@@ -113,6 +141,29 @@ class Cards:
             ended_at=notes.ended_at,
             capture_halted=row.capture is CaptureState.HALTED,
         )
+
+
+def _patch(notes: Notes, task_id: str) -> PatchFacts | UnsetType:
+    if (note := notes.patch) is None:
+        return UNSET
+    document_id = ids.document_id(task_id, note.ordinal)
+    return PatchFacts(document_id, note.files, note.added, note.removed, note.state)
+
+
+def _check(notes: Notes, task_id: str, *, has_ended: bool) -> CheckFacts | UnsetType:
+    """Its state is final only with the task, since a repair may follow a failure."""
+    note, ending = notes.check, notes.ending
+    if not (notes.receipt and notes.receipt.check):
+        return UNSET
+    if note is None and has_ended and not (ending and ending.status is Status.COMPLETED):
+        return UNSET
+    attempts, ordinal = (note.attempts, note.ordinal) if note else (0, None)
+    output = None if ordinal is None else ids.document_id(task_id, ordinal)
+    if not has_ended:
+        return CheckFacts(CheckState.RUNNING, None, output, attempts)
+    if note is None or note.state is CheckState.RUNNING:
+        return CheckFacts(CheckState.BROKEN, None, None, attempts, "The check left no verdict.")
+    return CheckFacts(note.state, note.exit_code, output, attempts, note.problem or UNSET)
 
 
 def _bare_card(row: TaskRow) -> Card:

@@ -9,16 +9,10 @@ from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.records import Receipt
 from persona_tasks.home import Home
 from persona_tasks.runner import toolchains
-from persona_tasks.runner.drivers.command import CommandWorker
 from persona_tasks.runner.drivers.fixture import FixtureWorker
 from persona_tasks.runner.worker import ProgramWorker, Worker
 from persona_tasks.settings import Settings
 from persona_tasks.system.paths import real
-
-# The command comes on stdin, and is read whole so that no part of it can swallow the rest.
-_CHECK = CommandWorker(
-    command=("/bin/sh", "-c", 'export CHECKS="$HOME/checks" REPORT="$HOME/report"; eval "$(cat)"')
-)
 
 
 def choose_worker(wanted: str | None, settings: Settings) -> str:
@@ -32,25 +26,17 @@ def choose_worker(wanted: str | None, settings: Settings) -> str:
 
 def worker_for(receipt: Receipt, settings: Settings, home: Home) -> Worker:
     """The task's worker, ready to run. Raises if it cannot."""
-    if receipt.is_check:
-        worker: Worker = _check_of(settings.local_workers.get(receipt.checked_worker or ""))
-    elif receipt.recording:
-        worker = FixtureWorker(path=receipt.recording)
+    if receipt.recording:
+        worker: Worker = FixtureWorker(path=receipt.recording)
     elif receipt.worker in settings.local_workers:
         worker = settings.local_workers[receipt.worker]
     else:
         raise TaskError(
             Code.HOST_UNAVAILABLE, "The task's worker is no longer in config.toml. Choose another."
         )
+    if isinstance(worker, ProgramWorker) and worker.is_confined:
+        worker = structs.replace(worker, hidden=(*worker.hidden, *receipt.hidden))
     return toolchains.give(worker.resolve(home), receipt.environment, fixed=worker.env)
-
-
-def _check_of(checked: Worker | None) -> Worker:
-    """A check runs what its worker wrote, so it gets that worker's sandbox."""
-    if not isinstance(checked, ProgramWorker):
-        return _CHECK
-    names = ("sandbox", "network", "writable", "readable", "hidden")
-    return structs.replace(_CHECK, **{name: getattr(checked, name) for name in names})
 
 
 def refuse_foreign(

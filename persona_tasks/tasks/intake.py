@@ -26,9 +26,9 @@ from persona_tasks.tasks.choice import (
     refuse_foreign,
     remote_workspace,
 )
-from persona_tasks.tasks.follow_up import inherited
+from persona_tasks.tasks.follow_up import built_on, inherited
 
-REPLAY_WORKER, CHECK_WORKER = "replay", "check"
+REPLAY_WORKER = "replay"
 _DEFAULT_TITLE_CHARS = 60
 _MAIN_ARGUMENTS = ("prompt", "title", "workspace", "worker", "timeout_seconds", "after_task_id")
 
@@ -52,7 +52,6 @@ class Order:
     origin: Origin
     recording: str | None = None
     complete: Callable[[Receipt], Draft] = Draft  # a feature's chance to add to the task
-    checked_task_id: str | None = None  # for a check, the task whose folder it runs in
     environment: dict[str, str] = field(default_factory=dict)  # a local caller's toolchains
     redactions: int = 0  # how many secrets were taken out of the request
 
@@ -92,8 +91,7 @@ class Order:
 
 def draft_receipt(order: Order, settings: Settings, archive: Archive) -> Receipt:
     request, caller = order.request, order.caller
-    if not request.prompt.strip():
-        raise TaskError(Code.INVALID, "The prompt is blank. Say what the worker should do.")
+    _refuse_senseless(request)
     if caller.source_refs:
         provenance = Provenance.MESSAGE
     else:
@@ -101,7 +99,7 @@ def draft_receipt(order: Order, settings: Settings, archive: Archive) -> Receipt
     kept_refs, kept_record_ids = unforgotten(caller, archive.tombstones)
     worker, workspace = _worker_and_workspace(order, settings, archive)
     task_id, given = ids.mint("task"), (caller.refs, caller.source_record_ids or ())
-    queue = None if order.recording or order.checked_task_id else settings.queue_of(worker)
+    queue = None if order.recording else settings.queue_of(worker)
     return Receipt(
         task_id=task_id,
         session_id=ids.mint("session"),
@@ -120,8 +118,10 @@ def draft_receipt(order: Order, settings: Settings, archive: Archive) -> Receipt
         queue=queue,
         environment={} if queue or order.recording else order.environment,
         shares_history=settings.shares_history(worker),
-        is_check=order.checked_task_id is not None,
-        checked_worker=order.checked_task_id and archive.row(order.checked_task_id).worker,
+        isolate=_isolate(request, worker, workspace, settings, archive),
+        from_task_id=request.from_task_id,
+        check=request.check,
+        repairs=request.repairs,
         read_only=_read_only(request, archive),
         redactions=order.redactions,
         parent_session_id=caller.session_id,
@@ -132,15 +132,48 @@ def draft_receipt(order: Order, settings: Settings, archive: Archive) -> Receipt
     )
 
 
+def _refuse_senseless(request: NewTask) -> None:
+    if not request.prompt.strip():
+        problem = "The prompt is blank. Say what the worker should do."
+    elif request.check is not None and not request.check.strip():
+        problem = "The check is blank. Give a shell command, or leave it out."
+    elif request.repairs and not request.check:
+        problem = "repairs needs a check. Give one, or leave repairs out."
+    elif request.after_task_id and request.from_task_id:
+        problem = "Give afterTaskId to continue a conversation, or fromTaskId, but not both."
+    else:
+        return
+    raise TaskError(Code.INVALID, problem)
+
+
+def _isolate(
+    request: NewTask, worker: str, workspace: str | None, settings: Settings, archive: Archive
+) -> bool | None:
+    if request.after_task_id or request.from_task_id:
+        earlier = archive.task(str(request.after_task_id or request.from_task_id)).pack.notes
+        is_isolated = bool(earlier.patch or (earlier.receipt and earlier.receipt.isolate))
+        if request.isolate not in (None, is_isolated):
+            where = "a copy" if is_isolated else "the live folder"
+            raise TaskError(
+                Code.INVALID, f"That task's work goes on in {where}. Leave isolate out."
+            )
+        return is_isolated
+    if workspace is None and request.isolate:
+        raise TaskError(Code.WORKSPACE, "There is no project to isolate. Name a workspace.")
+    local = settings.local_workers.get(worker)
+    if request.isolate is None and workspace and local and local.isolate:
+        return True
+    return request.isolate
+
+
 def _worker_and_workspace(
     order: Order, settings: Settings, archive: Archive
 ) -> tuple[str, str | None]:
     request, home, own = order.request, archive.home, order.caller.workspace
     is_persona = order.origin is Origin.ASSISTANT
-    if order.checked_task_id:
-        return CHECK_WORKER, str(home.scratch / order.checked_task_id)
-    if earlier_id := request.after_task_id:
-        worker, workspace = inherited(earlier_id, request, settings, archive)
+    if earlier_id := request.after_task_id or request.from_task_id:
+        go_on = inherited if request.after_task_id else built_on
+        worker, workspace = go_on(earlier_id, request, settings, archive)
         if is_persona and not settings.queue_of(worker):
             refuse_foreign(workspace, own, settings, home)
         return worker, workspace

@@ -1,24 +1,30 @@
 """Runs a task on this machine: it waits for a slot, and gets a runner."""
 
+import contextlib
 import logging
+from functools import partial
+from pathlib import Path
 
+import anyio
 from anyio.to_thread import run_sync
 from msgspec import UNSET, UnsetType
 
+from persona_tasks.archive.catalogue import rows
 from persona_tasks.archive.pack.layout import Notes
 from persona_tasks.archive.reserve import is_disk_full
 from persona_tasks.capture.snapshot import snapshot_file
 from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.records import Ending, Reach, Receipt
-from persona_tasks.contract.terms import Status
+from persona_tasks.contract.terms import PatchState, Status
 from persona_tasks.runner import upgrades
 from persona_tasks.runner.control import RunState
 from persona_tasks.runner.files import open_for_snapshot
-from persona_tasks.runner.sandbox.planning import check_task
+from persona_tasks.runner.patches.applying import Application, Applier
+from persona_tasks.runner.starting import Starter
 from persona_tasks.system.logs import cause_of
 from persona_tasks.system.redaction import Redactor, Secrets
-from persona_tasks.tasks import states
+from persona_tasks.tasks import patches, states
 from persona_tasks.tasks.choice import worker_for
 from persona_tasks.tasks.states import Move
 from persona_tasks.tasks.supervisor import Supervisor, Surroundings
@@ -26,6 +32,11 @@ from persona_tasks.tasks.supervisor import Supervisor, Surroundings
 log = logging.getLogger(__name__)
 
 _SHORTEST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.02, 0.4
+_COPIES_AT_ONCE = 4
+
+
+class _CancelledError(Exception):
+    pass
 
 
 class LocalSite:
@@ -33,6 +44,11 @@ class LocalSite:
         self._settings, self._archive = shared.settings, shared.archive
         self._runners, self._slots = shared.runners, shared.slots
         self._tracker, self._hooks = shared.tracker, shared.hooks
+        home = shared.archive.home
+        self._starter = Starter(home)
+        self._copying = anyio.CapacityLimiter(_COPIES_AT_ONCE)
+        note_applied = partial(patches.set_state, shared.archive, state=PatchState.APPLIED)
+        self.applier = Applier(home.applying, home, note_applied)
 
     def problem(self, worker: str) -> str | None:
         try:
@@ -50,8 +66,7 @@ class LocalSite:
         return found.reach if found else None
 
     def check(self, receipt: Receipt) -> None:
-        home, workspace = self._archive.home, self._runners.workspace(receipt)
-        check_task(worker_for(receipt, self._settings, home), workspace, receipt.read_only, home)
+        self._starter.refuse_unfit(receipt, worker_for(receipt, self._settings, self._archive.home))
 
     async def run(self, supervisor: Supervisor, notes: Notes, *, is_fresh: bool) -> Ending:
         ending = await self._dispatch(supervisor) if is_fresh else notes.ending
@@ -66,8 +81,19 @@ class LocalSite:
     async def snapshot(self, receipt: Receipt, path: str) -> int:
         task, workspace = self._archive.task(receipt.task_id), self._runners.workspace(receipt)
         worker = self._settings.local_workers.get(receipt.worker)
-        opened = await run_sync(open_for_snapshot, workspace, path, self._archive.home, worker)
+        copy = self._runners.folder(receipt.task_id).copy if receipt.isolate else None
+        opened = await run_sync(
+            open_for_snapshot, workspace, path, self._archive.home, worker, copy
+        )
         return await snapshot_file(task, *opened, Redactor(await run_sync(self._secrets)))
+
+    async def apply(self, application: Application) -> None:
+        await run_sync(self.applier.apply, application, Path(application.workspace))
+
+    async def remove_copy(self, task_id: str) -> None:
+        await run_sync(self._runners.folder(task_id).copy.remove)
+        size = await run_sync(self._runners.stored_bytes, task_id)
+        await run_sync(partial(self._archive.catalogue.write, rows.update, task_id, run_bytes=size))
 
     async def close(self) -> None:
         self._slots.pause()
@@ -93,10 +119,11 @@ class LocalSite:
 
     async def _dispatch(self, supervisor: Supervisor) -> Ending | None:
         """Wait for a slot and spawn the runner. Returns an ending if it never comes to that."""
-        await self._await_slot(supervisor)
-        if supervisor.cancel_requested:
-            return states.CANCELLED_IN_QUEUE
         try:
+            await self._take_copy(supervisor)
+            await self._await_slot(supervisor)
+            if supervisor.cancel_requested:
+                return states.CANCELLED_IN_QUEUE
             await self._start(supervisor.task_id)
         except TaskError as error:
             return states.not_started(error.code, error.message)
@@ -107,6 +134,25 @@ class LocalSite:
             advice = f"No worker was started ({cause_of(error)}). It is safe to delegate again."
             return states.not_started(Code.NOT_STARTED, advice)
         return None
+
+    async def _take_copy(self, supervisor: Supervisor) -> None:
+        """Before any wait in the queue, so that it shows the project as it was when asked."""
+        receipt = await run_sync(lambda: self._archive.task(supervisor.task_id).receipt)
+
+        def go_on() -> None:
+            anyio.from_thread.check_cancelled()
+            if supervisor.cancel_requested:
+                raise _CancelledError
+
+        def take() -> None:
+            worker = worker_for(receipt, self._settings, self._archive.home)
+            patch = patches.starting_patch(self._archive, receipt)
+            self._starter.take_copy(receipt, worker, patch, go_on)
+
+        if receipt.isolate and not supervisor.cancel_requested:
+            with contextlib.suppress(_CancelledError):
+                await run_sync(take, limiter=self._copying)
+        supervisor.is_copied.set()
 
     async def _await_slot(self, supervisor: Supervisor) -> None:
         slots, task_id = self._slots, supervisor.task_id
@@ -123,13 +169,13 @@ class LocalSite:
         task = self._archive.task(task_id)
         receipt, prompt = await run_sync(lambda: (task.receipt, task.prompt()))
         worker = await run_sync(worker_for, receipt, self._settings, self._archive.home)
-        prepared = await run_sync(self._runners.prepare, receipt, worker)
+        prepared = await run_sync(self._starter.prepare, receipt, worker)
         await run_sync(self._before_start, receipt)
         await self._tracker.commit(task_id, Move.PREPARE)
         await run_sync(task.note, Notes(started_at=ids.now(), reach=worker.reach))
         await self._tracker.commit(task_id, Move.START)
         spool_bytes, secrets = self._settings.spool_bytes, await run_sync(self._secrets)
-        await run_sync(self._runners.start, prepared, prompt, spool_bytes, secrets)
+        await run_sync(self._starter.start, prepared, prompt, spool_bytes, secrets)
 
     def _secrets(self) -> Secrets:
         return self._settings.secrets(self._archive.home)

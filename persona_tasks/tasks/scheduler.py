@@ -36,6 +36,7 @@ log = logging.getLogger(__name__)
 
 _REFRESH_SECONDS = 2
 _COLLECT_SECONDS = 50
+_COPY_SECONDS = 45
 _DRAIN_SECONDS = 60
 _SWEEP_SECONDS = 3600
 _DAY_MS = 86_400_000
@@ -58,7 +59,9 @@ class Scheduler:
         self._around = Surroundings(
             settings, archive, self.runners, self.slots, self.tracker, self.hooks
         )
-        self.sites = Sites(settings, LocalSite(self._around))
+        self.sites = Sites(settings, local := LocalSite(self._around))
+        self.applier = local.applier
+        self.deciding = anyio.Lock()  # held while a patch is applied or discarded
         self.expiring = Job("finding expired sessions", self._expire_sessions, _SWEEP_SECONDS)
         self._settings = settings
         self._archive = archive
@@ -78,6 +81,8 @@ class Scheduler:
         """Pick up what the last daemon left. Nothing that may have started is started again."""
         mark = partial(self._archive.catalogue.write, _mark_in_flight_unknown)
         await run_sync(lambda: self._archive.reserve.backing(mark, to_forget=True))
+        with jobs.attempt("settling a patch that was being applied"):
+            await run_sync(self.applier.settle)
         unsettled = await run_sync(self._archive.catalogue.read, rows.unsettled)
         for row in unsettled:
             await run_sync(self._remember_stored, row.task_id)
@@ -162,6 +167,14 @@ class Scheduler:
         if supervisor := self._supervisors.get(task_id):
             with anyio.move_on_after(_REFRESH_SECONDS):
                 await supervisor.refresh()
+
+    async def await_copy(self, task_id: str) -> None:
+        """So that what a caller edits after `create` has returned is not in the task's copy."""
+        receipt = await run_sync(lambda: self._archive.task(task_id).receipt)
+        is_due = receipt.isolate and not (receipt.critical or receipt.queue)
+        if is_due and (supervisor := self._supervisors.get(task_id)):
+            with anyio.move_on_after(_COPY_SECONDS):
+                await supervisor.is_copied.wait()
 
     async def collect(self, task_id: str) -> None:
         """Resume a halted capture, and wait until it has caught up or halted again."""

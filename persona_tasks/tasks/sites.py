@@ -10,6 +10,7 @@ from persona_tasks.contract.records import Ending, Reach, Receipt
 from persona_tasks.contract.replies import Whereabouts
 from persona_tasks.contract.terms import Status
 from persona_tasks.runner.control import RunState
+from persona_tasks.runner.patches.applying import Application
 from persona_tasks.settings import Settings
 
 if TYPE_CHECKING:
@@ -40,6 +41,11 @@ class Site(Protocol):
 
     async def snapshot(self, receipt: Receipt, path: str) -> int:
         """Archive a file of the task's workspace, and return its ordinal."""
+
+    async def apply(self, application: Application) -> None:
+        """Merge a patch into its workspace, and note that it is applied."""
+
+    async def remove_copy(self, task_id: str) -> None: ...
 
     async def close(self) -> None:
         """Start no more tasks."""

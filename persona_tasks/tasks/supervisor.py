@@ -9,6 +9,7 @@ import math
 import sqlite3
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, repeat
 
 import anyio
@@ -60,6 +61,7 @@ class Supervisor:
         self.is_capturing = False
         self.is_away = False
         self.done = anyio.Event()
+        self.is_copied = anyio.Event()  # or will not be
         self.scope = anyio.CancelScope()
         self._around = around
         self._sites = sites
@@ -95,6 +97,7 @@ class Supervisor:
             self._around.tracker.show_approvals(self.task_id, [])
             self.is_behind = False
             self._next_pass.set()
+            self.is_copied.set()
             self.done.set()
 
     @property
@@ -222,7 +225,9 @@ class Supervisor:
         around, task = self._around, self._task
         self.is_capturing = True
         try:
-            missing = await collect_rest(task, around.runners, ending, around.archive.home.path)
+            home = around.archive.home
+            secrets = partial(around.settings.secrets, home)
+            missing = await collect_rest(task, around.runners, ending, home.path, secrets)
         except (TaskError, OSError, sqlite3.OperationalError) as error:
             await self._stand_still_if_moved()
             log.exception("the capture of %s is halted", self.task_id)

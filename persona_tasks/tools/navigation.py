@@ -7,7 +7,7 @@ from typing import Any
 from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code
 from persona_tasks.contract.forgetting import MATERIAL
-from persona_tasks.contract.terms import Channel, Kind, Status, StopReason
+from persona_tasks.contract.terms import Channel, CheckState, Kind, PatchState, Status, StopReason
 from persona_tasks.contract.wire import Json
 from persona_tasks.tools.definitions import all_tools
 
@@ -31,7 +31,7 @@ _ID_KINDS = {kind for tool in all_tools().values() for kind in tool.id_kinds}
 
 # Values are checked as well as names, so that text cannot ride along under an allowed name.
 _VALUES: dict[str, _Check] = {
-    **_each(_is_task_id, "taskId afterTaskId pageCursor"),
+    **_each(_is_task_id, "taskId afterTaskId fromTaskId pageCursor"),
     **_each(
         _matches(ids.DOCUMENT_ID),
         "documentId promptDocumentId resultDocumentId structuredResultDocumentId "
@@ -40,7 +40,8 @@ _VALUES: dict[str, _Check] = {
     **_each(
         lambda value: type(value) is int,
         "offset nextOffset totalChars bytes seq afterSeq documentCount nextDocumentOffset total "
-        "expiresAt from to revokedTaskCount untraceableTaskCount",
+        "expiresAt from to files added removed exitCode attempts "
+        "revokedTaskCount untraceableTaskCount",
     ),
     **_each(
         lambda value: type(value) is bool,
@@ -53,6 +54,7 @@ _VALUES: dict[str, _Check] = {
     "sessionId": _matches(r"session-[0-9a-f]{32}"),
     "sha256": _matches(ids.SHA256),
     "status": _one_of(*Status, "error"),
+    "state": _one_of(*PatchState, *CheckState),
     "stopReason": _one_of(*StopReason),
     "kind": _one_of(*Kind, "approval"),
     "approvalId": _matches(r"approval-[0-9a-f]{32}"),
@@ -65,7 +67,7 @@ _VALUES: dict[str, _Check] = {
     ),
 }
 _NULL_MEANS_THE_END = ("nextOffset", "nextDocumentOffset", "pageCursor")
-_OBJECTS = ("attention", "capture", "cancellation", "document", "selected")
+_OBJECTS = ("attention", "capture", "cancellation", "document", "selected", "patch", "check")
 _LISTS = ("items", "documents", "hits", "lessons", "excerpts")
 
 

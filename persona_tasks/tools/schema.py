@@ -10,7 +10,7 @@ from persona_tasks.contract.arguments import choices_of, declared_arguments
 from persona_tasks.contract.tools import Tool
 from persona_tasks.contract.wire import Json
 
-_LARGEST_BOUND = 1_000_000  # a larger one tells a model nothing
+_LARGEST_BOUND = 1_000_000  # a larger one tells a model nothing, and neither does 0
 
 
 def definition(tool: Tool) -> Json:
@@ -41,7 +41,8 @@ def _properties_of(request: type[Struct]) -> dict[str, Json]:
         if override := argument.extra.get("schema", True):
             schema = found[argument.name] = _schema_of(argument.kind)
             if argument.description:
-                schema["description"] = argument.description
+                if not argument.extra.get("is_obvious"):
+                    schema["description"] = argument.description
                 if not argument.name.endswith(("Id", "Cursor")):  # those are only copied
                     schema |= _bounds(argument.kind)
             if override is not True:
@@ -74,8 +75,4 @@ def _bounds(kind: inspect.Type) -> Json:
             found = {"maxLength": kind.max_length}
         case inspect.CollectionType():
             found = {"minItems": kind.min_length, "maxItems": kind.max_length}
-    return {
-        name: int(bound)
-        for name, bound in found.items()
-        if bound is not None and bound <= _LARGEST_BOUND
-    }
+    return {name: int(bound) for name, bound in found.items() if bound and bound <= _LARGEST_BOUND}

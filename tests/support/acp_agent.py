@@ -110,5 +110,8 @@ if __name__ == "__main__":
                 send(id=call, result={})
             case {"method": "session/prompt", "id": prompt_id, "params": params}:
                 program, _, briefing = params["prompt"][0]["text"].partition(BRIEFING)
-                exec(program)
+                if program.startswith("The check of your work failed"):
+                    globals()["repair"](program)  # which an earlier prompt has defined
+                else:
+                    exec(program)
                 end()

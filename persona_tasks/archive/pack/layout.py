@@ -9,7 +9,7 @@ from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
 from persona_tasks.contract.records import Ending, Fingerprint, Reach, Receipt
-from persona_tasks.contract.terms import Channel, Kind
+from persona_tasks.contract.terms import Channel, CheckState, Kind, PatchState
 from persona_tasks.contract.wire import Shape
 
 VERSION = 1
@@ -65,6 +65,28 @@ class ReportNote(Shape, frozen=True):
     truncated: bool
 
 
+class PatchNote(Shape, frozen=True, omit_defaults=True):
+    ordinal: int  # its bases are the next document
+    files: int
+    added: int
+    removed: int
+    state: PatchState
+    redactions: int = 0
+    applied_at: int | None = None
+
+
+class CheckNote(Shape, frozen=True, omit_defaults=True):
+    """The check's latest attempt."""
+
+    cursor: int  # in the run's log of checks
+    attempts: int
+    state: CheckState
+    exit_code: int | None = None
+    problem: str | None = None
+    ordinal: int | None = None  # of the latest output
+    redactions: int = 0
+
+
 class Span(Struct, frozen=True, array_like=True, gc=False):
     """Code points [start, end) of one document."""
 
@@ -95,6 +117,8 @@ class Notes(Shape, frozen=True, omit_defaults=True):
     ending_ordinal: int | None = None
     report: ReportNote | None = None
     transcript_ordinal: int | None = None
+    patch: PatchNote | None = None
+    check: CheckNote | None = None
     file_redactions: int | None = None  # in all its snapshots
     retained: dict[str, Span] | None = None  # by record id; these add up instead
 

@@ -57,7 +57,7 @@ class Measure:
             self._chars += len(self._decoder.decode(piece))
         except UnicodeDecodeError:
             self._is_text = False
-        if self._kind is Kind.SNAPSHOT and b"\0" in piece:
+        if self._kind in (Kind.SNAPSHOT, Kind.PATCH_BASES) and b"\0" in piece:
             self._is_text = False
 
     def _inside_character(self) -> bool:

@@ -21,6 +21,10 @@ _NAMES = {
     Kind.BRIEFING: "briefing.txt",
     Kind.REPORT: "report.md",
     Kind.TRANSCRIPT: "transcript.md",
+    Kind.EARLIER_REPORT: "earlier-report.md",
+    Kind.CHECK: "check.txt",
+    Kind.PATCH: "changes.patch",
+    Kind.PATCH_BASES: "bases.tar",
 }
 _MIME_TYPES = mimetypes.MimeTypes()  # Python's own table, the same on every machine
 _MIME_TYPES.add_type("text/markdown", ".md")

@@ -45,6 +45,11 @@ class Account:
             elif step.role is StepRole.INPUT and not step.is_aside:
                 self._has_moved_on = True
 
+    def begin_turn(self) -> None:
+        """A turn that ends without a message must not pass with the report of the one before."""
+        self._report.clear()
+        self.report_is_cut = self._is_open = False
+
     def add_output(self, data: bytes) -> None:
         """Add raw bytes to the report, for a worker whose whole output is its report."""
         room = MAX_REPORT_BYTES - len(self._report)

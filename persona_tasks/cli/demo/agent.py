@@ -1,7 +1,8 @@
-"""An ACP agent with no model. The first word of its prompt picks one of four real jobs."""
+"""An ACP agent with no model. The first word of its prompt picks one of its real jobs."""
 
 import json
 import re
+from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -34,6 +35,7 @@ class ChecklistAgent:
 
     async def prompt(self, prompt: list[Any], **_: Any) -> acp.PromptResponse:
         jobs = {"Chart": self._chart, "Read": self._read_named, "Watch": self._watch}
+        jobs["Hurry"] = partial(self._gather, most_notes=2)  # a slip for the check to find
         task, _, self._briefing = prompt[0].text.partition(BRIEFING_START)
         words = task.split()
         await jobs.get(words[0], self._gather)(words[-1])
@@ -44,9 +46,9 @@ class ChecklistAgent:
     async def cancel(self, **_: Any) -> None:
         self._cancelled.set()
 
-    async def _gather(self, _: str) -> None:
+    async def _gather(self, _: str, most_notes: int | None = None) -> None:
         await self._say("I will read each note, then gather what is still open.")
-        found = await self._read_notes()
+        found = await self._read_notes(most_notes)
         items = [f"- [ ] {item} ({name})" for name, each in found.items() for item in each]
         gathered = "\n".join(["# Open items", "", *items, ""])
         (self._folder / OUTPUT_NAME).write_text(gathered, "utf-8")
@@ -88,10 +90,10 @@ class ChecklistAgent:
             with anyio.move_on_after(3):
                 await self._cancelled.wait()
 
-    async def _read_notes(self) -> dict[str, list[str]]:
-        found = {}
+    async def _read_notes(self, most: int | None = None) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
         for note in sorted(self._folder.glob("*.md")):
-            if note.name != OUTPUT_NAME:
+            if note.name != OUTPUT_NAME and len(found) != most:
                 text = note.read_text("utf-8", errors="replace")
                 await self._use_tool("read", note.name, _text(text))
                 found[note.name] = open_items(text)

@@ -7,6 +7,12 @@ import zlib
 OUTPUT_NAME, CHART_NAME = "open-items.md", "chart.png"
 
 NOTES = {
+    "check.sh": f"""\
+open=$(cat launch.md office.md review.md | grep -c -F -e '- [ ]')
+listed=$(grep -c -F -e '- [ ]' {OUTPUT_NAME})
+echo "$listed of $open open items are listed"
+[ "$listed" = "$open" ]
+""",
     "launch.md": "# Launch\n- [x] Pick a date\n- [ ] Write the announcement\n- [ ] Test it\n",
     "office.md": "# Office\n- [x] Order chairs\n- [ ] Renew the lease\n",
     "finance/budget.md": "# Budget\nChairs cost 1,200, and the lease 9,000.\n",

@@ -15,6 +15,7 @@ from persona_tasks.contract.terms import Channel, Origin, Provenance, Status
 from persona_tasks.drafts import drafting
 from persona_tasks.home import Home
 from persona_tasks.runner.control import Runners
+from persona_tasks.runner.starting import Starter
 from persona_tasks.runner.worker import Worker
 from persona_tasks.settings import Settings
 
@@ -37,10 +38,10 @@ def handshake_problem(worker: Worker, settings: Settings, users_home: Home) -> s
     with drafting(Path(tempfile.gettempdir())) as folder:
         home = Home(folder)
         home.create()
-        runners = Runners(home, settings_home=users_home)
+        runners, starter = Runners(home), Starter(home, settings_home=users_home)
         try:
-            prepared = runners.prepare(receipt, worker)
-            runners.start(prepared, "", settings.spool_bytes, settings.secrets(users_home))
+            prepared = starter.prepare(receipt, worker)
+            starter.start(prepared, "", settings.spool_bytes, settings.secrets(users_home))
             while (evidence := runners.probe(task_id)).alive:
                 time.sleep(0.05)
             said = _last_words(runners, task_id)

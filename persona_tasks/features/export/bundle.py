@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -60,8 +61,13 @@ def _snapshot_paths(source: ExportedTask) -> Iterator[tuple[str, Descriptor]]:
 
 
 def _contents(source: ExportedTask) -> Iterator[Member]:
+    attempts = Counter[Kind]()
     for file in source.files:
-        if file.kind is not Kind.SNAPSHOT:
+        if file.kind in (Kind.CHECK, Kind.EARLIER_REPORT):
+            attempts[file.kind] += 1
+            path = f"checks/{attempts[file.kind]}-{file.name}"
+            yield Member(path, source.content(file.document_id), file)
+        elif file.kind is not Kind.SNAPSHOT:
             yield Member(file.name, source.content(file.document_id), file)
     if source.file(Kind.TRANSCRIPT) is None:
         yield Member("transcript.md", map(str.encode, transcript(source)))

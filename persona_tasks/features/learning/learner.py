@@ -129,13 +129,14 @@ class Learner:
         try:
             row, task = archive.row(task_id), archive.task(task_id)
             receipt, reader, seen = task.receipt, task.reader(), []
-            ended_at = task.pack.notes.ended_at or row.updated_at
+            ended_at, check = task.pack.notes.ended_at or row.updated_at, task.pack.notes.check
             if row.origin is not Origin.LEARNING and ended_at >= self._on_since:
                 watch = watch or rules.Watch(reader)
                 if not watch.read_on(reader):
                     self._watches[task_id] = watch
                     return None
-                seen = list(watch.sightings(reader, row))
+                seen = [*watch.sightings(reader, row), *rules.in_check(reader, check)]
+            judged = rules.check_evidence(reader, check) if check and receipt.ring_id else ()
             report = _report(task, row) if run or receipt.lesson_ids else None
         except Exception:  # one damaged task must not keep the others from being read
             if task_id not in archive.tombstones:
@@ -150,6 +151,8 @@ class Learner:
             rings.answer_for_task(tx, task_id, allow=False)  # if it ended without consent
             ring_id = receipt.ring_id if RINGS.find(tx.db, receipt.ring_id or "") else None
             uses.adopt(tx, ring_id or task_id, set(named) & set(receipt.lesson_ids))
+            if ring_id and check:
+                rings.settle(tx, ring_id, check, judged)
             there = tx.by(project=project)
             for kind, summary, cited in seen:
                 signals.catch(there, kind, SignalOrigin.TASK, summary, cited, ring_id=ring_id)

@@ -5,16 +5,20 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from persona_tasks.contract.approvals import Answered, Approval
+from persona_tasks.contract.errors import Code
 from persona_tasks.contract.records import Ending, Fingerprint, Reach
+from persona_tasks.contract.terms import Origin
 from persona_tasks.contract.wire import Count, Id, Request, Sha256, Shape, TaskId
+from persona_tasks.runner.patches.applying import Application
+from persona_tasks.runner.patches.stored import Patch
 
-PROTOCOL = 1
+PROTOCOL = 2
 ROUTE = "/api/machine"
 KEY_HEADER, VERSION_HEADER, META_HEADER = "machine-key", "machine-version", "machine-meta"
 UPLOAD_BYTES = 2 * 1024 * 1024
 
 Name = Annotated[str, Meta(pattern=r"^[\w.-]{1,64}$", max_length=64)]
-Part = Literal["spool", "report"]
+Part = Literal["spool", "report", "checks", "patch", "bases"]  # files of a run's folder
 
 
 class Place(Shape, frozen=True):
@@ -39,7 +43,13 @@ class Assignment(Shape, frozen=True):
     parent_task_id: TaskId | None
     timeout_seconds: float
     spool_bytes: int
-    read_only: tuple[str, ...] = ()
+    read_only: tuple[str, ...]
+    origin: Origin
+    isolate: bool | None  # None: as the worker's settings say
+    from_task_id: TaskId | None
+    starting_patch: Patch | None  # that task's
+    check: str | None
+    repairs: int
 
 
 class Upload(Request, frozen=True):
@@ -78,7 +88,21 @@ class FileErrand(Shape, frozen=True):
     errand_id: str
     place: Place
     path: str
-    worker: str = ""  # what is hidden from it is not sent
+    worker: str  # what is hidden from it is not sent
+    task_id: TaskId
+    is_isolated: bool  # then the file comes from the task's copy
+
+
+class PatchErrand(Shape, frozen=True):
+    errand_id: str
+    task_id: TaskId
+    application: Application | None  # None: remove the task's copy
+
+
+class PatchAnswer(Request, frozen=True):
+    errand_id: Id
+    code: Code | None = None  # None: it is done
+    problem: Annotated[str, Meta(max_length=4000)] = ""
 
 
 class Errands(Shape, frozen=True):
@@ -86,6 +110,7 @@ class Errands(Shape, frozen=True):
     erase: list[TaskId] = []
     answers: list[Answered] = []
     files: list[FileErrand] = []
+    patches: list[PatchErrand] = []
 
 
 class FileAnswer(Request, frozen=True):

@@ -52,7 +52,9 @@ class FileRequests:
         if claimed is None:
             raise TaskError(Code.ARTIFACT_PATH, "No machine has run this task, so it has no files.")
         place = await run_sync(place_of, self._archive, receipt)
-        errand = FileErrand(ids.mint("errand"), place, path, receipt.worker)
+        patch = await run_sync(lambda: self._archive.task(receipt.task_id).pack.notes.patch)
+        of_task = (receipt.worker, receipt.task_id, bool(receipt.isolate or patch))
+        errand = FileErrand(ids.mint("errand"), place, path, *of_task)
         with tempfile.TemporaryFile(dir=self._archive.home.path) as file:
             with anyio.move_on_after(_SILENT_SECONDS) as waiting:
                 request = _Request(claimed.machine_id, errand, file, waiting)

@@ -4,6 +4,7 @@ import contextlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import get_args
 
 import msgspec
 from anyio.to_thread import run_sync
@@ -16,7 +17,7 @@ from persona_tasks.capture.formats.account import MAX_REPORT_BYTES
 from persona_tasks.contract import ids
 from persona_tasks.contract.approvals import Answered, Approval
 from persona_tasks.contract.errors import Code, TaskError
-from persona_tasks.contract.limits import MIB
+from persona_tasks.contract.limits import GIB, MIB
 from persona_tasks.contract.terms import CaptureState, Status
 from persona_tasks.features.remote import agents, claims
 from persona_tasks.features.remote.contract import (
@@ -36,19 +37,22 @@ from persona_tasks.runner import approvals
 from persona_tasks.runner.folder import RunFolder, Session
 from persona_tasks.settings import Settings
 from persona_tasks.system.disk import remove_tree, replacing, sync_file, sync_folder, write_at
+from persona_tasks.tasks import patches
 from persona_tasks.tasks.scheduler import Scheduler
 from persona_tasks.tasks.states import ENDING_MOVES, TERMINAL, Move, is_given_up
 from persona_tasks.tasks.tracker import change
 
 _ERASED_AT_ONCE = 100
 _MESSAGE_CHARS = 500
+_PARTS: tuple[Part, ...] = get_args(Part)
+_MOST_BYTES = {"report": 3 * MAX_REPORT_BYTES} | dict.fromkeys(("checks", "patch", "bases"), GIB)
 
 
 class Reception:
     def __init__(
         self, settings: Settings, archive: Archive, scheduler: Scheduler, site: RemoteSite
     ) -> None:
-        self.files = site.files
+        self.files, self.patches = site.files, site.patches
         self._settings = settings
         self._archive = archive
         self._scheduler = scheduler
@@ -61,6 +65,7 @@ class Reception:
         archive.tombstones.refuse(task_id)
         task = archive.task(task_id)
         receipt, prompt = await run_sync(lambda: (task.receipt, task.prompt()))
+        starting_patch = await run_sync(patches.starting_patch, archive, receipt)
         wanted = Claimed(task_id, request.claim_id, machine_id, request.name)
 
         def turn(db: Db) -> None:
@@ -68,11 +73,9 @@ class Reception:
                 return
             if self._site.is_closed:
                 raise TaskError(Code.HOST_UNAVAILABLE, "The daemon is stopping.")
-            row, earlier = rows.get(db, task_id), claims.find(db, receipt.parent_task_id or "")
+            row, earlier = rows.get(db, task_id), claims.find(db, receipt.earlier_task_id or "")
             is_open = row.status is Status.QUEUED and not (row.held or row.cancel_requested_at)
             is_open = is_open and task_id not in self._site.stranded
-            # A machine of an earlier release tells no reach, and would ignore `read_only`.
-            is_open = is_open and bool(request.reaches or not receipt.read_only)
             if not (receipt.queue and is_open) or (earlier and earlier.machine_id != machine_id):
                 raise TaskError(Code.FORBIDDEN, f"{task_id} is not open to this machine's claim.")
             claims.add(db, [wanted])
@@ -99,6 +102,12 @@ class Reception:
             allowed_seconds(receipt, self._settings),
             self._settings.spool_bytes,
             receipt.read_only,
+            receipt.origin,
+            receipt.isolate,
+            receipt.from_task_id,
+            starting_patch,
+            receipt.check,
+            receipt.repairs,
         )
 
     async def upload(self, machine_id: str, request: Upload, data: bytes) -> Progress:
@@ -108,8 +117,9 @@ class Reception:
             return Progress({}, is_delivered=True)
         if await run_sync(upload_digest, task_id, part, request.offset, data) != request.sha256:
             raise TaskError(Code.SOURCE_CHANGED, "The upload fails its SHA-256. Send it again.")
-        most = MAX_REPORT_BYTES * 3 if part == "report" else self._settings.spool_bytes + 64 * MIB
-        if request.offset + len(data) > most:
+        if request.offset + len(data) > _MOST_BYTES.get(
+            part, self._settings.spool_bytes + 64 * MIB
+        ):
             raise TaskError(Code.SPOOL_CAPACITY, "The upload is past spool_bytes.")
         async with watched.uploading:
             cursors = await self._cursors(task_id, watched)
@@ -137,7 +147,8 @@ class Reception:
         for task_id in returned:
             await self._scheduler.reopen(task_id)
         self._site.cluster.hear_machine(machine_id, request)
-        return msgspec.structs.replace(errands, files=self.files.take(machine_id))
+        files, asked = self.files.take(machine_id), self.patches.take(machine_id)
+        return msgspec.structs.replace(errands, files=files, patches=asked)
 
     def _reconcile(self, machine_id: str, request: Sync) -> tuple[Errands, list[str]]:
         """The machine's errands, and those of its tasks that had been given up."""
@@ -193,7 +204,8 @@ class Reception:
         """Uploads are not synced, so after a restart they go on from what is in the pack."""
         if watched.cursors is None:
             pack = await run_sync(lambda: self._archive.task(task_id).pack)
-            watched.cursors = {"spool": pack.notes.cursor or 0, "report": 0}
+            watched.cursors = dict.fromkeys(_PARTS, 0)
+            watched.cursors["spool"] = pack.notes.cursor or 0
         return watched.cursors
 
     def _note_news(self, task_id: str) -> None:
@@ -215,7 +227,9 @@ class Reception:
         with self._in_folder(request.task_id) as folder:
             if request.can_resume:
                 folder.session.write_bytes(msgspec.json.encode(Session("remote", can_resume=True)))
-            for path in filter(Path.exists, (folder.spool, folder.report, folder.session)):
+            for path in filter(
+                Path.exists, (*(getattr(folder, each) for each in _PARTS), folder.session)
+            ):
                 with path.open("r+b") as file:
                     sync_file(file.fileno())
             sync_folder(folder.path)

@@ -53,6 +53,10 @@ def machine_routes(
         )
         return {}
 
+    async def patched(machine_id: str, request: Request) -> object:
+        reception.patches.receive(machine_id, await _body(request, contract.PatchAnswer))
+        return {}
+
     return [
         GuardedRoute(
             "POST",
@@ -60,7 +64,7 @@ def machine_routes(
             _endpoint(settings, cluster, each),
             [Role.WORKER],
         )
-        for each in (claim, sync, end, upload, file)
+        for each in (claim, sync, end, upload, file, patched)
     ]
 
 

@@ -23,17 +23,20 @@ from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.records import Ending, Reach, Receipt
 from persona_tasks.contract.replies import Whereabouts
-from persona_tasks.contract.terms import Status, StopReason
+from persona_tasks.contract.terms import PatchState, Status, StopReason
 from persona_tasks.features.remote import agents, claims
 from persona_tasks.features.remote.cluster import CHECK_SECONDS, ClusterWatch
 from persona_tasks.features.remote.contract import Part
 from persona_tasks.features.remote.files import FileRequests, place_of
+from persona_tasks.features.remote.patches import PatchRequests
 from persona_tasks.features.remote.settings import temporal_of
 from persona_tasks.runner.control import RunState
 from persona_tasks.runner.folder import RunFolder
+from persona_tasks.runner.patches.applying import Application
 from persona_tasks.settings import Settings
 from persona_tasks.system import jobs
 from persona_tasks.system.jobs import Job
+from persona_tasks.tasks import patches
 from persona_tasks.tasks.scheduler import Scheduler
 from persona_tasks.tasks.states import CANCELLED_IN_QUEUE, is_given_up, not_started
 from persona_tasks.tasks.supervisor import Supervisor
@@ -95,6 +98,7 @@ class RemoteSite:
     ) -> None:
         self.cluster = ClusterWatch(temporal_of(settings), archive.home)
         self.files = FileRequests(settings, archive)
+        self.patches = PatchRequests()
         self.job = Job("watching machines", self._check, CHECK_SECONDS)
         self.watched: dict[str, Watched] = {}
         self.stranded: set[str] = set()  # follow-ups that may no longer be claimed
@@ -160,6 +164,19 @@ class RemoteSite:
     async def snapshot(self, receipt: Receipt, path: str) -> int:
         return await self.files.snapshot(receipt, path)
 
+    async def apply(self, application: Application) -> None:
+        if (claimed := await self._claim(application.task_id)) is None:
+            raise TaskError(
+                Code.HOST_UNAVAILABLE, "The daemon no longer knows that task's machine."
+            )
+        await self.patches.ask(claimed, application)
+        await run_sync(patches.set_state, self._archive, application.task_id, PatchState.APPLIED)
+
+    async def remove_copy(self, task_id: str) -> None:
+        """On a machine that is away, it stays until it expires."""
+        if (claimed := await self._claim(task_id)) and self.cluster.is_present(claimed.machine_id):
+            await self.patches.ask(claimed, None)
+
     async def probe(self, task_id: str) -> RunState:
         watched = self.watched[task_id]
         claim = await self._claim(task_id)
@@ -212,7 +229,7 @@ class RemoteSite:
     def whereabouts(self, receipt: Receipt, status: Status) -> Whereabouts:
         read, queue, problem = self._archive.catalogue.read, str(receipt.queue), None
         own = read(claims.find, receipt.task_id)
-        needed = own or read(claims.find, receipt.parent_task_id or "")
+        needed = own or read(claims.find, receipt.earlier_task_id or "")
         # A card may be asked for before the task's supervisor has come to watch it.
         is_offered = status is Status.QUEUED and not self._archive.row(receipt.task_id).held
         is_open = is_offered or receipt.task_id in self.watched
@@ -250,7 +267,7 @@ class RemoteSite:
     async def _strand_if_overdue(self, watched: Watched) -> None:
         """Only one machine can run a follow-up. It may be away for as long as the task may run."""
         receipt = watched.receipt
-        needed = await self._claim(receipt.parent_task_id)
+        needed = await self._claim(receipt.earlier_task_id)
         if needed is None:
             return
         heard = self.cluster.heard.get(needed.machine_id)
@@ -293,7 +310,7 @@ class RemoteSite:
 
     async def _offer(self, receipt: Receipt) -> None:
         queue = str(receipt.queue)
-        if earlier := await self._claim(receipt.parent_task_id):
+        if earlier := await self._claim(receipt.earlier_task_id):
             queue = own_queue(queue, earlier.machine_id)
         try:
             temporal = await self.cluster.temporal()

@@ -8,7 +8,14 @@ from persona_tasks.contract.terms import Kind
 from persona_tasks.home import Home
 from persona_tasks.system.text import harmless
 
-_KINDS = {"prompt": Kind.PROMPT, "report": Kind.REPORT, "event": Kind.EVENT, "file": Kind.SNAPSHOT}
+_KINDS = {
+    "prompt": Kind.PROMPT,
+    "report": Kind.REPORT,
+    "event": Kind.EVENT,
+    "file": Kind.SNAPSHOT,
+    "patch": Kind.PATCH,
+    "check": Kind.CHECK,
+}
 
 
 @click.command()
@@ -26,7 +33,7 @@ def search(
     limit: int,
     as_json: bool,
 ) -> None:
-    """Search prompts, reports, events and text snapshots. A "quoted phrase" must match."""
+    """Search all that tasks hold as text. A "quoted phrase" must match."""
     arguments = {"query": " ".join(words), "taskId": task_id, "kind": _KINDS.get(kind or "")}
     found = CommandClient(home).call("tasks.search", arguments, limit=limit)
     if as_json:

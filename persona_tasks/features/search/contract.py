@@ -8,7 +8,12 @@ from persona_tasks.contract.arguments import about
 from persona_tasks.contract.wire import Request, Shape, TaskId
 
 SearchedKind = Literal[
-    "delegation_instruction", "session_event", "final_report", "artifact_snapshot"
+    "delegation_instruction",
+    "session_event",
+    "final_report",
+    "artifact_snapshot",
+    "patch",
+    "check_output",
 ]
 
 
@@ -19,7 +24,7 @@ class Search(Request, frozen=True):
         about('Words or a question, in any language. A "quoted phrase" must match.'),
     ]
     task_id: TaskId | None = None
-    kind: Annotated[SearchedKind | None, about("Search only these.")] = None
+    kind: Annotated[SearchedKind | None, about("Search only these.", is_obvious=True)] = None
     limit: Annotated[int, Meta(ge=1, le=20)] = 5
 
 

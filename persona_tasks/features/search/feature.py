@@ -5,8 +5,7 @@ from persona_tasks.feature import Feature
 from persona_tasks.features.search.contract import Search
 
 _USAGE = (
-    "- search(query, taskId?, kind?, limit?): find past work before you delegate it again. Give a "
-    "hit's documentId and offset to read."
+    "- search(query, taskId?, kind?): find past work before you delegate it again, then read a hit."
 )
 
 FEATURE = Feature(

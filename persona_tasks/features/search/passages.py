@@ -32,8 +32,8 @@ _PASSAGE_CHARS, _OVERLAP_CHARS = 2000, 100
 _BASE64_CHARS = 120
 _BASE64 = re.compile(rf"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{{{_BASE64_CHARS},}}=*")
 _SILENT = (StepRole.USAGE, StepRole.OTHER, StepRole.ENDING)
-# One only repeats the events. The other's words must go when their lesson is forgotten.
-_UNINDEXED = (Kind.TRANSCRIPT, Kind.BRIEFING)
+# Two only repeat the events. A briefing's words must go when their lesson is forgotten.
+_UNINDEXED = (Kind.TRANSCRIPT, Kind.EARLIER_REPORT, Kind.BRIEFING)
 _LINES = (StepRole.OUTPUT, StepRole.STDERR)
 
 

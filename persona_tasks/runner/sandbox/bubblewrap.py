@@ -33,9 +33,10 @@ _AS_ROOT = (
 )
 # Unless a layer is volatile, its end waits for all that is unwritten on the disk.
 _MOUNT_LAYERS = """
-for layer in "$0"/*; do
-    cd "$layer" && "$1" -n -t overlay overlay place \\
+while [ "$1" != -- ]; do
+    cd "$1" && "$0" -n -t overlay overlay place \\
         -o lowerdir=lower,upperdir=upper,workdir=work,userxattr,volatile || exit 1
+    shift
 done
 shift; cd /; exec "$@"
 """
@@ -71,10 +72,13 @@ def prepare(plan: Plan, folder: "RunFolder") -> None:
     """Add to a plan what only this sandbox does."""
     plan.options = working_options(network=plan.network)
     plan.stand_ins[str(real("/etc/passwd"))] = str(_write_accounts(folder))
-    if plan.caches:
-        key = (folder.path.parent, *plan.caches.values())
-        plan.layering = _layerings[key] = _layerings.get(key) or _best_layering(plan, folder)
-        _make_layers(plan, folder)
+    if plan.layers:
+        key = (folder.path.parent, *(layer.users for layer in plan.layers))
+        plan.layering = _layerings[key] = _layerings.get(key) or _best_layering(plan)
+        _make_layers(plan)
+    if plan.layering is Layering.NONE:
+        of_copy = (each for each in plan.layers if plan.on_disk(each.place) != each.place)
+        plan.borrowed |= {layer.place: layer.users for layer in of_copy}
 
 
 def command(
@@ -85,7 +89,9 @@ def command(
     options = [*plan.options, *shown, "--dir", SANDBOX_MARK]
     for place, own in plan.stand_ins.items():
         options += ["--bind" if os.path.isdir(own) else "--ro-bind", own, place]
-    options += [*_layer_options(plan, folder), *last, "--chdir", cwd, "--unsetenv", "OLDPWD"]
+    for place, users in plan.borrowed.items():
+        options += ["--ro-bind", users, place]
+    options += [*_layer_options(plan), *last, "--chdir", cwd, "--unsetenv", "OLDPWD"]
     for name, value in environment.items():
         options += ["--setenv", name, value]
     status_fd = os.memfd_create("status")
@@ -93,7 +99,7 @@ def command(
     # Through a descriptor, so that no key shows in a list of processes.
     options_fd = os.memfd_create("options")
     os.pwrite(options_fd, b"".join(os.fsencode(each) + b"\0" for each in options), 0)
-    line = [*_around(plan, folder), "--args", str(options_fd), "--", *arguments]
+    line = [*_around(plan), "--args", str(options_fd), "--", *arguments]
     marks = {name: environment[name] for name in ("HOME", "TMPDIR")}
     return Command(line, marks, "/", (options_fd, status_fd), status_fd)
 
@@ -104,7 +110,12 @@ def _program() -> str:
     raise _unavailable(advice.for_absence())
 
 
-def _around(plan: Plan, folder: "RunFolder") -> list[str]:
+def read_only_command() -> list[str]:
+    """The start of a command line for a program that can write nothing, and call nobody."""
+    return [_program(), *working_options(network=False), "--die-with-parent"]
+
+
+def _around(plan: Plan) -> list[str]:
     """The command line up to the sandbox's own options."""
     if plan.layering is not Layering.NESTED:
         return [_program()]
@@ -114,35 +125,37 @@ def _around(plan: Plan, folder: "RunFolder") -> list[str]:
         as_root = as_user = []
     return [
         *(_program(), *as_root, "--cap-add", "ALL", "--dev-bind", "/", "/"),
-        *("/bin/sh", "-c", _MOUNT_LAYERS, os.path.abspath(folder.layers)),
-        *(system_program("mount") or "false", _program(), *as_user),
+        *("/bin/sh", "-c", _MOUNT_LAYERS, system_program("mount") or "false"),
+        *(*(layer.folder for layer in plan.layers), "--", _program(), *as_user),
     ]
 
 
-def _make_layers(plan: Plan, folder: "RunFolder") -> None:
-    """With links, since a mount's options cannot hold every path."""
-    remove_tree(folder.layers)
-    for number, (own, users) in enumerate(plan.caches.items()):
-        layer = folder.layers / str(number)
-        for each in (folder.layers, layer, layer / "upper", layer / "work"):
+def _make_layers(plan: Plan) -> None:
+    """With links, since a mount's options cannot hold every path. What was written stays."""
+    for layer in plan.layers:
+        folder = Path(layer.folder)
+        for name in ("work", "lower", "place"):
+            remove_tree(folder / name)
+        for each in (folder.parent, folder, folder / "upper", folder / "work"):
             each.mkdir(0o700, exist_ok=True)
-        (layer / "lower").symlink_to(users)
-        (layer / "place").symlink_to(own)
+        (folder / "lower").symlink_to(layer.users)
+        (folder / "place").symlink_to(plan.on_disk(layer.place))
 
 
-def _layer_options(plan: Plan, folder: "RunFolder") -> list[str]:
+def _layer_options(plan: Plan) -> list[str]:
     options = []
-    for number, (own, users) in enumerate(plan.caches.items()):
-        layer = os.path.abspath(folder.layers / str(number))
-        options += ["--overlay-src", users, "--overlay", f"{layer}/upper", f"{layer}/work", own]
-    return options if plan.layering is Layering.NATIVE else []
+    for layer in plan.layers if plan.layering is Layering.NATIVE else ():
+        own = (f"{layer.folder}/upper", f"{layer.folder}/work")
+        options += ["--overlay-src", layer.users, "--overlay", *own, layer.place]
+    return options
 
 
-def _best_layering(plan: Plan, folder: "RunFolder") -> Layering:
+def _best_layering(plan: Plan) -> Layering:
+    on_disk = [structs.replace(each, place=plan.on_disk(each.place)) for each in plan.layers]
     for layering in (Layering.NESTED, Layering.NATIVE):
-        _make_layers(plan, folder)
-        trial = structs.replace(plan, layering=layering)
-        if not _failure([*_around(trial, folder), *plan.options, *_layer_options(trial, folder)]):
+        _make_layers(plan)
+        trial = structs.replace(plan, layering=layering, layers=on_disk)
+        if not _failure([*_around(trial), *plan.options, *_layer_options(trial)]):
             return layering
     return Layering.NONE
 

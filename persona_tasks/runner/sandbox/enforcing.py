@@ -24,6 +24,18 @@ def check(*, network: bool) -> None:
         bubblewrap.working_options(network=network)
 
 
+def read_only_command() -> list[str]:
+    """The start of a command line for a program that can write nothing, and call nobody."""
+    if sys.platform == "darwin":
+        return seatbelt.read_only_command()
+    return bubblewrap.read_only_command()
+
+
+def can_mount() -> bool:
+    """Whether a copy can be shown at another path."""
+    return sys.platform != "darwin"
+
+
 def prepare(plan: Plan, folder: "RunFolder") -> None:
     if sys.platform != "darwin":
         bubblewrap.prepare(plan, folder)

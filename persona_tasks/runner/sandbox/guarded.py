@@ -60,6 +60,13 @@ def guard(plan: Plan, workspace: Path, git_folder: Path | None) -> dict[str, str
     return known
 
 
+def has_guarded_name(relative: str) -> bool:
+    """Whether a path in a workspace would be guarded, if it existed."""
+    names = relative.lower().split("/")
+    shallow = itertools.takewhile("node_modules".__ne__, names[: _GUARDED_DEPTH + 1])
+    return ".git" in names or not set(SETTINGS).isdisjoint(shallow)
+
+
 def begin_watch(
     folder: RunFolder, plan: Plan, workspace: Path, git_folder: Path | None, known: dict[str, str]
 ) -> None:

@@ -32,8 +32,8 @@ def arguments(plan: Plan) -> tuple[list[str], list[str]]:
                 last += ["--remount-ro", name]
             elif name not in plan.stand_ins:
                 mounts += ["--ro-bind", os.devnull, name]
-        elif access is not outer:
-            mounts += _bind(path, access, pinned)
+        elif access is not outer or name in plan.sources:
+            mounts += _bind(plan, path, pinned)
     for link, target in plan.links.items():
         if not plan.shows(Path(link)):
             mounts += ["--symlink", target, link]
@@ -51,7 +51,8 @@ def _ways_in(plan: Plan) -> set[Path]:
     }
 
 
-def _bind(path: Path, access: Access, pinned: list[Path]) -> Iterator[str]:
+def _bind(plan: Plan, path: Path, pinned: list[Path]) -> Iterator[str]:
+    access = plan.access(path)
     option = "--ro-bind-try" if access is Access.READ else "--bind-try"
     if path.is_relative_to("/dev") and not path.is_relative_to("/dev/shm"):
         option = "--dev-bind-try"
@@ -59,7 +60,7 @@ def _bind(path: Path, access: Access, pinned: list[Path]) -> Iterator[str]:
     # so that files can still be moved into and out of it.
     inner = [each for each in pinned if each.is_relative_to(path) and access is Access.WRITE]
     for each in (path, *inner, path) if inner else (path,):
-        yield from (option, str(each), str(each))
+        yield from (option, plan.on_disk(each), str(each))
 
 
 def _rebuilt(plan: Plan) -> Plan:

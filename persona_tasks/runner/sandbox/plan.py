@@ -15,11 +15,17 @@ class Access(StrEnum):
 
 
 class Layering(StrEnum):
-    """How a private layer is put over a package cache."""
+    """How a private layer is put over a folder of the user's."""
 
     NESTED = "nested"  # by `mount`, in one more namespace around the sandbox
     NATIVE = "native"  # by bubblewrap 0.10 and later, where a system forbids that namespace
-    NONE = "none"  # the caches start empty
+    NONE = "none"  # caches start empty, and a copy's large ignored folders are read-only
+
+
+class Layer(Struct, frozen=True):
+    folder: str  # the task's own, which takes what is written
+    users: str  # what it starts as
+    place: str  # where the worker sees it
 
 
 class Plan(Struct):
@@ -29,7 +35,9 @@ class Plan(Struct):
     rules: dict[str, Access] = {}
     links: dict[str, str] = {}  # those that lie in a hidden folder, and lead to something shown
     stand_ins: dict[str, str] = {}  # a path, and the task's own file or folder that appears there
-    caches: dict[str, str] = {}  # a folder of the task, and the user's cache that it starts as
+    sources: dict[str, str] = {}  # a folder with a rule, and the one on the disk that appears there
+    borrowed: dict[str, str] = {}  # a folder of a copy, and the user's that is read there
+    layers: list[Layer] = []
     layering: Layering = Layering.NONE
     options: tuple[str, ...] = ()  # what the sandbox's program needs on this machine
 
@@ -45,16 +53,29 @@ class Plan(Struct):
     def set(self, path: Path | str, access: Access) -> None:
         self.rules[str(path)] = access
 
+    def freeze(self, path: Path) -> None:
+        """Make read-only all that is writable there."""
+        for each in (path, *(each for each in map(Path, self.rules) if each.is_relative_to(path))):
+            if self.access(each) is Access.WRITE:
+                self.set(each, Access.READ)
+
+    def on_disk(self, path: Path | str) -> str:
+        name = str(path)
+        around = (each for each in self.sources if f"{name}/".startswith(f"{each}/"))
+        outer = max(around, key=len, default="")
+        return self.sources.get(outer, "") + name.removeprefix(outer)
+
     def outermost_first(self) -> list[tuple[Path, Access]]:
         return [(Path(path), access) for path, access in sorted(self.rules.items())]
 
     def pinned(self) -> list[Path]:
         """Folders that must keep their names, or a new one could take a guarded path's place."""
-        guarded = (path for path, access in self.rules.items() if access is not Access.WRITE)
+        kept = (path for path, access in self.rules.items() if access is not Access.WRITE)
+        guarded = (Path(path) for path in kept if os.path.lexists(self.on_disk(path)))
         return sorted(
             {
                 folder
-                for path in map(Path, filter(os.path.lexists, guarded))
+                for path in guarded
                 for folder in path.parents
                 if self.access(folder) is self.access(folder.parent) is Access.WRITE
             }

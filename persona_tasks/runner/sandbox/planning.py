@@ -2,25 +2,20 @@
 
 import contextlib
 import os
-import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
-import persona_tasks
-from persona_tasks.contract.errors import Code, TaskError
-from persona_tasks.contract.records import Reach
 from persona_tasks.home import SHORT_FOLDER, Home
 from persona_tasks.runner import temp_link
 from persona_tasks.runner.folder import RunFolder
 from persona_tasks.runner.private_home import PrivateHome
-from persona_tasks.runner.sandbox import credentials, enforcing, guarded, programs, repositories
-from persona_tasks.runner.sandbox.plan import Access, Plan
-from persona_tasks.runner.worker import ProgramWorker, Worker
-from persona_tasks.system.paths import SYSTEM_FOLDERS, links_on_the_way, real
+from persona_tasks.runner.sandbox import credentials, guarded, programs, repositories
+from persona_tasks.runner.sandbox.bounds import OWN_CODE, RUN_UNCONFINED, read_only_paths
+from persona_tasks.runner.sandbox.plan import Access, Layer, Plan
+from persona_tasks.runner.worker import ProgramWorker
+from persona_tasks.system.paths import links_on_the_way, real
 
 _TEMP_FOLDERS = ("/tmp", "/var/tmp", "/run", "/dev")
-_OWN_CODE = (Path(persona_tasks.__file__).parent, Path(sys.prefix), Path(sys.base_prefix))
-_RUN_UNCONFINED = (*map(Path, SYSTEM_FOLDERS), *_OWN_CODE)  # by the daemon
 _SYSTEM_FILES = ("/etc/resolv.conf", "/run/current-system", "/run/opengl-driver")
 
 
@@ -33,121 +28,75 @@ def plan_for(
     private: PrivateHome,
 ) -> Plan:
     """For a resolved worker. It also notes in the run's folder what the workspace holds now."""
-    planner = _Planner(worker, workspace, home)
-    plan = planner.plan
-    for path in private.copies:
-        plan.set(real(path), Access.HIDDEN)
-    planner.show_programs()
-    for path in private.readable:
-        planner.show(path)
-    for path in private.writable:
-        planner.open(path)
-    git_folder = planner.open_workspace()
-    for path in _sockets():
-        if plan.access(path) is Access.READ:
-            plan.set(path, Access.HIDDEN)
+    planner = _Planner(worker, workspace, home, private)
+    plan, git_folder = planner.plan, planner.open_workspace()
+    planner.hide_sockets()
     known = guarded.guard(plan, workspace, git_folder)
-    for path in map(real, _RUN_UNCONFINED):
-        if plan.access(path) is Access.WRITE:
-            plan.set(path, Access.READ)
-    planner.apply_settings()
-    for path in _read_only_paths(workspace, read_only):
-        planner.freeze(path)
-        if path == workspace and git_folder:
-            planner.freeze(git_folder)
-    for own in (folder.home, folder.temp, folder.cache):  # each, so that none can become a link
-        plan.set(own, Access.WRITE)
-    plan.caches = {str(own): str(real(users)) for own, users in private.caches.items()}
-    for users, own in private.copies.items():
-        # In a repository of dotfiles, the copy would get committed.
-        if not (plan.shows(real(users)) or real(users).is_relative_to(workspace)):
-            plan.stand_ins[str(real(users))] = str(own)
-    plan.stand_ins[temp_link.variables(folder)["TMPDIR"]] = str(folder.temp)
-    enforcing.prepare(plan, folder)
+    planner.finish(folder)
+    freeze(plan, workspace, git_folder, read_only)
     guarded.begin_watch(folder, plan, workspace, git_folder, known)
     return plan
 
 
-def check_task(worker: Worker, workspace: Path, read_only: Sequence[str], home: Home) -> None:
-    """Refuse a task that could not be confined as it asks."""
-    if isinstance(worker, ProgramWorker) and worker.is_confined:
-        _check_workspace(worker, workspace, home)
-        _read_only_paths(workspace, read_only)
-    elif read_only and worker.reach:
-        raise TaskError(
-            Code.INVALID,
-            "readOnly needs the sandbox, which that worker is not in. Choose another worker.",
-        )
+def plan_around(
+    worker: ProgramWorker, workspace: Path, home: Home, folder: RunFolder, private: PrivateHome
+) -> Plan:
+    """All but the workspace, for a worker that is to get a copy of it."""
+    planner = _Planner(worker, workspace, home, private)
+    planner.hide_sockets()
+    planner.finish(folder)
+    return planner.plan
 
 
-def _check_workspace(worker: ProgramWorker, workspace: Path, home: Home) -> None:
-    """Naming a folder as the workspace must not open what the sandbox hides."""
-    if workspace.is_relative_to(home.path):  # a scratch folder
-        return
-    if real(Path.home()).is_relative_to(workspace):
-        raise TaskError(
-            Code.WORKSPACE,
-            "That workspace holds your whole home folder, so no sandbox could confine its worker. "
-            "Name a project's folder.",
-        )
-    # Codex, Cursor and OpenCode keep their worktrees among their own files.
-    is_worktree = not {"worktree", "worktrees"}.isdisjoint(workspace.parent.parts)
-    if hides(worker.reach, workspace, within=workspace if is_worktree else None):
-        raise TaskError(
-            Code.WORKSPACE,
-            "That workspace lies in a folder that is hidden from workers. Name another, or ask "
-            "the owner to add it to the worker's `readable`.",
-        )
-
-
-def hides(reach: Reach, path: Path, *, within: Path | None = None) -> bool:
-    """Whether a path is a credential store, or hidden by the worker's settings.
-
-    With `within`, a store around that folder does not count.
-    """
-    plan, around = Plan(reach.network), (within, *within.parents) if within else ()
-    for store in set(credentials.stores() if reach.sandboxed else ()) - set(map(str, around)):
-        plan.set(store, Access.HIDDEN)
-    for paths, access in (
-        ((*reach.readable, *reach.writable), Access.READ),
-        (reach.hidden, Access.HIDDEN),
-    ):
-        for each in map(real, map(os.path.expanduser, paths)):
-            plan.set(each, access)
-    return not plan.shows(path)
-
-
-def _read_only_paths(workspace: Path, given: Iterable[str]) -> list[Path]:
-    paths = []
-    for number, each in enumerate(given, 1):
-        paths.append(path := real(workspace / each))
-        if not path.is_relative_to(workspace):
-            problem = "leads out of the workspace"
-        elif not (path == workspace or os.path.exists(path)):
-            problem = "does not exist"
-        elif any(link.is_relative_to(workspace) for link in links_on_the_way(workspace / each)):
-            problem = "goes through a link, which a worker could replace"
-        else:
-            continue
-        raise TaskError(
-            Code.WORKSPACE,
-            f"readOnly: path {number} {problem}. Name files or folders inside the workspace, "
-            'or "." for all of it.',
-        )
-    return paths
+def freeze(plan: Plan, workspace: Path, git_folder: Path | None, read_only: Iterable[str]) -> None:
+    for path in read_only_paths(workspace, read_only):
+        plan.freeze(path)
+        if path == workspace and git_folder:
+            plan.freeze(git_folder)
 
 
 class _Planner:
-    def __init__(self, worker: ProgramWorker, workspace: Path, home: Home) -> None:
+    def __init__(
+        self, worker: ProgramWorker, workspace: Path, home: Home, private: PrivateHome
+    ) -> None:
         self.plan = plan = Plan(worker.network)
         self._worker = worker
         self._workspace = workspace
         self._home = home
+        self._private = private
         for path in (*_TEMP_FOLDERS, os.environ.get("XDG_RUNTIME_DIR") or "/run"):
             plan.set(real(path), Access.EMPTY)
-        self._show_from_temp([Path.home(), *map(Path, _SYSTEM_FILES), *_OWN_CODE])
+        self._show_from_temp([Path.home(), *map(Path, _SYSTEM_FILES), *OWN_CODE])
         for store in (*credentials.stores(), str(home.path), os.path.realpath(SHORT_FOLDER)):
             plan.set(store, Access.HIDDEN)
+        for copied in private.copies:
+            plan.set(real(copied), Access.HIDDEN)
+        self.show_programs()
+        for readable in private.readable:
+            self.show(readable)
+        for writable in private.writable:
+            self.open(writable)
+
+    def hide_sockets(self) -> None:
+        for path in _sockets():
+            if self.plan.access(path) is Access.READ:
+                self.plan.set(path, Access.HIDDEN)
+
+    def finish(self, folder: RunFolder) -> None:
+        plan, private = self.plan, self._private
+        for path in map(real, RUN_UNCONFINED):
+            if plan.access(path) is Access.WRITE:
+                plan.set(path, Access.READ)
+        self.apply_settings()
+        for own in (folder.home, folder.temp, folder.cache):  # each, so none can become a link
+            plan.set(own, Access.WRITE)
+        for own, users in private.caches.items():
+            plan.layers.append(Layer(str(folder.layers / own.name), str(real(users)), str(own)))
+        for users, own in private.copies.items():
+            # In a repository of dotfiles, the copy would get committed.
+            if not (plan.shows(real(users)) or real(users).is_relative_to(self._workspace)):
+                plan.stand_ins[str(real(users))] = str(own)
+        plan.stand_ins[temp_link.variables(folder)["TMPDIR"]] = str(folder.temp)
 
     def show(self, path: Path) -> None:
         if self._add_links(path) and not self.plan.shows(real(path)):
@@ -157,16 +106,10 @@ class _Planner:
         if self._add_links(path):
             self.plan.set(real(path), Access.WRITE)
 
-    def freeze(self, path: Path) -> None:
-        plan = self.plan
-        for each in (path, *(each for each in map(Path, plan.rules) if each.is_relative_to(path))):
-            if plan.access(each) is Access.WRITE:
-                plan.set(each, Access.READ)
-
     def show_programs(self) -> None:
         """The operator chose the command, so its files may come out of more than a temp folder."""
         program, *arguments = self._worker.command
-        for path in (*_OWN_CODE, *programs.files_of(Path(program))):
+        for path in (*OWN_CODE, *programs.files_of(Path(program))):
             self._show_with_surroundings(path)
         for path in programs.named_in(arguments):
             is_in_home = real(path).is_relative_to(self._home.path)

@@ -31,18 +31,33 @@ def around(workspace: Path, ceiling: Path) -> Repository | None:
     for top in (workspace, *workspace.parents):
         if ceiling.is_relative_to(top):
             return None
-        marker = top / ".git"
-        if marker.is_dir() and not marker.is_symlink():
-            if (marker / "HEAD").exists():
-                return Repository(top, marker)
-        elif os.path.lexists(marker):
-            return _linked(top)
+        if found := at(top):
+            return found
+        if os.path.lexists(top / ".git") and not _has_git_folder(top):
+            return None
     return None
+
+
+def at(top: Path) -> Repository | None:
+    if _has_git_folder(top):
+        return Repository(top, top / ".git") if (top / ".git/HEAD").exists() else None
+    return _linked(top) if os.path.lexists(top / ".git") else None
+
+
+def own_git_folder(top: Path) -> Path:
+    """The one with this working folder's index and HEAD."""
+    if _has_git_folder(top):
+        return top / ".git"
+    return real(top / text_of(top / ".git").removeprefix("gitdir:").strip())
+
+
+def _has_git_folder(top: Path) -> bool:
+    return (top / ".git").is_dir() and not (top / ".git").is_symlink()
 
 
 def _linked(top: Path) -> Repository | None:
     """An earlier worker could have written the `.git` file, so its target must point back."""
-    target = real(top / text_of(top / ".git").removeprefix("gitdir:").strip())
+    target = own_git_folder(top)
     if target.is_relative_to(top):
         return None
     points_back = real(target / text_of(target / "gitdir").strip()) == top / ".git"

@@ -47,6 +47,10 @@ def check() -> None:
         ) from None
 
 
+def read_only_command() -> list[str]:
+    return [_PROGRAM, "-p", "\n".join([_BASE, "(deny network*)", _DEVICES])]
+
+
 def profile(plan: Plan) -> str:
     lines = [_BASE, _NAME_SERVICE if plan.network else "(deny network* (local ip) (remote ip))"]
     for path, access in plan.outermost_first():

@@ -105,6 +105,7 @@ def get(
         stored_bytes=task.pack.end + scheduler.runners.stored_bytes(task_id),
         reach=cards.reach(task.pack.notes, current.status),
         read_only=task.receipt.read_only,
+        check_command=task.receipt.check,
         source_refs=task.receipt.source_refs,
         source_record_ids=task.receipt.source_record_ids,
     )

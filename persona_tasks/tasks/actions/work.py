@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 
+import anyio
 from anyio.to_thread import run_sync
 from msgspec import structs
 
@@ -110,7 +111,11 @@ async def collect(scheduler: Scheduler, cards: Cards, request: requests.OneTask)
 async def place(order: Order, scheduler: Scheduler, cards: Cards) -> replies.Created:
     """Create the task, and wait for it as long as its request asks."""
     task_id, duplicate = await scheduler.create(order)
-    await scheduler.tracker.wait_until_ready(task_id, order.request.wait_seconds)
+    started = anyio.current_time()
+    if not duplicate:
+        await scheduler.await_copy(task_id)
+    seconds = max(0, order.request.wait_seconds - (anyio.current_time() - started))
+    await scheduler.tracker.wait_until_ready(task_id, seconds)
     return extend(await run_sync(cards.card, task_id), replies.Created, duplicate=duplicate)
 
 

@@ -77,7 +77,7 @@ class Citation(Request, frozen=True, omit_defaults=True):
     locator: Annotated[Line, _UNLISTED] = ""
     revision: Annotated[Line, _UNLISTED] = ""
     excerpt: Note = ""
-    stance: Stance | None = None
+    stance: Annotated[Stance | None, _UNLISTED] = None
     relation: Relation | None = None
     method: Annotated[Line, _UNLISTED] = ""
     rationale: Annotated[Note, _UNLISTED] = ""

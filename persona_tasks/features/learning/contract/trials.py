@@ -103,6 +103,7 @@ class Setup(Shape, frozen=True, kw_only=True):
     check_timeout_seconds: float
     guidance_path: str | None  # within each workspace; None for a memory hint
     checks: Folder | None = None
+    cases_path: str | None = None  # hidden from its workers, as `checks` is
     skill_folder: Folder | None = None
     environment: dict[str, str] = {}  # the PATH and toolchains of whoever started it
 
@@ -126,7 +127,7 @@ class TrialRun(Shape, frozen=True, kw_only=True):
     arm: Arm
     version: str | None  # the SHA-256 of its guidance; None if it had none
     task_id: str | None = None
-    check_task_id: str | None = None
+    check_task_id: str | None = None  # the task that holds its check's output
     outcome: Outcome | None = None
     problem: str | None = None  # in our own words
     followed: bool | None = None

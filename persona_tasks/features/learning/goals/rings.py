@@ -5,8 +5,10 @@ from collections.abc import Iterable
 from msgspec import structs
 
 from persona_tasks.archive.catalogue.database import Db
+from persona_tasks.archive.pack.layout import CheckNote
 from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.terms import CheckState
 from persona_tasks.features.learning import axes, evidence
 from persona_tasks.features.learning.contract import requests
 from persona_tasks.features.learning.contract.records import (
@@ -110,6 +112,14 @@ def close(tx: Tx, request: requests.CloseRing, cited: tuple[Evidence, ...]) -> R
     result = Result(request.done_when_met, request.summary, request.findings, request.risks, cited)
     ring = structs.replace(ring, state=state, result=result, closed_at=tx.now)
     return _saved(tx.db, RINGS.put(tx.db, ring, tx.actor.sources | evidence.sources_of(cited)))
+
+
+def settle(tx: Tx, ring_id: str, check: CheckNote, cited: tuple[Evidence, ...]) -> None:
+    """Close a ring as its task's check says, unless it is closed or the check gave no verdict."""
+    has_verdict = check.state in (CheckState.PASSED, CheckState.FAILED)
+    if has_verdict and RINGS.get(tx.db, ring_id).state is RingState.RUNNING:
+        summary = f"Its task's check {check.state} with exit code {check.exit_code}."
+        close(tx, requests.CloseRing(ring_id, check.state is CheckState.PASSED, summary), cited)
 
 
 def review(tx: Tx, request: requests.ReviewRing) -> RingSaved:

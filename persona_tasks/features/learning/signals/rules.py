@@ -8,11 +8,12 @@ from itertools import islice
 from typing import NamedTuple
 
 from persona_tasks.archive.catalogue.rows import TaskRow
+from persona_tasks.archive.pack.layout import CheckNote
 from persona_tasks.archive.pack.reader import Document, Reader
 from persona_tasks.capture.formats.steps import Step, StepRole
 from persona_tasks.capture.interpreting import interpreter_for, steps_of
 from persona_tasks.contract.limits import MIB
-from persona_tasks.contract.terms import Status
+from persona_tasks.contract.terms import CheckState, Status
 from persona_tasks.features.learning.contract.records import Evidence
 from persona_tasks.features.learning.contract.terms import EvidenceKind, SignalKind
 from persona_tasks.features.learning.evidence import sha256_of
@@ -179,6 +180,19 @@ class Watch:
             self._looped.add(asked, call)
         if has_failed:
             self._failed_calls.add(same)
+
+
+def in_check(reader: Reader, check: CheckNote | None) -> list[Sighting]:
+    if check is None or check.state is not CheckState.FAILED:
+        return []
+    summary = f"The task's check failed with exit code {check.exit_code}."
+    return [Sighting(SignalKind.FAILURE, summary, check_evidence(reader, check))]
+
+
+def check_evidence(reader: Reader, check: CheckNote) -> tuple[Evidence, ...]:
+    """The end of its output. A silent check leaves only the prompt to cite."""
+    output = reader.document(check.ordinal or 0)
+    return (citation(reader, output if output.entry.chars else reader.document(0)),)
 
 
 def last_events(reader: Reader) -> Iterator[Document]:

@@ -108,6 +108,7 @@ def _setup(listed: _File, file: Path, candidate: Candidate, worker: str, archive
         check_timeout_seconds=listed.check_timeout_seconds,
         guidance_path=_guidance_path(listed.guidance_path, candidate),
         checks=checks,
+        cases_path=str(file) if as_utf8(str(file)) == str(file) else None,
         skill_folder=folder(str(skill), "the skill's folder") if skill and skill.exists() else None,
     )
 

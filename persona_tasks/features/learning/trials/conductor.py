@@ -9,7 +9,6 @@ from msgspec import structs
 from persona_tasks.archive.catalogue.database import Db
 from persona_tasks.archive.store import Archive
 from persona_tasks.contract.errors import TaskError
-from persona_tasks.contract.terms import CaptureState, Status
 from persona_tasks.features.learning.contract.terms import Author
 from persona_tasks.features.learning.contract.trials import Outcome, TrialRun, TrialState
 from persona_tasks.features.learning.settings import learning_of
@@ -66,28 +65,18 @@ class TrialConductor:
         return None
 
     async def _follow(self, run: TrialRun) -> None:
-        latest_id = str(run.check_task_id or run.task_id)
-        tracker = self._scheduler.tracker
-        has_ended = await run_sync(tracker.has_ended, latest_id)  # first, so the rows are final
-        worker = await tracker.row(str(run.task_id))
-        check = await tracker.row(run.check_task_id) if run.check_task_id else None
+        task_id, tracker = str(run.task_id), self._scheduler.tracker
+        if await run_sync(tracker.has_ended, task_id):
+            row = await tracker.row(task_id)
+            await self._finish(await run_sync(runs.judged, self._archive, run, row))
+            return
         trial = await run_sync(self._store.read, TRIALS.get, run.trial_id)
-        is_wanted = trial.state is TrialState.RUNNING
-        if not has_ended:
-            if not is_wanted:
-                await self._scheduler.cancel(latest_id)
-        elif check or worker.status is not Status.COMPLETED:
-            await self._finish(await run_sync(runs.judged, self._archive, run, worker, check))
-        elif not is_wanted:
-            await self._break(run, "The trial ended before its check.")
-        elif worker.capture is not CaptureState.COMPLETE:
-            await self._break(run, f"Its archive is incomplete ({worker.capture_error}).")
-        elif self._may_start():
-            await self._start(run)
+        if trial.state is not TrialState.RUNNING:
+            await self._scheduler.cancel(task_id)
 
     async def _start(self, run: TrialRun) -> None:
         try:
-            await self._scheduler.create(await run_sync(self._store.read, runs.next_order, run))
+            await self._scheduler.create(await run_sync(self._store.read, runs.order_for, run))
         except TaskError as error:
             log.exception("cannot start %s", run.run_id)
             await self._break(run, f"It could not start ({error.code}).")

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import shutil
 import stat
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,6 +12,7 @@ from persona_tasks.contract.limits import MIB
 from persona_tasks.features.learning.contract.trials import Folder
 from persona_tasks.system.paths import real
 from persona_tasks.system.text import as_utf8
+from persona_tasks.system.walking import copy_tree
 
 _MAX_ENTRIES, _MAX_BYTES = 10_000, 256 * MIB
 
@@ -33,7 +33,11 @@ def copy(folder: Folder, target: Path) -> None:
     """`target` must not exist."""
     try:
         list(_entries(Path(folder.path)))  # it may have grown past the limits, or gained a pipe
-        shutil.copytree(folder.path, target, symlinks=True)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        copy_tree(Path(folder.path), target)
+        for path, mode in _entries(Path(folder.path)):
+            if not stat.S_ISLNK(mode):  # the digest covers modes that a copy does not keep
+                (target / path.relative_to(folder.path)).chmod(mode)
         is_same = _digest(target) == folder.digest
     except (OSError, ValueError):
         is_same = False

@@ -1,4 +1,4 @@
-"""One run of a trial: the worker's task in a fresh workspace, then the owner's check as another."""
+"""One run of a trial: a task in a fresh workspace, with the owner's check."""
 
 import logging
 import os
@@ -8,12 +8,13 @@ from msgspec import structs
 
 from persona_tasks.archive.catalogue.database import Db
 from persona_tasks.archive.catalogue.rows import TaskRow
+from persona_tasks.archive.pack.layout import CheckNote
 from persona_tasks.archive.store import Archive
 from persona_tasks.contract.caller import Caller
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.records import Receipt
 from persona_tasks.contract.requests import NewTask
-from persona_tasks.contract.terms import Origin, Status, StopReason
+from persona_tasks.contract.terms import CaptureState, CheckState, Origin, Status, StopReason
 from persona_tasks.features.learning.contract.trials import Candidate, Outcome, Setup, TrialRun
 from persona_tasks.features.learning.recall import presenting
 from persona_tasks.features.learning.trials import folders, tables
@@ -26,6 +27,7 @@ from persona_tasks.tasks.intake import Draft, Order
 
 log = logging.getLogger(__name__)
 
+_OUTCOMES = {CheckState.PASSED: Outcome.SUCCESS, CheckState.FAILED: Outcome.FAILURE}
 # Both arms have the same budget, so running out of it is the guidance's result like any other.
 _OUT_OF_BUDGET = (
     StopReason.TIMEOUT,
@@ -42,62 +44,64 @@ def facts_of(db: Db, run: TrialRun) -> tuple[Setup, Candidate]:
     return trial.setup, tables.candidate(db, trial.candidate_id)
 
 
-def next_order(db: Db, run: TrialRun) -> Order:
-    """Its worker's task, or after that its check. The worker is not told its arm."""
+def order_for(db: Db, run: TrialRun) -> Order:
+    """The worker is not told its arm, and cannot see the checks."""
     setup, candidate = facts_of(db, run)
-    case, is_check = setup.cases[run.case], run.task_id is not None
-    if is_check:
-        title = f"Check: {case.name}"
-        request = NewTask(case.check, title, timeout_seconds=setup.check_timeout_seconds)
-    else:
-        prompt, title = case.prompt, f"Trial: {case.name} ({run.arm})"
-        if candidate.path is None and run.arm == "new":
-            hint = {"statement": candidate.text, "corrects": candidate.memory_id}
-            prompt += f"\n\n{presenting.quoted(presenting.TO_WORKER, [hint])}\n"
-        request = NewTask(prompt, title, worker=setup.worker, timeout_seconds=setup.timeout_seconds)
+    case = setup.cases[run.case]
+    prompt, title = case.prompt, f"Trial: {case.name} ({run.arm})"
+    if candidate.path is None and run.arm == "new":
+        hint = {"statement": candidate.text, "corrects": candidate.memory_id}
+        prompt += f"\n\n{presenting.quoted(presenting.TO_WORKER, [hint])}\n"
+    request = NewTask(
+        prompt, title, worker=setup.worker, timeout_seconds=setup.timeout_seconds, check=case.check
+    )
 
     def complete(receipt: Receipt) -> Draft:
         def along(db: Db) -> None:  # with the task's row, so that no restart can repeat the run
-            column = "check_task_id" if is_check else "task_id"
-            RUNS.put(db, structs.replace(RUNS.get(db, run.run_id), **{column: receipt.task_id}))
+            RUNS.put(db, structs.replace(RUNS.get(db, run.run_id), task_id=receipt.task_id))
 
-        sources = (run.trial_id, *filter(None, [run.task_id]))
-        return Draft(structs.replace(receipt, derived_from=sources, run_id=run.run_id), along=along)
+        of_trial = structs.replace(
+            receipt,
+            derived_from=(run.trial_id,),
+            run_id=run.run_id,
+            check_timeout_seconds=setup.check_timeout_seconds,
+            hidden=tuple(filter(None, (setup.cases_path, setup.checks and setup.checks.path))),
+        )
+        return Draft(of_trial, along=along)
 
     return Order(
-        request,
-        Caller(),
-        Origin.LEARNING,
-        complete=complete,
-        checked_task_id=run.task_id,
-        environment=setup.environment,
+        request, Caller(), Origin.LEARNING, complete=complete, environment=setup.environment
     )
 
 
 def prepare_folders(archive: Archive, receipt: Receipt) -> None:
-    """Fill the task's folders just before it starts. No check is there while the worker runs."""
+    """Fill the task's workspace, and its check's home, just before it starts."""
     run = archive.catalogue.read(RUNS.find, str(receipt.run_id))
-    if run is None or receipt.task_id not in (run.task_id, run.check_task_id):
+    if run is None or receipt.task_id != run.task_id:
         raise TaskError(Code.NOT_STARTED, "No trial waits for this task.")
     setup, candidate = archive.catalogue.read(facts_of, run)
+    checks = RunFolder(archive.home.runs / receipt.task_id).check.home / "checks"
     try:
-        if receipt.task_id == run.task_id:
-            _prepare_workspace(archive.home.scratch / receipt.task_id, run, setup, candidate)
-        else:
-            _prepare_check(archive, RunFolder(archive.home.runs / receipt.task_id).home, run, setup)
+        _prepare_workspace(archive.home.scratch / receipt.task_id, run, setup, candidate)
+        if setup.checks and receipt.check:
+            remove_tree(checks)
+            folders.copy(setup.checks, checks)
     except OSError as error:
         raise TaskError(
             Code.WORKSPACE, f"The run's folder cannot be made ({error.strerror})."
         ) from None
 
 
-def judged(archive: Archive, run: TrialRun, worker: TaskRow, check: TaskRow | None) -> TrialRun:
-    """The run with its outcome. `check` is None if the worker did not complete."""
-    outcome, problem = _outcome(worker, check)
+def judged(archive: Archive, run: TrialRun, worker: TaskRow) -> TrialRun:
+    """The run with its outcome, once its task has ended."""
+    task = archive.task(worker.task_id)
+    notes = task.pack.notes
+    outcome, problem = _outcome(worker, notes.check)
     run = structs.replace(run, outcome=outcome, problem=problem)
+    if notes.check:
+        run = structs.replace(run, check_task_id=worker.task_id)
     try:
-        task = archive.task(worker.task_id)
-        notes, marker = task.pack.notes, archive.catalogue.read(facts_of, run)[1].followed_if
+        marker = archive.catalogue.read(facts_of, run)[1].followed_if
         followed, sign = has_followed(task.reader(), marker)
     except (TaskError, OSError):
         log.exception("cannot read the task of %s", run.run_id)
@@ -112,17 +116,16 @@ def judged(archive: Archive, run: TrialRun, worker: TaskRow, check: TaskRow | No
     )
 
 
-def _outcome(worker: TaskRow, check: TaskRow | None) -> tuple[Outcome, str | None]:
-    if check is None:
+def _outcome(worker: TaskRow, check: CheckNote | None) -> tuple[Outcome, str | None]:
+    if worker.status is not Status.COMPLETED:
         how = worker.error_code or worker.stop_reason or worker.status
         outcome = Outcome.FAILURE if worker.stop_reason in _OUT_OF_BUDGET else Outcome.BROKEN
         return outcome, f"The worker did not complete ({how})."
-    if check.status is Status.COMPLETED:
-        return Outcome.SUCCESS, None
-    if check.stop_reason is StopReason.ERROR and check.error_code is None:
-        return Outcome.FAILURE, None
-    how = check.error_code or check.stop_reason or check.status
-    return Outcome.BROKEN, f"The check gave no answer ({how})."
+    if worker.capture is not CaptureState.COMPLETE:
+        return Outcome.BROKEN, f"Its archive is incomplete ({worker.capture_error})."
+    if check and check.state in _OUTCOMES:
+        return _OUTCOMES[check.state], None
+    return Outcome.BROKEN, check.problem if check and check.problem else "The check gave no answer."
 
 
 def _prepare_workspace(workspace: Path, run: TrialRun, setup: Setup, candidate: Candidate) -> None:
@@ -145,13 +148,3 @@ def _prepare_workspace(workspace: Path, run: TrialRun, setup: Setup, candidate: 
     file.unlink(missing_ok=True)
     if (text := candidate.text if run.arm == "new" else candidate.base_text) is not None:
         file.write_bytes(text.encode())
-
-
-def _prepare_check(archive: Archive, home: Path, run: TrialRun, setup: Setup) -> None:
-    remove_tree(home / "checks")
-    if setup.checks:
-        folders.copy(setup.checks, home / "checks")
-    task = archive.task(str(run.task_id))
-    note, reader = task.pack.notes.report, task.reader()
-    with (home / "report").open("wb") as report:
-        report.writelines(reader.pieces(reader.document(note.ordinal)) if note else ())

@@ -4,6 +4,7 @@ import logging
 import math
 import os
 from pathlib import Path
+from typing import get_args
 
 import anyio
 from anyio.to_thread import run_sync
@@ -35,7 +36,8 @@ class Relay:
         self._link = link
         self._folder = runs.folder(task_id)
         self.ending = ending
-        self._cursors: dict[Part, int] = {"spool": 0, "report": 0}
+        self._cursors: dict[Part, int] = dict.fromkeys(get_args(Part), 0)
+        self._has_tried_patch = False
         self._stuck_at = math.inf
         self._pause = _SHORTEST_POLL_SECONDS
 
@@ -70,10 +72,14 @@ class Relay:
     async def _step(self) -> bool:
         """True once the daemon has all of the run."""
         await self._look()
+        if self.ending and not self._has_tried_patch:
+            self.ending = await run_sync(self._runs.make_patch, self._task_id, self.ending)
+            self._has_tried_patch = True
         ending = self.ending  # known before the sizes, which are then final
-        sizes: dict[Part, int] = {"spool": _size(self._folder.spool)}
-        if ending and ending.has_report:
-            sizes["report"] = _size(self._folder.report)
+        parts: list[Part] = ["spool", "checks"]
+        parts += ["report"] if ending and ending.has_report else []
+        parts += ["bases", "patch"] if ending and self._folder.patch.exists() else []
+        sizes = {part: _size(getattr(self._folder, part)) for part in parts}
         for part, size in sizes.items():
             if self._cursors[part] < size:
                 self._pause = _SHORTEST_POLL_SECONDS

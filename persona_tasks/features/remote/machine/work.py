@@ -21,6 +21,8 @@ from persona_tasks.features.remote.contract import (
     Errands,
     FileAnswer,
     FileErrand,
+    PatchAnswer,
+    PatchErrand,
     Sync,
 )
 from persona_tasks.features.remote.machine.link import DaemonLink
@@ -115,6 +117,8 @@ class Machine:
                 approvals.answer(folder, answer.approval_id, allow=answer.allowed)
         for errand in errands.files:
             self._tasks.start_soon(self._send_file, errand)
+        for asked in errands.patches:
+            self._tasks.start_soon(self._decide, asked)
         if due := set(errands.erase) - self._erasing - set(self._erased):
             self._erasing |= due
             self._tasks.start_soon(self._erase, sorted(due))
@@ -192,7 +196,18 @@ class Machine:
                 answer = FileAnswer(errand.errand_id, name, source, digest, redactor.count)
                 await self._link.call("file", answer, Json, pieces())
 
+    async def _decide(self, errand: PatchErrand) -> None:
+        with jobs.attempt("applying or discarding a patch"):
+            answer = PatchAnswer(errand.errand_id)
+            try:
+                await run_sync(self._runs.decide, errand)
+            except TaskError as error:
+                answer = PatchAnswer(errand.errand_id, error.code, error.message)
+            await self._link.call("patched", answer, Json)
+
     async def _keep_sweeping(self) -> None:
+        with jobs.attempt("settling a patch that was being applied"):
+            await run_sync(self._runs.applier.settle)
         while True:
             with jobs.attempt("expiring sessions"):
                 await run_sync(self._runs.expire_sessions)

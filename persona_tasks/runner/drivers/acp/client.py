@@ -87,7 +87,7 @@ class _Transport:
         elif "id" in message:
             self._awaited[message["id"]] = message["method"]
             if message["method"] == "session/prompt":
-                self.prompted_at = ids.now()
+                self.prompted_at = self.prompted_at or ids.now()
         line = json.dumps(message, ensure_ascii=False, default=str).encode(errors="replace")
         self._run.spool.add(Channel.STDIN, line)
         self._run.spool.flush()
@@ -160,9 +160,20 @@ class AcpDriver:
             if self.session_id is not None and not self._run.spec.prompt:
                 self._stop_reason = "end_turn"
             elif self.session_id is not None and not self._handshake.cancel_called:
-                prompt = _as_text(self._run.spec.prompt)
-                reply = await self._agent.prompt(session_id=self.session_id, prompt=[prompt])
-                self._stop_reason = reply.stop_reason
+                await self.next_turn(self._run.spec.prompt)
+        except _AGENT_ERRORS as error:
+            self._error = error
+
+    def has_completed(self) -> bool:
+        return unless_silent(self._run, self.turn_ending()) == COMPLETED
+
+    async def next_turn(self, text: str) -> None:
+        self._stop_reason = None
+        try:
+            reply = await self._agent.prompt(
+                session_id=str(self.session_id), prompt=[_as_text(text)]
+            )
+            self._stop_reason = reply.stop_reason
         except _AGENT_ERRORS as error:
             self._error = error
 

@@ -1,6 +1,5 @@
 """Answers an ACP agent's requests for permission, as the owner's settings or the owner say."""
 
-import logging
 from typing import Any
 
 import anyio
@@ -9,14 +8,11 @@ from acp.schema import AllowedOutcome, DeniedOutcome, PermissionOption, RequestP
 from persona_tasks.capture.formats.steps import well_formed
 from persona_tasks.contract import ids
 from persona_tasks.contract.approvals import Approval
-from persona_tasks.runner import approvals
+from persona_tasks.runner.asking import ask_owner
 from persona_tasks.runner.drivers.acp import request_text
 from persona_tasks.runner.run import Run
 from persona_tasks.system.redaction import Redactor
 
-log = logging.getLogger(__name__)
-
-_POLL_SECONDS = 0.1
 _REMEMBERED_CALLS = 64
 _TITLE_CHARS, _DETAIL_CHARS = 300, 64_000
 _NOT_ONCE = "because the worker offers no way to allow it only once"
@@ -73,36 +69,12 @@ class Permissions:
         return whole
 
     async def _ask(self, approval: Approval) -> tuple[bool, str]:
-        run, approval_id = self._run, approval.approval_id
         try:
-            approvals.post(run.folder, approval)
-        except OSError:
-            log.exception("cannot store %s", approval_id)
-            return False, "because the disk refused to store the request"
-        run.spool.notice("approval", f"{approval.title} waits for the owner ({approval_id}).")
-        try:
-            # Only the wall clock runs while the machine sleeps, but it can be set back.
-            with anyio.move_on_after(run.spec.worker.approval_timeout_seconds):
-                while approvals.is_open(run.folder, approval_id):
-                    if self.is_closed or approval.has_expired():
-                        break
-                    await anyio.sleep(_POLL_SECONDS)
+            return await ask_owner(self._run, approval, lambda: self.is_closed)
         except anyio.get_cancelled_exc_class():
             if not self.is_closed:
                 self._tell(approval, "was withdrawn by the worker")
             raise
-        finally:
-            answer = self._withdraw(approval_id)
-        if answer is None:
-            return False, "because the owner did not answer in time"
-        return answer, "by the owner"
-
-    def _withdraw(self, approval_id: str) -> bool | None:
-        try:
-            return approvals.withdraw(self._run.folder, approval_id)
-        except OSError:
-            log.exception("cannot withdraw %s", approval_id)
-            return None
 
     def _tell(self, approval: Approval, outcome: str) -> None:
         self._run.spool.notice("permission", f"{approval.title} {outcome}.")

@@ -1,6 +1,7 @@
 """DeepSeek Harness: ACP for control, and its own log for the full record and the true end."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import anyio
@@ -36,13 +37,16 @@ class DshDriver:
         self._settled = False
 
     async def work(self) -> None:
-        async with anyio.create_task_group() as tasks:
-            tasks.start_soon(self._follow_log)
-            await self._acp.work()
-            if self._acp.turn_ending() == COMPLETED and self._run.spec.prompt:
-                with self._waiting_for_jobs:
-                    await self._wait_until_settled()
-            tasks.cancel_scope.cancel()
+        await self._through_its_jobs(self._acp.work)
+
+    def has_completed(self) -> bool:
+        is_whole = self._settled and not self._log.problem
+        return is_whole and self._log.last_reason == "completed" and self._acp.has_completed()
+
+    async def next_turn(self, text: str) -> None:
+        self._settled, self._log.last_reason = False, None
+        self._waiting_for_jobs = anyio.CancelScope()
+        await self._through_its_jobs(partial(self._acp.next_turn, text))
 
     async def interrupt(self) -> None:
         self._waiting_for_jobs.cancel()
@@ -68,6 +72,15 @@ class DshDriver:
             "DSH's last turn did not end normally. Read structuredResultDocumentId for why."
         )
         return unless_silent(self._run, ending)
+
+    async def _through_its_jobs(self, turn: Callable[[], Awaitable[None]]) -> None:
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(self._follow_log)
+            await turn()
+            if self._acp.turn_ending() == COMPLETED and self._run.spec.prompt:
+                with self._waiting_for_jobs:
+                    await self._wait_until_settled()
+            tasks.cancel_scope.cancel()
 
     async def _wait_until_settled(self) -> None:
         """A background or timed-out command outlives the turn, and then starts another."""

@@ -1,0 +1,1 @@
+"""Runs a task's check on a copy that is thrown away."""
