@@ -1,7 +1,7 @@
 """A tool's definition, from the requests of its actions.
 
 The schema is flat, since some hosts cannot satisfy a `oneOf`. A model pays for every character in
-each conversation, so only an argument with a description also shows its bounds.
+each conversation, so it shows only the bounds of documented numbers and lists.
 """
 
 from msgspec import Struct, inspect
@@ -41,10 +41,9 @@ def _properties_of(request: type[Struct]) -> dict[str, Json]:
         if override := argument.extra.get("schema", True):
             schema = found[argument.name] = _schema_of(argument.kind)
             if argument.description:
+                schema |= _bounds(argument.kind)
                 if not argument.extra.get("is_obvious"):
                     schema["description"] = argument.description
-                if not argument.name.endswith(("Id", "Cursor")):  # those are only copied
-                    schema |= _bounds(argument.kind)
             if override is not True:
                 schema |= override
     return found
@@ -71,8 +70,6 @@ def _bounds(kind: inspect.Type) -> Json:
     match kind:
         case inspect.IntType() | inspect.FloatType():
             found = {"minimum": kind.ge if kind.gt is None else kind.gt + 1, "maximum": kind.le}
-        case inspect.StrType(pattern=None):
-            found = {"maxLength": kind.max_length}
         case inspect.CollectionType():
-            found = {"minItems": kind.min_length, "maxItems": kind.max_length}
+            found = {"maxItems": kind.max_length}
     return {name: int(bound) for name, bound in found.items() if bound and bound <= _LARGEST_BOUND}
