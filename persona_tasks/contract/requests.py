@@ -92,7 +92,7 @@ class NewTask(Request, frozen=True):
         about("Start afresh with this task's patch.", option="--from", metavar="TASK"),
     ] = None
     check: Annotated[
-        Annotated[str, Meta(min_length=1, max_length=4000)] | None,
+        Annotated[str, Meta(min_length=1, max_length=4000, pattern=r"^[^\x00]*$")] | None,
         about("A shell command that judges the result.", metavar="COMMAND"),
     ] = None
     repairs: Annotated[

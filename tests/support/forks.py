@@ -23,7 +23,7 @@ from types import SimpleNamespace
 from unittest import mock
 
 from persona_tasks import launch
-from persona_tasks.runner import control
+from persona_tasks.runner import starting
 
 _READ_AT_START = ("PYTHON", "LANG", "LC_", "LD_")
 _ROOM_FOR_ARGUMENTS = "." * 1000
@@ -47,7 +47,7 @@ def forking():
             )
             _server = (str(address), dict(os.environ))
             stack.enter_context(_replacing(launch, run=_start_daemon))
-            stack.enter_context(_replacing(control, Popen=_start_runner))
+            stack.enter_context(_replacing(starting, Popen=_start_runner))
         yield
     _server = None
 
@@ -176,14 +176,14 @@ def _become(module, arguments, cwd, env):
     os.environ.update(env)
     time.tzset()
     os.chdir(cwd)
-    if module == control.RUNNER_MODULE:
+    if module == starting.RUNNER_MODULE:
         os.setsid()
         _show_command_line(["-P", "-m", module, *arguments])
     sys.argv = [module, *arguments]
     if module == "persona_tasks":  # a daemon that a command starts is started afresh
         runpy.run_module(module, run_name="__main__")
     else:
-        with _replacing(control, Popen=_start_runner):
+        with _replacing(starting, Popen=_start_runner):
             runpy.run_module(module, run_name="__main__")
 
 

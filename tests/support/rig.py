@@ -268,7 +268,7 @@ class Rig:
             try:
                 eventually(lambda: daemon.poll() is not None or self.connection.running_daemon())
                 assert self.daemon_pid == daemon.pid
-                yield
+                yield daemon
             finally:
                 daemon.terminate()
 
@@ -314,6 +314,9 @@ class Rig:
     def runner(self, task_id):
         (runner,) = filter(is_runner, self.processes(task_id))
         return runner
+
+    def kill_runner(self, task_id):
+        kill(min(filter(is_runner, self.processes(task_id)), key=psutil.Process.create_time).pid)
 
     def close(self):
         if self.connection.running_daemon():

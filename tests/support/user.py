@@ -3,6 +3,8 @@
 import contextlib
 import os
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -69,3 +71,38 @@ def outcomes(rig, commands, worker="sh", **more):
     card = rig.run("\n".join([*lines, "echo"]), worker, **more)
     assert card["status"] == "completed", card
     return [commands[int(number)] for number in rig.report(card).split()]
+
+
+def files_in(folder):
+    """Each file's content and whether it can be run, or a link's target. Not git's own."""
+    found = {}
+    for outer, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if name != ".git"]
+        for path in (Path(outer, name) for name in (*folders, *names) if name != ".git"):
+            name = str(path.relative_to(folder))
+            if path.is_symlink():
+                found[name] = os.readlink(path)
+            elif path.is_file():
+                found[name] = (path.read_bytes(), bool(path.stat().st_mode & 0o100))
+    return found
+
+
+def stamps_in(folder):
+    """Enough to tell that nothing was written there. Git renews the time of an object it reuses."""
+    files = {path: path.lstat() for path in folder.rglob("*") if not path.is_dir()}
+    return {
+        path: found.st_size if "objects" in path.parts else found.st_ctime_ns
+        for path, found in files.items()
+    }
+
+
+def editable_venv(project):
+    """A real one, whose `.pth` file and script name the project's own path."""
+    venv = project / ".venv"
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
+    packages = next(venv.glob("lib/*/site-packages"))
+    write(packages, {"__editable__.app.pth": f"{project}/src\n"})
+    write(packages, {f"big/m{number}.py": "" for number in range(250)})
+    write(venv, {"bin/show": f"#!{venv}/bin/python\nimport app\nprint(app.VALUE)\n"})
+    (venv / "bin/show").chmod(0o755)
+    return venv

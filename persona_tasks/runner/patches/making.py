@@ -27,7 +27,7 @@ from persona_tasks.system.walking import Entry, walk
 
 MOST_CHANGED_BYTES = 256 * MIB
 
-_DIFF = ("diff-tree", "--patch", "--binary", "--full-index", "--find-renames", "old", "new")
+_DIFF = ("diff-tree", "--patch", "--binary", "--full-index", "old", "new")
 
 
 def make(folder: RunFolder, secrets: Secrets) -> None:
@@ -74,7 +74,9 @@ class _Making:
         stored.commit(repository, "old", old_versions())
         (repository.path / "info/attributes").write_bytes(self._attributes)
         repository.run("config", "core.quotePath", str(self._has_odd_name))
-        repository.run(*_DIFF, into=diff)
+        # `git apply` cannot rename a link into a folder of the link's own name.
+        has_new_folder = any((self._tree / path).is_dir() for path in self._replaced)
+        repository.run(*_DIFF, "--no-renames" if has_new_folder else "--find-renames", into=diff)
         redacted, count = self._redactions(diff)
         writer.finish(About(self._redactor.text(self._manifest.prefix), redacted, count))
 

@@ -127,7 +127,8 @@ def _find(workspace: Path, git_folder: Path | None, git_depth: float) -> Iterato
     """Settings down to the guarded depth, and git's own files down to `git_depth`."""
     pending: list[tuple[Path, float]] = [(workspace, 0)]
     if git_folder and not git_folder.is_relative_to(workspace):
-        yield from _of_git(git_folder, workspace)
+        repository = repositories.around(workspace, Path("/"))
+        yield from _of_git(git_folder, repository.top if repository else workspace)
     while pending:
         folder, depth = pending.pop()
         entries = _entries(folder)
