@@ -15,5 +15,7 @@ def versions():
 
 def run(seed):
     dsh = ("tests/e2e/test_dsh_parent.py", "tests/e2e/test_dsh_worker.py")
-    others = (f"tests/agents/test_{name}.py" for name in ("parents", "presets", "workers"))
+    others = (
+        f"tests/agents/test_{name}.py" for name in ("parents", "presets", "workers", "together")
+    )
     return run_tests(*dsh, *others)

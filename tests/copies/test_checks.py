@@ -153,6 +153,6 @@ def test_a_check_settles_its_ring_and_a_failed_one_is_a_signal(here, check, stat
     need_sandbox()
     card = here.delegate("true", check=check, doneWhen="It passes.", brief=False)
     signals = [s for s in here.learn("inbox")["items"] if s.get("taskId") == card["taskId"]]
-    assert here.goal("get", ringId=card["ringId"])["ring"]["state"] == state
+    assert here.goal("get", ringId=card["ringId"])["items"][0]["state"] == state
     failure = ["The task's check failed with exit code 1."]
     assert [each["summary"] for each in signals] == failure * (state == "failed")

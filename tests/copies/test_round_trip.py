@@ -33,7 +33,8 @@ LINES = [
 paths = st.lists(st.sampled_from(NAMES), min_size=1, max_size=3).map("/".join)
 texts = st.lists(st.sampled_from(LINES), max_size=30).map(b"".join)
 contents = texts | st.binary(max_size=300) | texts.map(b"\xe9".__add__)
-files = st.tuples(contents, st.booleans()) | st.sampled_from([".", "../c", "/nowhere"])
+# These links lead nowhere, since `git apply` would look through one that a folder replaces.
+files = st.tuples(contents, st.booleans()) | st.sampled_from(["c", "../c", "/nowhere"])
 edits = st.tuples(
     st.sampled_from(["put", "remove", "move", "add", "mode"]), st.integers(0), paths, files
 )

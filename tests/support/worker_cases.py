@@ -147,6 +147,28 @@ class WorkerCases:
         assert "It is [redacted:OTHER_API_KEY]." in json.dumps(model.requests)
         assert key not in json.dumps(model.requests)
 
+    @pytest.mark.long
+    @pytest.mark.parametrize("sandbox", [True, False])
+    def test_it_repairs_a_false_claim_and_a_follow_up_goes_on_in_its_copy(
+        self, agent, model, sandbox
+    ):
+        agent.adjust("agent", sandbox=sandbox, permissions="allow")
+        repair = script(self.shell("echo 42 > answer"), {"text": "Now they pass."})
+        repository(agent.workspace, {"advice": repair})  # the failing check prints the next script
+        claim = script(self.shell("echo 41 > answer"), {"text": "All tests pass."})
+        checked = {"isolate": True, "check": "grep 42 answer || { cat advice; false; }"}
+        assert agent.run(claim, "agent", **checked)["check"]["state"] == "failed"
+        model.served.clear()
+        first = agent.run(claim, "agent", repairs=1, **checked)
+        assert (first["check"]["state"], first["check"]["attempts"]) == ("passed", 2)
+        assert agent.report(first) == "Now they pass."
+        assert first["usage"]["inputTokens"] == sum(each[0] for each in model.served)
+        more = script(self.shell("cp answer again"), {"text": "Copied."})
+        second = agent.run(more, "agent", afterTaskId=first["taskId"])
+        assert (second["patch"]["files"], git(agent.workspace, "status", "--short")) == (2, "")
+        agent.call("tasks.apply", taskId=second["taskId"])
+        assert (agent.workspace / "again").read_text() == "42\n"
+
     def test_cancel_in_mid_command_leaves_no_process(self, agent):
         task_id = agent.start(script(self.shell("touch began; sleep 600")), "agent")
         eventually((agent.workspace / "began").exists, 150)

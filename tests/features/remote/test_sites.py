@@ -76,6 +76,31 @@ def test_a_worker_is_confined_and_its_sites_keys_are_redacted(cluster, rig, host
     assert told[host.sh]["sandboxed"]
 
 
+def test_a_copy_is_checked_repaired_built_on_applied_and_forgotten_on_a_machine(cluster, rig):
+    (folder := rig.workspace / uuid.uuid4().hex).mkdir()
+    word, home = uuid.uuid4().hex, cluster.machines[0].home
+    work = f"repair = lambda told: (open('a', 'w').write({word!r}), say('Mended.')); say('Done.')"
+    where = {"workspace": str(folder), "isolate": True}
+    first = rig.run(work, "far-acp", check="cat a", repairs=1, **where)
+    assert (first["check"]["state"], first["check"]["attempts"]) == ("passed", 2)
+    assert rig.content(first, first["check"]["documentId"]) == word.encode()
+    stored = rig.call("tasks.archiveFile", taskId=first["taskId"], path="a")["document"]
+    assert (stored["bytes"], list(folder.iterdir())) == (32, [])
+    second = rig.run("mv a b", "far-sh", fromTaskId=first["taskId"], **where)
+    rig.call("tasks.discard", taskId=first["taskId"])
+    assert not (home.machine / "runs" / first["taskId"] / "copy").exists()
+    (folder / "b").write_text("mine")
+    with refused("TASK_APPLY_CONFLICT", ": b."):
+        rig.call("tasks.apply", taskId=second["taskId"])
+    (folder / "b").unlink()
+    assert rig.tool(action="apply", taskId=second["taskId"])["patch"]["state"] == "applied"
+    assert [(path.name, path.read_text()) for path in folder.iterdir()] == [("b", word)]
+    assert rig.run("true", "far-sh", **where)["patch"]["state"] == "empty"
+    assert rig.forget(first["taskId"])["revokedTaskCount"] == 2
+    rig.forget(rig.call("tasks.list", limit=1)["items"][0]["taskId"])  # its copy holds `b`
+    assert files_holding(word, rig.home.path, home.path) == []
+
+
 def test_a_failure_a_deadline_and_a_cancel_each_end_the_worker(rig, host):
     mark = uuid.uuid4().hex
     failing, late = (
