@@ -13,7 +13,7 @@ from persona_tasks.contract.forgetting import Unfinished
 from persona_tasks.forget.hooks import ForgetHooks
 from persona_tasks.runner import scratch
 from persona_tasks.runner.control import Runners
-from persona_tasks.system.disk import sync_folder
+from persona_tasks.system.disk import remove_tree, sync_folder
 from persona_tasks.system.jobs import attempt
 
 
@@ -112,6 +112,7 @@ class Eraser:
             for folder in (home.runs, home.scratch):  # someone may have tidied one away
                 folder.mkdir(mode=0o700, exist_ok=True)
             self._runners.discard(task_id)
+            remove_tree(home.copies / task_id)  # if its run's folder was lost while it worked
             scratch.erase(home, task_id)
             return True
         return False

@@ -99,6 +99,8 @@ class Forgetter:
     async def _clean_up(self, task_ids: list[str]) -> None:
         self.eraser.expect(task_ids)
         await self._scheduler.abandon(task_ids)
+        if task_ids:  # a patch that is being applied lies in the home until that is done
+            await run_sync(self._scheduler.applier.await_turn)
         await run_sync(self.eraser.erase, task_ids)
 
     def _describe(

@@ -179,12 +179,17 @@ class Runners:
         folder = self.folder(task_id)
         temp_link.remove(folder)
         temp_link.remove(folder.check)
-        folder.copy.move_back()
+        folder.copy.remove()
         disk.remove_tree(folder.path)
         disk.sync_folder(self._home.runs)
 
     def stored_bytes(self, task_id: str) -> int:
         return disk.tree_bytes(self.folder(task_id).path)
+
+    def working_bytes(self, task_id: str) -> int:
+        """Without its copies of the project, which would take long to add up."""
+        folder = self.folder(task_id)
+        return disk.tree_bytes(folder.path, but=(folder.copy.path, folder.check.path))
 
     def is_at_work(self, task_id: str) -> bool:
         """Whether its runner lives, or is about to start."""

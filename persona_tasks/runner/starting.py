@@ -60,13 +60,13 @@ class Starter:
     ) -> None:
         """For an isolated task. `patch` is the one to start with, and `go_on` may raise."""
         folder = self._made_folder(receipt.task_id)
-        if isolating.is_ready(folder.copy):
+        if folder.copy.is_whole and not folder.copy.manifest().may_be_torn:
             return
         self.refuse_unfit(receipt, worker)
         source = isolating.source_for(worker, self._runners.workspace(receipt), self._settings_home)
         if receipt.parent_task_id:
             earlier = self._runners.folder(receipt.parent_task_id).copy
-            isolating.take_further(source, earlier, folder.copy)
+            isolating.take_further(source, earlier, folder.copy, self._home.copies)
         else:
             place = self._home.copies / receipt.task_id
             isolating.take_fresh(source, folder.copy, place, patch, go_on)

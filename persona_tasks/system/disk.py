@@ -117,14 +117,14 @@ def file_sizes(folder: Path, suffix: str) -> dict[str, int]:
         os.close(fd)
 
 
-def tree_bytes(folder: Path) -> int:
+def tree_bytes(folder: Path, but: Iterable[Path] = ()) -> int:
     """The size of the files under a folder that may be changing."""
-    total, pending = 0, [str(folder)]
+    total, pending, skipped = 0, [str(folder)], set(map(str, but))
     while pending:
         with contextlib.suppress(OSError), os.scandir(pending.pop()) as entries:
             for entry in entries:
                 if entry.is_dir(follow_symlinks=False):
-                    pending.append(entry.path)
+                    pending += [] if entry.path in skipped else [entry.path]
                 else:
                     total += entry.stat(follow_symlinks=False).st_size
     return total

@@ -47,9 +47,13 @@ class Entry(NamedTuple):
             yield os.fsencode(os.readlink(self.name, dir_fd=self.folder_fd))
             return
         fd = os.open(self.name, _READING, dir_fd=self.folder_fd)
+        size, total = self.found.st_size, 0
         try:
-            while piece := os.read(fd, min(self.found.st_size + 4096, MIB)):
+            # One byte more is asked for, so that a file which has not grown needs no further call.
+            while piece := os.read(fd, MIB if total > size else min(size - total + 1, MIB)):
                 yield piece
+                if (total := total + len(piece)) == size and len(piece) < MIB:
+                    return
         finally:
             os.close(fd)
 

@@ -1,5 +1,6 @@
 """`apply` and `discard`, by the owner and by a persona."""
 
+import contextlib
 import os
 import subprocess
 import sys
@@ -9,7 +10,7 @@ import pytest
 
 from persona_tasks.runner.patches import writing
 from tests.support.copies import isolated, patch_of
-from tests.support.rig import refused
+from tests.support.rig import Rig, refused
 from tests.support.scan import files_holding
 from tests.support.user import files_in, git, repository, write
 
@@ -174,3 +175,18 @@ def test_the_next_daemon_settles_an_apply_that_was_cut_short(rig, dies_in, state
     assert rig.card(card["taskId"])["patch"]["state"] == state
     assert files_in(rig.workspace) == {"a": (b"2\n" if state == "applied" else b"1\n", False)}
     assert not rig.home.applying.exists()
+
+
+def test_a_patch_and_its_checks_are_searched_exported_and_restored_from_a_backup(rig):
+    write(rig.workspace, {"a": "1\n"})
+    work = "repair = lambda told: say('Again.'); open('a', 'w').write('dugong'); say('Done.')"
+    card = isolated(rig, work, "acp", check="echo dingo | rev; false", repairs=1)
+    assert rig.search("dugong", kind="patch") and len(rig.search("ognid", kind="check_output"))
+    rig.cli("export", card["taskId"], "--format", "folder", "--output", out := rig.folder / "out")
+    wanted = {"changes.patch", "checks/2-check.txt", "checks/1-earlier-report.md"}
+    assert wanted <= files_in(out).keys()
+    rig.cli("backup", backup := rig.folder / "backup")
+    with contextlib.closing(Rig(rig.folder, rig.folder / "restored")) as restored:
+        restored.cli("restore", backup)
+        assert apply(restored, card)["check"] == card["check"]
+    assert (rig.workspace / "a").read_text() == "dugong"

@@ -152,7 +152,8 @@ def test_a_senseless_check_is_refused(here, arguments, cause):
 def test_a_check_settles_its_ring_and_a_failed_one_is_a_signal(here, check, state):
     need_sandbox()
     card = here.delegate("true", check=check, doneWhen="It passes.", brief=False)
-    signals = [s for s in here.learn("inbox")["items"] if s.get("taskId") == card["taskId"]]
+    every = here.call("signals.list", limit=200)["items"]
+    signals = [each for each in every if each["taskId"] == card["taskId"]]
     assert here.goal("get", ringId=card["ringId"])["items"][0]["state"] == state
     failure = ["The task's check failed with exit code 1."]
     assert [each["summary"] for each in signals] == failure * (state == "failed")

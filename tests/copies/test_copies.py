@@ -214,3 +214,12 @@ def test_a_patch_past_the_budget_leaves_the_copy_and_says_so(rig):
     eventually(lambda: not copy.exists())
     rig.call("tasks.apply", taskId=card["taskId"])
     assert (rig.workspace / "numbers").read_text().endswith("\n30000\n")
+
+
+def test_a_large_ignored_file_is_shown_and_not_copied(here):
+    need_sandbox()
+    write(here.workspace, {".gitignore": "*.bin\n", "data.bin": "", "small.bin": "1\n"})
+    os.truncate(here.workspace / "data.bin", 9 * 2**30)
+    card = isolated(here, "stat -c %s data.bin; rm .gitignore", check="test -s data.bin")
+    assert (here.report(card), card["check"]["state"]) == (f"{9 * 2**30}\n", "passed")
+    assert card["patch"]["files"] == 1  # what is no longer ignored was there before

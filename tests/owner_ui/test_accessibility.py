@@ -19,6 +19,8 @@ say('# Done\\n\\n| a | b |\\n|---|---|\\n| [link](https://example.org) | `code` 
 def paths(shared):
     card = shared.delegate(VARIED, caller("chat", "m1"), worker="acp")
     shared.retain(card)
+    work = "seq 3 > new; printf '\\0' > binary; seq 99 | xargs | tr -d ' ' > wide"
+    checked = shared.run(work, isolate=True, check="cat wide; false")["taskId"]
     shared.run("exit 1")
     shared.forget(gone := shared.run("true")["taskId"])
     task = f"/tasks/{card['taskId']}"
@@ -33,6 +35,7 @@ def paths(shared):
         ),
         *(task, f"{task}/events", f"{task}/events/1", f"{task}/documents", f"/tasks/{gone}"),
         f"{task}/documents/{card['resultDocumentId']}?from=2&to=6",
+        f"/tasks/{checked}",
         shared.snapshot(card, "chart.png", bar_chart([1, 2])),
     ]
 

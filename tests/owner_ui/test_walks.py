@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import logged_in
-from tests.support.rig import caller
+from tests.support.rig import caller, eventually
 
 GROWING = """
 say('Reading'); tool('cat notes')
@@ -45,6 +45,32 @@ def test_log_in_and_watch_a_task_grow(rig, page):
     expect(page.locator("#content")).to_contain_text('"sessionUpdate": "tool_call"')
     page.get_by_role("button", name="Log out").click()
     expect(page.get_by_role("heading", name="Log in")).to_be_visible()
+
+
+def test_watch_a_check_read_the_diff_meet_a_conflict_and_apply(rig, page):
+    name, line = "<img src=x onerror=alert(1)>", "<script>alert(2)</script>"
+    (rig.workspace / "a").write_text("old\n")
+    dropped = rig.run("rm a", isolate=True)["taskId"]
+    work = f"echo '{line}' | tee a > '{name}'"
+    task_id = rig.start(work, isolate=True, check="cat a; exit 3", critical=True)
+    page.goto(f"/tasks/{task_id}")
+    expect(page.locator("#changes")).to_contain_text("It works in a copy")
+    (asked,) = eventually(lambda: rig.call("approvals.list")["items"])
+    rig.call("approvals.answer", approvalId=asked["approvalId"], allow=True)
+    expect(page.locator("#check .status")).to_have_text("Check failed")
+    expect(page.locator("#check pre")).to_have_text(line)
+    expect(page.locator(".changed summary code")).to_have_text([name, "a"])
+    expect(page.locator(".changed").last.locator("del, ins")).to_have_text(["-old", f"+{line}"])
+    (rig.workspace / "a").write_text("mine\n")
+    page.get_by_role("button", name="Apply").click()
+    expect(page.locator("#refusal")).to_contain_text("conflicts with that: a.")
+    (rig.workspace / "a").write_text("old\n")
+    page.get_by_role("button", name="Apply").click()
+    expect(page.locator("#decision .status")).to_have_text("Applied")
+    page.goto(f"/tasks/{dropped}")
+    page.get_by_role("button", name="Discard").click()
+    expect(page.locator("#decision")).to_have_text(re.compile(r"Discarded\s+1 file · \+0 −1\s*$"))
+    assert (rig.workspace / "a").read_text() == f"{line}\n"
 
 
 def test_scrolling_reaches_the_end_of_a_long_timeline(rig, page):

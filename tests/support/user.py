@@ -31,7 +31,8 @@ def write(folder, files):
 
 def git(folder, *arguments):
     identity = ("-c", "user.name=Test User", "-c", "user.email=user@example.org")
-    command = ["git", *identity, "-c", "protocol.file.allow=always", *map(str, arguments)]
+    settings = ("-c", "protocol.file.allow=always", "-c", "gc.auto=0")
+    command = ["git", *identity, *settings, *map(str, arguments)]
     quiet = {"PATH": os.environ["PATH"]}
     return subprocess.check_output(
         command, cwd=folder, env=quiet, text=True, stderr=subprocess.DEVNULL

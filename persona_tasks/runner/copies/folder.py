@@ -11,12 +11,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
+import psutil
 from msgspec import Struct
 
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.system.disk import remove_tree, replacing, sync_folder, write_at
 
 FILE, PROGRAM, LINK = 0o100644, 0o100755, 0o120000  # the only modes that git knows
+
+_CLOCK_SLACK_SECONDS = 5  # the time of the boot moves when the clock is set
 
 
 class Source(Struct, frozen=True):
@@ -35,15 +38,20 @@ class Manifest(Struct, frozen=True):
     place: str  # where the worker sees the copy
     is_confined: bool
     hidden: list[str]  # the paths that were left out, from the top
-    # Folders of the user's that are shown, not copied, by their paths in the copy.
+    # What is shown of the user's, not copied, by its path in the copy.
     layered: dict[str, str] = {}  # what a worker writes there goes to a private layer
-    shared: dict[str, str] = {}  # read-only
+    shared: dict[str, str] = {}  # read-only: git's objects, and large ignored files
     forced: list[str] = []  # paths that belong in the patch, even if they are ignored
-    boot_time: float = 0  # a copy is not synced, so one from before a power cut may be torn
+    boot_time: float = 0
 
     @property
     def is_mounted(self) -> bool:
         return self.place == self.top
+
+    @property
+    def may_be_torn(self) -> bool:
+        """A copy is not synced, and the machine has been started anew since."""
+        return abs(self.boot_time - psutil.boot_time()) > _CLOCK_SLACK_SECONDS
 
     @property
     def workspace(self) -> Path:
@@ -52,12 +60,12 @@ class Manifest(Struct, frozen=True):
 
 
 class Started(NamedTuple):
-    """A file as it was when the copy was taken. Its content is in the `start` file."""
+    """A file as it was when the copy was taken."""
 
     mode: int
-    offset: int
     size: int
-    is_ignored: bool
+    modified_ns: int
+    offset: int | None  # of its content in the `start` file; None for an ignored file
 
 
 class CopyFolder:
@@ -78,7 +86,7 @@ class CopyFolder:
     def files(self) -> Path:
         """Where its files are now."""
         is_lent = self._lent.is_symlink() and not self.tree.exists()
-        return self._lent.readlink() if is_lent else self.tree
+        return Path(os.path.normpath(self.path / self._lent.readlink())) if is_lent else self.tree
 
     def manifest(self) -> Manifest:
         # Only the standard library's JSON can hold a name that is not UTF-8.
@@ -102,7 +110,7 @@ class CopyFolder:
                 "Another follow-up of that task is at work outside the sandbox. Wait for it first.",
             )
         place.parent.mkdir(0o700, exist_ok=True)
-        self._lent.symlink_to(place)
+        self._lent.symlink_to(os.path.relpath(place, self.path))  # the home may be renamed
         sync_folder(self.path)
         self.tree.rename(place)
 

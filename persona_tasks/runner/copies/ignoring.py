@@ -66,6 +66,8 @@ class Ignored:
                 stderr=subprocess.DEVNULL,
                 timeout=_SECONDS,
             )
-        except subprocess.SubprocessError:
+        except subprocess.CalledProcessError:
             return None
+        except subprocess.TimeoutExpired:
+            raise TaskError(Code.WORKSPACE, "Git hangs on the workspace's ignored files.") from None
         return {each.removesuffix("/") for each in os.fsdecode(listed).split("\0")[:-1]}

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from pathlib import Path
 
-import psutil
 from msgspec import structs
 
 from persona_tasks.contract.errors import TaskError
@@ -20,8 +19,6 @@ from persona_tasks.runner.worker import ProgramWorker, Worker
 from persona_tasks.system import git
 from persona_tasks.system.disk import remove_tree
 from persona_tasks.system.paths import real
-
-_CLOCK_SLACK_SECONDS = 5  # the time of the boot moves when the clock is set
 
 
 def source_for(worker: Worker, workspace: Path, home: Home) -> Source:
@@ -41,12 +38,6 @@ def refuse_uncopyable(worker: Worker, workspace: Path, home: Home) -> None:
         relocating.refuse_outer_venv(worker.env, Path(source.top))
 
 
-def is_ready(copy: CopyFolder) -> bool:
-    if not copy.is_whole:
-        return False
-    return abs(copy.manifest().boot_time - psutil.boot_time()) < _CLOCK_SLACK_SECONDS
-
-
 def take_fresh(
     source: Source, copy: CopyFolder, place: Path, patch: Patch | None, go_on: Callable[[], object]
 ) -> None:
@@ -59,13 +50,17 @@ def take_fresh(
         raise
 
 
-def take_further(source: Source, earlier: CopyFolder, copy: CopyFolder) -> None:
+def take_further(source: Source, earlier: CopyFolder, copy: CopyFolder, places: Path) -> None:
     """The earlier one stays as it is: its task may get another follow-up, or outlive this one."""
     check_kept(earlier)
-    if earlier.manifest().is_mounted != source.is_mounted:
+    if (before := earlier.manifest()).is_mounted != source.is_mounted:
         raise cannot_resume("That task's worker has had its `sandbox` setting changed since.")
+    if not before.is_mounted and Path(before.place).parent != places:
+        raise cannot_resume("The daemon's home has moved since that task.")
     try:
-        copy.finish(taking.clone(earlier, copy, with_start=True))
+        manifest = taking.clone(earlier, copy, with_start=True)
+        check_kept(earlier)  # or half of it would pass for deletions
+        copy.finish(manifest)
     except TaskError:
         copy.remove()
         raise

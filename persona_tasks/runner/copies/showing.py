@@ -66,10 +66,10 @@ def _graft(plan: Plan, inner: Plan, copy: CopyFolder, manifest: Manifest, home: 
     for path, access in inner.outermost_first():
         plan.set(top / path.relative_to(files), access)
     for name, users in manifest.shared.items():
-        if _is_folder(Path(users)) and _is_folder(files / name):
+        if _is_plain(Path(users)) and _is_plain(files / name):
             plan.borrowed[str(top / name)] = users
     for number, (name, users) in enumerate(manifest.layered.items()):
-        if not (_is_folder(Path(users)) and _is_folder(files / name)):
+        if not all(_is_plain(each) and each.is_dir() for each in (Path(users), files / name)):
             continue
         if plan.access(top / name) is Access.WRITE:
             plan.layers.append(Layer(str(copy.layer(number)), users, str(top / name)))
@@ -77,6 +77,6 @@ def _graft(plan: Plan, inner: Plan, copy: CopyFolder, manifest: Manifest, home: 
             plan.borrowed[str(top / name)] = users
 
 
-def _is_folder(path: Path) -> bool:
+def _is_plain(path: Path) -> bool:
     """Since the copy was taken, a worker may have put a link there."""
-    return real(path) == path and path.is_dir()
+    return real(path) == path and path.exists()

@@ -16,7 +16,7 @@ from persona_tasks.contract.limits import GIB, MIB
 from persona_tasks.runner.copies import git_folders, relocating
 from persona_tasks.runner.copies.folder import CopyFolder, Manifest, Source, Started, git_mode
 from persona_tasks.runner.copies.ignoring import Ignored
-from persona_tasks.system.disk import remove_tree
+from persona_tasks.system.disk import remove_tree, write_new
 from persona_tasks.system.text import as_utf8
 from persona_tasks.system.walking import Entry, copy_entry, copy_layer, copy_tree, walk
 
@@ -24,6 +24,7 @@ MOST_FILES, MOST_BYTES = 500_000, 8 * GIB
 
 # An ignored folder below these sizes is copied, so that a worker can delete it as usual.
 _SMALL_FILES, _SMALL_BYTES = 200, 8 * MIB
+_LARGE_FILE_BYTES = 64 * MIB  # an ignored one is shown read-only
 _MOST_LAYERS = 48
 
 
@@ -85,6 +86,7 @@ class _Taking:
         self._layered: dict[str, str] = {}
         self._shared: dict[str, str] = {}
         self._started: dict[str, Started] = {}
+        self._start_bytes = self._total_bytes = 0
         self._venvs: list[Path] = []
 
     def run(self) -> Manifest:
@@ -92,7 +94,7 @@ class _Taking:
             self._add(entry)
         for venv in self._venvs:
             relocating.relocate_venv(venv, str(self._top), str(self._place))
-        self._copy.index.write_text(json.dumps(self._started))
+        write_new(self._copy.index, [json.dumps(self._started).encode()])
         remove_tree(self._copy.path / "git")
         return Manifest(
             str(self._top),
@@ -120,42 +122,55 @@ class _Taking:
         if entry.name == ".git":
             self._add_git_folder(path)
             return False
-        if not entry.is_folder:
-            return path not in self._hidden
-        self._go_on()
         if path in self._hidden:
-            (self._copy.tree / path).mkdir()
+            if entry.is_folder:
+                (self._copy.tree / path).mkdir()
             return False
-        if (
-            path in self._ignored
-            and self._source.is_mounted
-            and self._borrow(path, self._top / path)
-        ):
+        if path in self._ignored and not self._is_worth_copying(entry):
             return False
-        if path in self._ignored and entry.name == "__pycache__" and not self._source.is_mounted:
-            return False  # a traceback would name the live files
-        self._ignored.enter(path)
+        if entry.is_folder:
+            self._go_on()
+            self._ignored.enter(path)
         return True
 
+    def _is_worth_copying(self, entry: Entry) -> bool:
+        """For what git ignores."""
+        if not self._source.is_mounted:
+            if entry.name == "__pycache__":  # a traceback would name the live files
+                return False
+        elif entry.is_folder:
+            if self._borrow(entry.path, self._top / entry.path):
+                return False
+        elif entry.is_file and entry.found.st_size > _LARGE_FILE_BYTES:
+            (self._copy.tree / entry.path).touch()
+            self._shared[entry.path] = str(self._top / entry.path)
+            return False
+        return entry.is_link or os.access(entry.name, os.R_OK, dir_fd=entry.folder_fd)
+
     def _add(self, entry: Entry) -> None:
-        path, offset, is_moved = entry.path, self._start.tell(), not self._source.is_mounted
-        if len(self._started) >= MOST_FILES or offset + entry.found.st_size > MOST_BYTES:
+        self._total_bytes += entry.found.st_size
+        if len(self._started) >= MOST_FILES or self._total_bytes > MOST_BYTES:
             raise TaskError(
                 Code.WORKSPACE,
                 f"The workspace cannot be copied: it has over {MOST_FILES:,} files or "
                 f"{MOST_BYTES // GIB} GiB. Name a smaller folder.",
             )
-        target = f"{self._copy.tree}/{path}"
+        path, found, is_moved = entry.path, entry.found, not self._source.is_mounted
+        target, start = f"{self._copy.tree}/{path}", None if path in self._ignored else self._start
         if entry.is_link and is_moved:
             pointed = os.fsdecode(b"".join(entry.pieces()))
             pointed = relocating.relocated_link(path, pointed, str(self._top), str(self._place))
             os.symlink(pointed, target)
-            self._start.write(os.fsencode(pointed))
-        elif not copy_entry(entry, target, self._start) or entry.is_folder:
+            if start:
+                start.write(os.fsencode(pointed))
+        elif not copy_entry(entry, target, start) or entry.is_folder:
             return
-        mode, size = git_mode(entry.found.st_mode), self._start.tell() - offset
-        self._started[path] = Started(mode, offset, size, path in self._ignored)
-        if entry.name == relocating.VENV_MARK and is_moved and path in self._ignored:
+        size, offset = found.st_size, None
+        if start:
+            offset, self._start_bytes = self._start_bytes, start.tell()
+            size = self._start_bytes - offset
+        self._started[path] = Started(git_mode(found.st_mode), size, found.st_mtime_ns, offset)
+        if entry.name == relocating.VENV_MARK and is_moved and not start:
             self._venvs.append(Path(target).parent)
 
     def _add_git_folder(self, path: str) -> None:

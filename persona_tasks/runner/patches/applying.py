@@ -33,14 +33,14 @@ class Applier:
         self, folder: Path, home: Home, on_done: Callable[[str], None] = lambda _: None
     ) -> None:
         """`folder` exists only while a patch is applied."""
-        self.turn = threading.RLock()
+        self._turn = threading.RLock()
         self._folder, self._journal, self._temp = folder, folder / "journal", folder / "git"
         self._home = home
         self._on_done = on_done
 
     def apply(self, given: Application, workspace: Path) -> None:
         """`workspace` is the given one, as this machine allows it."""
-        with self.turn:
+        with self._turn:
             self.settle()
             if real(workspace) != workspace or not workspace.is_dir():
                 raise TaskError(Code.WORKSPACE, "That task's workspace is gone, or has moved.")
@@ -58,12 +58,17 @@ class Applier:
 
     def settle(self) -> None:
         """Finish or undo an application that was cut short, and leave nothing of its patch."""
-        with self.turn:
+        with self._turn:
             if self._folder.exists():
                 remove_tree(self._temp)
                 writing.settle(self._journal, self._on_done)
                 remove_tree(self._folder)
                 sync_folder(self._folder.parent)
+
+    def await_turn(self) -> None:
+        """Return once no patch is being applied."""
+        with self._turn:
+            pass
 
     def _edits(self, given: Application, workspace: Path) -> list[merging.Edit]:
         changes = changes_of(given.patch, self._temp)

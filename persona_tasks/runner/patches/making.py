@@ -54,7 +54,7 @@ class _Making:
     ) -> None:
         self._tree, self._start, self._repository = copy.tree, start, repository
         self._manifest: Manifest = copy.manifest()
-        self._started = copy.started()
+        self._started, self._may_be_torn = copy.started(), self._manifest.may_be_torn
         self._redactor = redactor
         self._replaced: list[str] = []  # the paths whose earlier version is changed or gone
         self._changed_bytes = 0
@@ -83,11 +83,11 @@ class _Making:
     def _new_versions(self) -> Iterator[tuple[str, Version]]:
         """Each file that differs from its start. It also finds what was replaced or deleted."""
         manifest, started = self._manifest, self._started
-        tracked = {path for path, each in started.items() if not each.is_ignored}
-        tracked.update(manifest.forced)
-        folders = set(map(os.path.dirname, tracked))
+        tracked = {path for path, each in started.items() if each.offset is not None}
+        compared = tracked | set(manifest.forced)
+        folders = set(map(os.path.dirname, compared))
         folders |= {str(outer) for each in folders for outer in Path(each).parents}
-        left_out = {*manifest.hidden, *manifest.layered}
+        left_out = {*manifest.hidden, *manifest.layered, *manifest.shared}
         self._tree.chmod(stat.S_IRWXU)
         ignored = Ignored(self._tree, self._repository.path, is_confined=manifest.is_confined)
 
@@ -95,7 +95,7 @@ class _Making:
             if entry.name.lower() == ".git" or entry.path in left_out:
                 return False
             if entry.path in ignored and entry.path not in (
-                folders if entry.is_folder else tracked
+                folders if entry.is_folder else compared
             ):
                 return False
             _unlock(entry)
@@ -108,14 +108,22 @@ class _Making:
             if entry.is_file or entry.is_link:
                 seen.add(entry.path)
                 if not ((before := started.get(entry.path)) and self._is_same(entry, before)):
-                    self._replaced += [entry.path] if before else []
+                    self._replaced += [entry.path] if entry.path in tracked else []
                     self._count(entry.found.st_size)
                     content = b"".join(entry.pieces())
                     yield entry.path, Version(git_mode(entry.found.st_mode), content)
-        self._replaced += sorted((tracked & started.keys()) - seen)
+        self._replaced += sorted(tracked - seen)
 
     def _is_same(self, entry: Entry, before: Started) -> bool:
-        if (git_mode(entry.found.st_mode), entry.found.st_size) != (before.mode, before.size):
+        found = entry.found
+        if git_mode(found.st_mode) != before.mode:
+            return False
+        # A power cut can empty a file that the worker never touched.
+        if (before.offset is None or self._may_be_torn) and found.st_mtime_ns == before.modified_ns:
+            return True
+        if before.offset is None:
+            return entry.is_link
+        if found.st_size != before.size:
             return False
         self._start.seek(before.offset)
         return all(piece == self._start.read(len(piece)) for piece in entry.pieces())
@@ -123,7 +131,7 @@ class _Making:
     def _old_version(self, path: str) -> tuple[str, Version]:
         before = self._started[path]
         self._count(before.size)
-        self._start.seek(before.offset)
+        self._start.seek(before.offset or 0)
         return path, Version(before.mode, self._start.read(before.size))
 
     def _count(self, size: int) -> None:

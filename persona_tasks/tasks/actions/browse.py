@@ -93,6 +93,7 @@ def get(
     task_id = request.task_id
     current, task = cards.owner_card(task_id), archive.task(task_id)
     workspace = scheduler.sites.of_task(task.receipt).workspace(task.receipt)
+    run_bytes = archive.row(task_id).run_bytes or scheduler.runners.working_bytes(task_id)
     retained = [
         replies.RetainedRange(record, ids.document_id(task_id, span.ordinal), span.start, span.end)
         for record, span in (task.pack.notes.retained or {}).items()
@@ -102,7 +103,7 @@ def get(
         replies.TaskDetail,
         **_documents(archive, task_id, request.document_offset, request.document_limit),
         retained=retained,
-        stored_bytes=task.pack.end + scheduler.runners.stored_bytes(task_id),
+        stored_bytes=task.pack.end + run_bytes,
         reach=cards.reach(task.pack.notes, current.status),
         read_only=task.receipt.read_only,
         check_command=task.receipt.check,

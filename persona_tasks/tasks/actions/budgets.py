@@ -26,7 +26,7 @@ def inspect(settings: Settings, archive: Archive, scheduler: Scheduler) -> repli
     stored += tree_bytes(archive.home.search)
     for task_id in scheduler.active_task_ids:  # their rows lag behind their files
         row = archive.row(task_id)
-        stored += scheduler.runners.stored_bytes(task_id) - row.run_bytes
+        stored += scheduler.runners.working_bytes(task_id) - row.run_bytes
         with contextlib.suppress(FileNotFoundError):
             stored += archive.home.pack(task_id).stat().st_size - row.pack_bytes
     return replies.Inspection(

@@ -133,9 +133,9 @@ def test_a_repeated_reordered_corrupt_or_late_upload_changes_nothing(rig, spool)
 
 
 def test_another_version_or_plain_http_from_afar_is_refused_with_the_cause(rig):
-    reply = Caller(rig, **{"machine-version": "protocol 2 (persona-tasks 9.0)"})("sync", unknown=1)
+    reply = Caller(rig, **{"machine-version": "protocol 1 (persona-tasks 9.0)"})("sync", unknown=1)
     assert (
-        "protocol 2 (persona-tasks 9.0)" in reply["message"] and own_version() in reply["message"]
+        "protocol 1 (persona-tasks 9.0)" in reply["message"] and own_version() in reply["message"]
     )
     assert "TLS" in Caller(rig, host="daemon.example")("sync")["message"]
     done = rig.cli("worker", "--daemon", "http://daemon.example", "--queue", "agents", check=False)

@@ -137,6 +137,7 @@ class Runs:
 
     def erase(self, task_ids: list[str]) -> list[str]:
         """Returns those of which nothing is left."""
+        self.applier.await_turn()
         alive = self.runners.end_runners(task_ids)
         ended = [task_id for task_id in task_ids if task_id not in alive]
         for task_id in ended:

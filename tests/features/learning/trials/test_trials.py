@@ -1,9 +1,10 @@
 import uuid
 
-from tests.support.learning import PROCEDURE, ok
-from tests.support.proving import BASE, OBEY, building, candidate, ended, start
-from tests.support.rig import eventually, need_sandbox, refused
+from tests.support.learning import PROCEDURE, Project, ok
+from tests.support.proving import BASE, OBEY, building, candidate, ended, settings, start
+from tests.support.rig import WORKERS, eventually, need_sandbox, refused
 from tests.support.scan import files_holding
+from tests.support.user import write
 
 
 def test_a_helpful_rule_passes_is_published_shows_its_effect_and_goes_with_its_source(
@@ -111,7 +112,7 @@ def test_checks_are_fixed_and_out_of_reach_and_broken_runs_show_as_such(project,
         3,
     )
     runs = {(run["case"], run["arm"]): run for run in trial["runs"]}
-    assert "timeout" in runs[1, "old"]["problem"] and "worker" in runs[2, "new"]["problem"]
+    assert "deadline" in runs[1, "old"]["problem"] and "worker" in runs[2, "new"]["problem"]
     assert daemon.report(daemon.card(runs[0, "old"]["taskId"])).split() == ["sorry"]
     assert (project.folder / "start/input").read_text() == "given\n"
     again = candidate(project, lessonId=made["lessonId"])
@@ -167,3 +168,19 @@ def test_a_starting_folder_that_changes_breaks_its_later_runs(project, daemon):
     }
     trial = ended(daemon, start(project, candidate(project, "A third rule."), [case], repeats=2))
     assert "TASK_SOURCE_CHANGED" in trial["runs"][-1]["problem"]
+
+
+def test_a_worker_sees_neither_the_checks_nor_the_cases_where_it_could_read_all_else(rig):
+    need_sandbox()
+    rig.configure(
+        {"sh": WORKERS["sh"] | {"readable": [str(rig.workspace)]}}, learning=settings(rig)
+    )
+    project = Project(rig, rig.run("echo seen"))
+    write(project.folder, {"checks/judge": "hidden\n", "open": "shown\n"})
+    snoop = (
+        f"cat $(find {project.folder} ~/../.. -name judge -o -name open -o -name '*.toml'); true"
+    )
+    cases = [{"name": "snoop", "prompt": snoop, "check": 'grep hidden "$CHECKS/judge"'}]
+    trial_id = start(project, candidate(project), cases, checks=str(project.folder / "checks"))
+    for run in ended(rig, trial_id)["runs"]:
+        assert (run["outcome"], rig.report(rig.card(run["taskId"]))) == ("success", "shown\n")
