@@ -9,6 +9,8 @@ from persona_tasks.contract.limits import MIB, Limits
 
 ENTRY_BYTES = 8  # more than a document's entry takes in a sealed pack's compressed index
 
+OVER_BUDGET = (Code.CAPACITY, Code.ARCHIVE_CAPACITY, Code.DOCUMENT_CAPACITY)
+
 _TASK_REPORT_ROOM = MIB
 _ARCHIVE_REPORT_ROOM = 8 * MIB
 

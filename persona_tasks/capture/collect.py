@@ -7,6 +7,7 @@ from pathlib import Path
 
 from anyio.to_thread import run_sync
 
+from persona_tasks.archive.budget import OVER_BUDGET
 from persona_tasks.archive.pack.file import Pack
 from persona_tasks.archive.pack.layout import CHUNK_BYTES, Notes
 from persona_tasks.archive.pack.reader import Reader
@@ -25,8 +26,6 @@ from persona_tasks.runner.control import Runners
 from persona_tasks.system.redaction import Secrets
 
 log = logging.getLogger(__name__)
-
-_OVER_BUDGET = (Code.CAPACITY, Code.ARCHIVE_CAPACITY, Code.DOCUMENT_CAPACITY)
 
 
 async def collect_page(task: TaskArchive, runners: Runners) -> bool:
@@ -113,7 +112,7 @@ def _add_transcript(task: TaskArchive, temp: Path) -> None:
             try:
                 task.add_transcript(size, iter(lambda: draft.read(CHUNK_BYTES), b""))
             except TaskError as error:
-                if error.code not in _OVER_BUDGET:  # it says nothing that the events do not
+                if error.code not in OVER_BUDGET:  # it says nothing that the events do not
                     raise
 
 

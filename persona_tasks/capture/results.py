@@ -36,13 +36,14 @@ def collect_patch(task: TaskArchive, folder: RunFolder, secrets: Secrets) -> Non
         making.make(folder, secrets)
     folder.patch.touch(0o600)  # a machine sends no empty part
     with folder.patch.open("rb") as diff, folder.bases.open("rb") as bases:
-        files, redactions = list(reading.files_of(diff)), stored.about(bases).redactions
+        files, about = list(reading.files_of(diff)), stored.about(bases)
 
     def notes(ordinal: int) -> Notes:
         added, removed = sum(each.added for each in files), sum(each.removed for each in files)
         count = len({each.path for each in files})
         state = PatchState.PENDING if files else PatchState.EMPTY
-        return Notes(patch=PatchNote(ordinal, count, added, removed, state, redactions))
+        more = (about.redactions, tuple(about.left_out))
+        return Notes(patch=PatchNote(ordinal, count, added, removed, state, *more))
 
     both = [_document(Kind.PATCH, folder.patch), _document(Kind.PATCH_BASES, folder.bases)]
     task.add_documents(both, notes)

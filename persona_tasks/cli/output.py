@@ -98,6 +98,7 @@ def print_card(card: Json) -> None:
             "Problem": problem or None,
             "Check": _check(card),
             "Patch": _patch(card),
+            "Not in it": ", ".join(card.get("leftOut", ())) or None,
             "Attention": card.get("attention") and "answer it with `persona-tasks approvals`",
             "Follows": card.get("afterTaskId"),
             "Built on": card.get("fromTaskId"),

@@ -102,6 +102,8 @@ class Card(Shape, frozen=True, kw_only=True):
     # once an isolated task has ended: its changes, as `documentId`, `files`, lines `added` and
     # `removed`, and a `state` of `pending`, `applied`, `discarded` or `empty`
     patch: PatchFacts | UnsetType = UNSET
+    # ignored files and folders that it changed: its check saw them, but its patch lacks them
+    left_out: tuple[str, ...] | UnsetType = UNSET
     # its `state` (`running`, `passed`, `failed`, or `broken` with a `problem`), `exitCode`, the
     # output's `documentId`, and `attempts`; absent if the task ended before any
     check: CheckFacts | UnsetType = UNSET

@@ -19,13 +19,13 @@ from persona_tasks.runner.control import Runners
 from persona_tasks.runner.copies import isolating, relocating, showing
 from persona_tasks.runner.folder import RunFolder, Spec
 from persona_tasks.runner.identity import RUNNER_MODULE
-from persona_tasks.runner.patches.stored import Patch
+from persona_tasks.runner.patches.applying import Application
 from persona_tasks.runner.private_home import PrivateHome
 from persona_tasks.runner.sandbox import bounds, enforcing, planning
 from persona_tasks.runner.sandbox.plan import Plan
 from persona_tasks.runner.user_tools import places
 from persona_tasks.runner.worker import ProgramWorker, Worker
-from persona_tasks.system import disk, variables
+from persona_tasks.system import disk, git, variables
 from persona_tasks.system.redaction import Secrets, secrets_in
 
 
@@ -51,12 +51,16 @@ class Starter:
         goes_on = bool(receipt.isolate and receipt.earlier_task_id)
         bounds.check_task(worker, workspace, receipt.read_only, home, has_earlier_copy=goes_on)
         if receipt.isolate:
-            isolating.refuse_uncopyable(worker, workspace, home)
+            git.program()
         if receipt.check:
             checker_for(worker, receipt, home)
 
     def take_copy(
-        self, receipt: Receipt, worker: Worker, patch: Patch | None, go_on: Callable[[], object]
+        self,
+        receipt: Receipt,
+        worker: Worker,
+        patch: Application | None,
+        go_on: Callable[[], object],
     ) -> None:
         """For an isolated task. `patch` is the one to start with, and `go_on` may raise."""
         folder = self._made_folder(receipt.task_id)

@@ -2,7 +2,7 @@
 
 from msgspec import UNSET, UnsetType
 
-from persona_tasks.archive.budget import used_bytes
+from persona_tasks.archive.budget import OVER_BUDGET, used_bytes
 from persona_tasks.archive.catalogue.rows import TaskRow
 from persona_tasks.archive.pack.file import damaged
 from persona_tasks.archive.pack.layout import Notes, Totals
@@ -12,6 +12,7 @@ from persona_tasks.capture import results
 from persona_tasks.contract import ids
 from persona_tasks.contract.approvals import Attention
 from persona_tasks.contract.errors import Code, TaskError, storage_error
+from persona_tasks.contract.limits import MIB
 from persona_tasks.contract.records import Reach
 from persona_tasks.contract.replies import (
     Capture,
@@ -25,6 +26,7 @@ from persona_tasks.contract.replies import (
 from persona_tasks.contract.terms import CaptureState, CheckState, Status
 from persona_tasks.runner import upgrades
 from persona_tasks.runner.folder import RunFolder
+from persona_tasks.runner.patches.comparing import MOST_CHANGED_BYTES
 from persona_tasks.tasks.sites import Sites
 from persona_tasks.tasks.states import has_ended
 from persona_tasks.tasks.tracker import StatusTracker
@@ -90,6 +92,7 @@ class Cards:
             summary=summary,
             isolated=bool(notes.patch or (receipt and receipt.isolate)) or UNSET,
             patch=_patch(notes, task_id),
+            left_out=(notes.patch and notes.patch.left_out) or UNSET,
             check=_check(notes, task_id, has_ended=has_ended(row.status, row.capture)),
             attention=Attention(asked[0].approval_id, asked[0].expires_at) if asked else UNSET,
             after_task_id=(receipt and receipt.parent_task_id) or UNSET,
@@ -125,10 +128,13 @@ class Cards:
         if not results.has_patch(folder):
             return None
         kept = f"Its copy stays in {folder.copy.tree}" if folder.copy.is_whole else "It is kept"
-        return (
-            f"The patch is too large for the budget, or could not be stored ({row.capture_error}). "
-            f"{kept}. The owner can make room, then run: persona-tasks collect {row.task_id}"
-        )
+        cause = f"could not be made or stored ({row.capture_error}); daemon.log has why"
+        advice = "mend that"
+        if row.capture_error in OVER_BUDGET:
+            cause = f"is past the budget, or its files hold over {MOST_CHANGED_BYTES // MIB} MiB"
+            advice = "raise the budget or delete files"
+        collect = f"persona-tasks collect {row.task_id}"
+        return f"The patch {cause}. {kept}. The owner can {advice}, then run: {collect}"
 
     def owner_card(self, task_id: str) -> OwnerCard:
         row = self._archive.row(task_id)

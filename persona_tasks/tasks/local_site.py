@@ -16,7 +16,7 @@ from persona_tasks.capture.snapshot import snapshot_file
 from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.records import Ending, Reach, Receipt
-from persona_tasks.contract.terms import PatchState, Status
+from persona_tasks.contract.terms import Status
 from persona_tasks.runner import upgrades
 from persona_tasks.runner.control import RunState
 from persona_tasks.runner.files import open_for_snapshot
@@ -47,8 +47,7 @@ class LocalSite:
         home = shared.archive.home
         self._starter = Starter(home)
         self._copying = anyio.CapacityLimiter(_COPIES_AT_ONCE)
-        note_applied = partial(patches.set_state, shared.archive, state=PatchState.APPLIED)
-        self.applier = Applier(home.applying, home, note_applied)
+        self.applier = Applier(home.applying, home, partial(patches.note_applied, shared.archive))
 
     def problem(self, worker: str) -> str | None:
         try:

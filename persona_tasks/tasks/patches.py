@@ -4,6 +4,7 @@ from msgspec import structs
 
 from persona_tasks.archive.pack.layout import Notes, PatchNote
 from persona_tasks.archive.store import Archive
+from persona_tasks.archive.task import TaskArchive
 from persona_tasks.capture.results import stored_patch
 from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
@@ -29,10 +30,12 @@ def note_of(archive: Archive, task_id: str) -> PatchNote:
     raise TaskError(Code.APPLY_REFUSED, f"That task has no patch: {advice}.")
 
 
-def starting_patch(archive: Archive, receipt: Receipt) -> Patch | None:
+def starting_patch(archive: Archive, receipt: Receipt) -> Application | None:
     if receipt.from_task_id is None:
         return None
-    return stored_patch(archive.task(receipt.from_task_id), note_of(archive, receipt.from_task_id))
+    given = application(archive, receipt.from_task_id)
+    is_applied = note_of(archive, receipt.from_task_id).state is PatchState.APPLIED
+    return structs.replace(given, applied=given.patch) if is_applied else given
 
 
 def application(archive: Archive, task_id: str) -> Application:
@@ -49,21 +52,39 @@ def application(archive: Archive, task_id: str) -> Application:
     )
 
 
-def set_state(archive: Archive, task_id: str, state: PatchState) -> None:
+def note_applied(archive: Archive, task_id: str) -> None:
+    """The tasks that it built on count as applied too, since its patch holds theirs."""
     if task_id in archive.tombstones:
         return
-    task = archive.task(task_id)
-    if (note := task.pack.notes.patch) and note.state is not state:
-        applied_at = ids.now() if state is PatchState.APPLIED else None
-        task.note(Notes(patch=structs.replace(note, state=state, applied_at=applied_at)))
-        task.record()
+    for receipt in reversed(_chain(archive, archive.task(task_id).receipt)):
+        task = archive.task(receipt.task_id)
+        note, later_id = task.pack.notes.patch, None if receipt.task_id == task_id else task_id
+        if note and (note.state is PatchState.PENDING or not (later_id or note.applied_at)):
+            facts = {"state": PatchState.APPLIED, "applied_at": ids.now(), "applied_with": later_id}
+            _keep(task, structs.replace(note, **facts))
+
+
+def note_discarded(archive: Archive, task_id: str) -> None:
+    note = structs.replace(note_of(archive, task_id), state=PatchState.DISCARDED)
+    _keep(archive.task(task_id), note)
+
+
+def _keep(task: TaskArchive, note: PatchNote) -> None:
+    task.note(Notes(patch=note))
+    task.record()
+
+
+def _chain(archive: Archive, receipt: Receipt) -> list[Receipt]:
+    """The task, then each that it built on."""
+    chain = [receipt]
+    while earlier_id := chain[-1].earlier_task_id:
+        chain.append(archive.task(earlier_id).receipt)
+    return chain
 
 
 def _applied_part(archive: Archive, receipt: Receipt) -> Patch | None:
     """The patch of a task that this one built on, if the project got it after the copy."""
-    chain = [receipt]
-    while earlier_id := chain[-1].earlier_task_id:
-        chain.append(archive.task(earlier_id).receipt)
+    chain = _chain(archive, receipt)
     copied_at = next(each.created_at for each in chain if each.parent_task_id is None)
     for task in (archive.task(each.task_id) for each in chain[1:]):
         if (note := task.pack.notes.patch) and note.applied_at:

@@ -190,3 +190,44 @@ def test_a_patch_and_its_checks_are_searched_exported_and_restored_from_a_backup
         restored.cli("restore", backup)
         assert apply(restored, card)["check"] == card["check"]
     assert (rig.workspace / "a").read_text() == "dugong"
+
+
+def editing(rig, command, **more):
+    card = isolated(rig, f"os.system({command!r}); say('Done.')", "acp", **more)
+    return card | {"after": {"afterTaskId": card["taskId"]}, "on": {"fromTaskId": card["taskId"]}}
+
+
+def test_a_follow_up_brings_back_what_the_user_undid_and_can_undo_what_was_applied(here):
+    project = repository(here.workspace, {"f": LINES})
+    first = editing(here, "sed -i 2cA f")
+    apply(here, first)
+    undoing = editing(here, "sed -i 2c2 f", **first["after"])
+    assert undoing["patch"]["state"] == "empty" and not apply(here, undoing)["duplicate"]
+    assert (project / "f").read_text() == LINES
+    write(project, {"f": LINES.replace("19", "mine")})
+    apply(here, editing(here, "sed -i 10cB f", **first["after"]))
+    assert [line for line in (project / "f").read_text().split() if line.isalpha()] == [
+        "A",
+        "B",
+        "mine",
+    ]
+
+
+def test_the_tasks_that_a_patch_was_built_on_count_as_applied_with_it(here):
+    first = editing(here, "seq 30 > f; touch old")
+    for command in ("sed -i 2cB f", "sed -i 25cC f; mv old new"):
+        apply(here, editing(here, command, **first["after"]))
+    assert apply(here, first)["duplicate"] and sorted(files_in(here.workspace)) == ["f", "new"]
+    assert (here.workspace / "f").read_text().split()[1::23] == ["B", "C"]
+    assert here.call("tasks.discard", taskId=first["taskId"])["patch"]["state"] == "applied"
+
+
+def test_a_chain_of_reviews_can_be_applied_step_by_step(here):
+    write(here.workspace, {"f": "1\n"})
+    first = editing(here, "echo A > f; echo A > kept")
+    second = editing(here, "echo B > f", **first["on"])
+    apply(here, first)
+    third = editing(here, "echo C > f", **second["on"])
+    apply(here, second)
+    apply(here, third)
+    assert files_in(here.workspace) == {"f": (b"C\n", False), "kept": (b"A\n", False)}

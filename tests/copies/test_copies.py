@@ -57,11 +57,42 @@ def test_a_venv_works_without_a_reinstall_and_imports_the_copy(here, kind, monke
     assert stamps_in(project) == before
 
 
-def test_outside_the_sandbox_an_outer_venv_that_imports_the_project_is_refused(here, monkeypatch):
+def test_a_venv_outside_the_project_imports_the_copy_too(here, kind, monkeypatch):
+    write(here.workspace, {"src/app.py": "VALUE = 'live'\n"})
     venv = editable_venv(here.workspace).rename(here.workspace.with_suffix(".venv"))
-    monkeypatch.setenv("VIRTUAL_ENV", str(venv))
-    with refused("TASK_WORKSPACE", "VIRTUAL_ENV", "live files"):
-        here.start("true", "free-sh", isolate=True)
+    monkeypatch.setenv("PATH", f"{venv}/bin:{os.environ['PATH']}")
+    showing = "python -c 'import app; print(app.VALUE)'"
+    card = isolated(here, f"echo VALUE = 42 > src/app.py; {showing}", f"{kind}sh", check=showing)
+    assert (here.report(card), here.content(card, card["check"]["documentId"])) == ("42\n", b"42\n")
+
+
+def test_ignored_changes_are_named_and_what_is_added_to_git_there_is_in_the_patch(here, kind):
+    project = repository(here.workspace, {".gitignore": "dist\nlib\nsame\ncache\n"})
+    write(project, {f"dist/{number}": "" for number in range(250)} | {"same/a": ""})
+    (project / "out").symlink_to("../elsewhere")
+    work = """touch dist/added dist/built; git add -f dist/added; rm out
+        mkdir lib cache; touch lib/needed cache/CACHEDIR.TAG
+        touch conftest.py; echo conftest.py >> .git/info/exclude"""
+    card = isolated(here, work, f"{kind}sh")
+    assert [name.partition("/")[0] for name in card["leftOut"]] == ["conftest.py", "dist", "lib"]
+    here.call("tasks.apply", taskId=card["taskId"])
+    assert (project / "dist/added").exists() and card["patch"]["files"] == 2
+
+
+def test_a_check_does_not_pass_on_what_the_user_built_meanwhile(here):
+    need_sandbox()
+    project = repository(here.workspace, {".gitignore": "build\n", "source": "broken\n"})
+    write(project, {f"build/{number}": "" for number in range(250)})
+    make = "test build/program -nt source || cp source build/program; grep fixed build/program"
+    first = isolated(here, "say('Done.')", "acp")
+    write(project, {"source": "fixed\n", "build/program": "fixed\n"})
+    card = here.run("say('Done.')", "acp", afterTaskId=first["taskId"], check=make)
+    assert card["check"]["state"] == "failed"
+
+
+def test_a_worker_that_removes_its_whole_copy_has_deleted_every_file(here):
+    write(here.workspace, {"a": "1\n"})
+    assert isolated(here, 'rm -r "$PWD"', "free-sh")["patch"]["removed"] == 1
 
 
 def test_a_subfolder_of_a_linked_worktree_with_a_submodule(here, kind):

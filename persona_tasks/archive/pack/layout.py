@@ -72,7 +72,9 @@ class PatchNote(Shape, frozen=True, omit_defaults=True):
     removed: int
     state: PatchState
     redactions: int = 0
+    left_out: tuple[str, ...] = ()
     applied_at: int | None = None
+    applied_with: str | None = None  # the later task whose patch held this one
 
 
 class CheckNote(Shape, frozen=True, omit_defaults=True):

@@ -10,7 +10,6 @@ from persona_tasks.contract.records import Ending, Fingerprint, Reach
 from persona_tasks.contract.terms import Origin
 from persona_tasks.contract.wire import Count, Id, Request, Sha256, Shape, TaskId
 from persona_tasks.runner.patches.applying import Application
-from persona_tasks.runner.patches.stored import Patch
 
 PROTOCOL = 2
 ROUTE = "/api/machine"
@@ -47,7 +46,7 @@ class Assignment(Shape, frozen=True):
     origin: Origin
     isolate: bool | None  # None: as the worker's settings say
     from_task_id: TaskId | None
-    starting_patch: Patch | None  # that task's
+    starting_patch: Application | None  # that task's
     check: str | None
     repairs: int
 

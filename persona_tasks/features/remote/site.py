@@ -23,7 +23,7 @@ from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.records import Ending, Reach, Receipt
 from persona_tasks.contract.replies import Whereabouts
-from persona_tasks.contract.terms import PatchState, Status, StopReason
+from persona_tasks.contract.terms import Status, StopReason
 from persona_tasks.features.remote import agents, claims
 from persona_tasks.features.remote.cluster import CHECK_SECONDS, ClusterWatch
 from persona_tasks.features.remote.contract import Part
@@ -170,7 +170,7 @@ class RemoteSite:
                 Code.HOST_UNAVAILABLE, "The daemon no longer knows that task's machine."
             )
         await self.patches.ask(claimed, application)
-        await run_sync(patches.set_state, self._archive, application.task_id, PatchState.APPLIED)
+        await run_sync(patches.note_applied, self._archive, application.task_id)
 
     async def remove_copy(self, task_id: str) -> None:
         """On a machine that is away, it stays until it expires."""

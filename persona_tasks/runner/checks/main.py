@@ -15,7 +15,7 @@ from msgspec import structs
 from persona_tasks.contract.errors import TaskError
 from persona_tasks.runner import temp_link
 from persona_tasks.runner.checks.log import Verdict
-from persona_tasks.runner.copies import relocating, showing, taking
+from persona_tasks.runner.copies import relocating, showing, staleness, taking
 from persona_tasks.runner.copies.folder import Manifest
 from persona_tasks.runner.folder import CheckSpec, RunFolder
 from persona_tasks.runner.sandbox import enforcing
@@ -78,7 +78,9 @@ def _take_copy(spec: CheckSpec, worked: RunFolder) -> Manifest:
         return taking.take(source, copy, copy.tree)
     workers = worked.copy.manifest()
     if workers.is_mounted:
-        return taking.clone(worked.copy, copy, with_start=False)
+        manifest = taking.clone(worked.copy, copy, with_start=False)
+        staleness.outdate_users_builds(copy, manifest, worked.copy.started())
+        return manifest
     source = structs.replace(source, top=workers.place, workspace=str(workers.workspace), hidden=[])
     moved = taking.take(source, copy, copy.tree)
     return structs.replace(moved, top=workers.top, shared=workers.shared | moved.shared)

@@ -42,6 +42,9 @@ class Manifest(Struct, frozen=True):
     layered: dict[str, str] = {}  # what a worker writes there goes to a private layer
     shared: dict[str, str] = {}  # read-only: git's objects, and large ignored files
     forced: list[str] = []  # paths that belong in the patch, even if they are ignored
+    # The workspace's paths that needed no change from the patch that it started with.
+    already_there: list[str] = []
+    taken_ns: int = 0
     boot_time: float = 0
 
     @property

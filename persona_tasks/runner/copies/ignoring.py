@@ -20,6 +20,14 @@ _USERS_SETTINGS = ("HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL")
 _SECONDS = 60
 
 
+def is_cache(folder: Path) -> bool:
+    """Whether a tool has marked it as what it can make again. A virtualenv takes an install."""
+    is_tagged = os.path.exists(folder / "CACHEDIR.TAG") and not os.path.exists(
+        folder / "pyvenv.cfg"
+    )
+    return is_tagged or folder.name == "__pycache__"
+
+
 class Ignored:
     """The ignored paths below `top`. `enter` a folder before asking about its files."""
 
@@ -44,22 +52,27 @@ class Ignored:
         elif os.path.lexists(f"{self._top}/{folder}/.git"):
             self._read(f"{folder}/")
 
+    def tracked_in(self, folder: str) -> set[str]:
+        """What git has been made to track in an ignored folder."""
+        listing = ("--literal-pathspecs", "ls-files", "-z", "--", folder)
+        return self._list(self._top, self._top / ".git", listing) or set()
+
     def _read(self, prefix: str) -> None:
         """Without a repository that works, its `.gitignore` files still count."""
         folder = self._top / prefix
         for git_folder in filter(os.path.exists, (folder / ".git", self._empty)):
-            if (listed := self._list(folder, git_folder)) is not None:
+            if (listed := self._list(folder, git_folder, _LISTING)) is not None:
                 # Git also names a folder that merely holds nothing but ignored files.
                 outer = {str(parent) for each in listed for parent in Path(each).parents}
                 self._paths |= {prefix + each for each in listed - outer}
                 return
         raise TaskError(Code.WORKSPACE, "Git cannot list the workspace's ignored files.")
 
-    def _list(self, folder: Path, git_folder: Path) -> set[str] | None:
+    def _list(self, folder: Path, git_folder: Path, listing: tuple[str, ...]) -> set[str] | None:
         where = ("--git-dir", str(git_folder), "--work-tree", ".")
         try:
             listed = subprocess.check_output(
-                [*self._around, git.program(), *_START_NOTHING, *where, *_LISTING],
+                [*self._around, git.program(), *_START_NOTHING, *where, *listing],
                 cwd=folder,
                 env=variables.own(_USERS_SETTINGS) | {"GIT_NO_LAZY_FETCH": "1"},
                 stdin=subprocess.DEVNULL,

@@ -7,16 +7,15 @@ from msgspec import structs
 
 from persona_tasks.contract.errors import TaskError
 from persona_tasks.home import Home
-from persona_tasks.runner.copies import relocating, taking
+from persona_tasks.runner.copies import taking
 from persona_tasks.runner.copies.folder import CopyFolder, Manifest, Source
 from persona_tasks.runner.patches import merging, writing
-from persona_tasks.runner.patches.changes import Changes, changes_of, refusal
-from persona_tasks.runner.patches.stored import Patch
+from persona_tasks.runner.patches.applying import Application
+from persona_tasks.runner.patches.changes import refusal
 from persona_tasks.runner.sandbox import enforcing, repositories
 from persona_tasks.runner.sandbox.bounds import hidden_from
 from persona_tasks.runner.sessions import cannot_resume
 from persona_tasks.runner.worker import ProgramWorker, Worker
-from persona_tasks.system import git
 from persona_tasks.system.disk import remove_tree
 from persona_tasks.system.paths import real
 
@@ -31,15 +30,12 @@ def source_for(worker: Worker, workspace: Path, home: Home) -> Source:
     return Source(str(top), str(workspace), hidden, is_confined, is_mounted)
 
 
-def refuse_uncopyable(worker: Worker, workspace: Path, home: Home) -> None:
-    """For a resolved worker. What can be told without taking the copy."""
-    git.program()
-    if not (source := source_for(worker, workspace, home)).is_mounted:
-        relocating.refuse_outer_venv(worker.env, Path(source.top))
-
-
 def take_fresh(
-    source: Source, copy: CopyFolder, place: Path, patch: Patch | None, go_on: Callable[[], object]
+    source: Source,
+    copy: CopyFolder,
+    place: Path,
+    patch: Application | None,
+    go_on: Callable[[], object],
 ) -> None:
     """`patch` is an earlier task's. It goes in after the start is noted, so the next holds both."""
     try:
@@ -71,14 +67,15 @@ def check_kept(copy: CopyFolder) -> None:
         raise cannot_resume("That task's copy is not kept: it was discarded, or it has expired.")
 
 
-def _with_patch(copy: CopyFolder, manifest: Manifest, patch: Patch) -> Manifest:
+def _with_patch(copy: CopyFolder, manifest: Manifest, patch: Application) -> Manifest:
     temp, workspace = copy.path / "git", copy.tree / manifest.prefix
-    changes = changes_of(patch, temp)
+    changes, applied = patch.changes(temp)
     paths = {path: str(Path(manifest.prefix, path)) for path in {*changes.old, *changes.new}}
     left_out = (*manifest.hidden, *manifest.layered)
     if unseen := [path for path in paths if any(map(Path(paths[path]).is_relative_to, left_out))]:
         raise refusal("The patch changes files that are not in this worker's copy", unseen)
-    edits = merging.merge(changes, Changes(), workspace, temp)
+    edits = merging.merge(changes, applied, workspace, temp)
     writing.write(edits, workspace, "", temp / "journal", lambda _: None)
     remove_tree(temp)
-    return structs.replace(manifest, forced=sorted(paths.values()))
+    there = sorted(paths.keys() - {edit.path for edit in edits})
+    return structs.replace(manifest, forced=sorted(paths.values()), already_there=there)

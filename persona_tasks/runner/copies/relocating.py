@@ -6,7 +6,6 @@ import shlex
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import MIB
 from persona_tasks.runner.copies.folder import Manifest
 from persona_tasks.system.paths import real
@@ -29,17 +28,18 @@ def relocate_venv(venv: Path, top: str, place: str) -> None:
             python = os.fsencode(shlex.quote(os.fsdecode(shebang[1])))
             start = b"#!/bin/sh\n'''exec' %b \"$0\" \"$@\"\n' '''\n" % python
             moved = start + moved[shebang.end() :]
-        mode = path.stat().st_mode
+        found = path.stat()
         path.unlink()
         path.write_bytes(moved)
-        path.chmod(mode)
+        path.chmod(found.st_mode)
+        os.utime(path, ns=(found.st_atime_ns, found.st_mtime_ns))  # or it would count as changed
 
 
-def relocated_link(link: str, target: str, top: str, place: str) -> str:
-    """A link leads to the copy if it led into the project, and else to where it led before."""
+def relocated_link(link: str, target: str, top: str, place: str, *, is_ignored: bool) -> str:
+    """A link into the project leads to the copy. One that leaves it is kept working if ignored."""
     reached = Path(os.path.normpath(Path(top, link).parent / target))
     if not reached.is_relative_to(top):
-        return str(reached)
+        return str(reached) if is_ignored else target
     climbs = os.path.normpath(Path(link).parent / target).split("/")[0] in ("", "..")
     return str(place / reached.relative_to(top)) if climbs else target
 
@@ -51,25 +51,36 @@ def relocated_variables(given: Mapping[str, str], manifest: Manifest) -> dict[st
             return path
         return str(manifest.place / folder.relative_to(manifest.top))
 
-    names = () if manifest.is_mounted else (*TOOLCHAINS, "PYTHONPATH")
+    if manifest.is_mounted:
+        return dict(given)
+    if imported := _imported_from_outside(given, manifest.top):
+        paths = filter(None, (given.get("PYTHONPATH"), *imported))
+        given = {**given, "PYTHONPATH": os.pathsep.join(paths)}
+    names = (*TOOLCHAINS, "PYTHONPATH")
     return {
         name: os.pathsep.join(map(moved, value.split(os.pathsep))) if name in names else value
         for name, value in given.items()
     }
 
 
-def refuse_outer_venv(environment: Mapping[str, str], top: Path) -> None:
-    """Its editable install would have the tests in a moved copy test the live project."""
-    for name in ("VIRTUAL_ENV", "CONDA_PREFIX"):
-        if name not in environment or (venv := real(environment[name])).is_relative_to(top):
-            continue
-        if any(_mention_of(str(top)).search(text) for _, text in _texts(venv, _EDITABLE)):
-            raise TaskError(
-                Code.WORKSPACE,
-                f"The environment in {name} lies outside the project and imports from it, so "
-                "tests in a copy would test the live files. Move it into the project, or choose "
-                "a worker that is in the sandbox on Linux.",
-            )
+def _imported_from_outside(environment: Mapping[str, str], top: str) -> list[str]:
+    """The project's folders that an editable install in a Python outside it imports from.
+
+    On PYTHONPATH, their copies come first.
+    """
+    home, named = Path.home(), ("VIRTUAL_ENV", "CONDA_PREFIX")
+    prefixes = {Path(each).parent for each in environment.get("PATH", "").split(os.pathsep)}
+    prefixes |= {home / ".local", *(Path(environment[n]) for n in named if n in environment)}
+    prefixes.update(Path(environment.get("PYENV_ROOT", home / ".pyenv")).glob("versions/*"))
+    path_in_project = re.compile(_mention_of(top).pattern + rb"""[^\r\n'"]*""")
+    found = set()
+    for prefix in map(real, filter(Path.is_absolute, prefixes)):
+        for file, text in () if prefix.is_relative_to(top) else _texts(prefix, _EDITABLE):
+            mapped = text.partition(b"\nNAMESPACES")[0]  # those lie within the packages
+            paths = map(os.fsdecode, path_in_project.findall(mapped))
+            # A finder names each package, and the other files the folder that holds them.
+            found |= set(map(os.path.dirname, paths) if file.suffix == ".py" else paths)
+    return sorted(each for each in found if Path(each).is_relative_to(top))
 
 
 def _mention_of(top: str) -> re.Pattern[bytes]:

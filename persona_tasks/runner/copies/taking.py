@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import json
 import os
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -15,7 +16,7 @@ from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import GIB, MIB
 from persona_tasks.runner.copies import git_folders, relocating
 from persona_tasks.runner.copies.folder import CopyFolder, Manifest, Source, Started, git_mode
-from persona_tasks.runner.copies.ignoring import Ignored
+from persona_tasks.runner.copies.ignoring import Ignored, is_cache
 from persona_tasks.system.disk import remove_tree, write_new
 from persona_tasks.system.text import as_utf8
 from persona_tasks.system.walking import Entry, copy_entry, copy_layer, copy_tree, walk
@@ -90,6 +91,7 @@ class _Taking:
         self._venvs: list[Path] = []
 
     def run(self) -> Manifest:
+        taken_ns = time.time_ns()
         for entry in walk(self._top, self._is_copied):
             self._add(entry)
         for venv in self._venvs:
@@ -104,6 +106,7 @@ class _Taking:
             sorted(self._hidden),
             self._layered,
             self._shared,
+            taken_ns=taken_ns,
             boot_time=psutil.boot_time(),
         )
 
@@ -136,7 +139,7 @@ class _Taking:
     def _is_worth_copying(self, entry: Entry) -> bool:
         """For what git ignores."""
         if not self._source.is_mounted:
-            if entry.name == "__pycache__":  # a traceback would name the live files
+            if entry.is_folder and is_cache(self._top / entry.path):  # it names the live files
                 return False
         elif entry.is_folder:
             if self._borrow(entry.path, self._top / entry.path):
@@ -159,7 +162,8 @@ class _Taking:
         target, start = f"{self._copy.tree}/{path}", None if path in self._ignored else self._start
         if entry.is_link and is_moved:
             pointed = os.fsdecode(b"".join(entry.pieces()))
-            pointed = relocating.relocated_link(path, pointed, str(self._top), str(self._place))
+            places = (str(self._top), str(self._place))
+            pointed = relocating.relocated_link(path, pointed, *places, is_ignored=not start)
             os.symlink(pointed, target)
             if start:
                 start.write(os.fsencode(pointed))

@@ -25,6 +25,11 @@ class Application(Struct, frozen=True):
     reach: Reach | None  # of its worker
     read_only: tuple[str, ...]
 
+    def changes(self, temp: Path) -> tuple[Changes, Changes]:
+        """Its own, and those of `applied`."""
+        own = changes_of(self.patch, temp)
+        return own, changes_of(self.applied, temp) if self.applied else Changes()
+
 
 class Applier:
     """Its methods block. `on_done` hears of each task whose changes are there to stay."""
@@ -71,8 +76,7 @@ class Applier:
             pass
 
     def _edits(self, given: Application, workspace: Path) -> list[merging.Edit]:
-        changes = changes_of(given.patch, self._temp)
-        applied = changes_of(given.applied, self._temp) if given.applied else Changes()
+        changes, applied = given.changes(self._temp)
         may_change = changeable_in(workspace, given.reach, given.read_only, self._home)
         if guarded := [path for path in {*changes.old, *changes.new} if not may_change(path)]:
             raise refusal("The patch changes what no worker may change", guarded)

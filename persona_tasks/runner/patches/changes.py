@@ -1,5 +1,6 @@
 """Turns a stored patch back into each file's version before and after."""
 
+import dataclasses
 import io
 import os
 from collections.abc import Collection
@@ -24,6 +25,7 @@ class Changes:
     old: dict[str, Version] = field(default_factory=dict)
     new: dict[str, Version] = field(default_factory=dict)
     renames: dict[str, str] = field(default_factory=dict)  # each new path's old one
+    already_there: Collection[str] = ()  # an earlier task's paths that it did not have to change
 
     def __contains__(self, path: str) -> bool:
         return path in self.old or path in self.new
@@ -35,14 +37,15 @@ def changes_of(patch: Patch, temp: Path) -> Changes:
     if about.redacted:
         raise refusal("A key was redacted in the patch, so it would write a marker", about.redacted)
     if not patch.diff:
-        return Changes()
+        return Changes(already_there=about.already_there)
     remove_tree(temp)
     repository = BareRepository(temp)
     old = dict(stored.old_versions(io.BytesIO(patch.bases)))
     stored.commit(repository, "old", old.items())
     repository.run("read-tree", "old")
     repository.run("apply", "--cached", "--whitespace=nowarn", given=patch.diff)
-    return _within(_staged(repository, old), about.prefix)
+    changes = _within(_staged(repository, old), about.prefix)
+    return dataclasses.replace(changes, already_there=about.already_there)
 
 
 def refusal(cause: str, paths: Collection[str], code: Code = Code.APPLY_REFUSED) -> TaskError:

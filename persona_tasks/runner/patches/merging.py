@@ -29,9 +29,11 @@ class _ConflictError(Exception):
 
 
 def merge(changes: Changes, applied: Changes, workspace: Path, temp: Path) -> list[Edit]:
-    """`applied` is an earlier task's part of these changes, which the folder already has."""
+    """`applied` is an earlier task's part of these changes, which the folder was given before."""
     live, repository = _Live(workspace), BareRepository(temp)
-    paths = sorted({*changes.old, *changes.new, *applied.old, *applied.new})
+    # What only `applied` names, this task has undone, unless it was there before its copy.
+    undone = {*applied.old, *applied.new}.difference(changes.already_there)
+    paths = sorted({*changes.old, *changes.new, *undone})
     now = {path: live.version(path) for path in paths}
     # A file's edits follow it to its new name.
     sources = {
@@ -44,7 +46,7 @@ def merge(changes: Changes, applied: Changes, workspace: Path, temp: Path) -> li
         source = sources.get(path, path)
         base = (changes if path in changes else applied).old.get(source)
         theirs = changes.new.get(path) if path in changes else base
-        if path in applied and now[path] != base:
+        if path in applied and not _lacks(now[path], applied, path, repository):
             base = applied.new.get(path)
         try:
             results[path] = _merged(base, now[source], theirs, repository)
@@ -73,6 +75,14 @@ def entry_in(folder_fd: int, name: str) -> Entry | None:
         return Entry(name, name, folder_fd, os.stat(name, dir_fd=folder_fd, follow_symlinks=False))
     except FileNotFoundError:
         return None
+
+
+def _lacks(now: Version | None, applied: Changes, path: str, git: BareRepository) -> bool:
+    """Whether the user has undone any of those changes, as opposed to editing on from them."""
+    try:
+        return _merged(applied.old.get(path), now, applied.new.get(path), git) != now
+    except _ConflictError:
+        return False
 
 
 def _merged(

@@ -28,6 +28,8 @@ class About(Struct, frozen=True):
     prefix: str  # the workspace's path from where the diff's paths start
     redacted: list[str]  # the paths whose changes lost a secret
     redactions: int
+    left_out: list[str]  # for the card
+    already_there: list[str]  # as in the copy's manifest
 
 
 class Patch(Struct, frozen=True):

@@ -124,13 +124,16 @@ def _stage(version: Version, permissions: int | None, name: str, staging: int) -
     if version.mode == LINK:
         os.symlink(version.content, name, dir_fd=staging)
         return
-    mode = 0o644 if permissions is None else permissions
-    if (version.mode == PROGRAM) != bool(mode & 0o100):
-        mode = mode | (mode & 0o444) >> 2 if version.mode == PROGRAM else mode & ~0o111
-    fd = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=staging)
+    is_program = version.mode == PROGRAM
+    fresh = 0o600 if permissions else 0o777 if is_program else 0o666  # less the umask
+    fd = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, fresh, dir_fd=staging)
     try:
         write_at(fd, version.content, 0)
-        os.fchmod(fd, mode)
+        if permissions and is_program != bool(permissions & 0o100):
+            may_run = (permissions & 0o444) >> 2 if is_program else 0
+            permissions = permissions & ~0o111 | may_run
+        if permissions:
+            os.fchmod(fd, permissions)
         sync_file(fd)
     finally:
         os.close(fd)

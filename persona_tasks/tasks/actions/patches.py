@@ -8,6 +8,7 @@ from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.records import Receipt
 from persona_tasks.contract.replies import extend
 from persona_tasks.contract.terms import PatchState
+from persona_tasks.runner.patches.applying import Application
 from persona_tasks.settings import Settings
 from persona_tasks.tasks import patches
 from persona_tasks.tasks.action import Actions, Call
@@ -34,11 +35,11 @@ async def apply(
     task_id = request.task_id
     receipt = await run_sync(_receipt, settings, archive, call, task_id)
     async with scheduler.deciding:
-        if is_pending := await run_sync(_is_pending, archive, task_id, PatchState.APPLIED):
-            application = await run_sync(patches.application, archive, task_id)
+        application = await run_sync(_due, archive, task_id)
+        if application:
             await scheduler.sites.of_task(receipt).apply(application)
     scheduler.tracker.announce()
-    return extend(await run_sync(cards.card, task_id), replies.Decided, duplicate=not is_pending)
+    return extend(await run_sync(cards.card, task_id), replies.Decided, duplicate=not application)
 
 
 @actions.add(tool="persona_task.discard", owner="tasks.discard", repeatable=True, long=True)
@@ -52,13 +53,16 @@ async def discard(
 ) -> replies.Decided:
     """Drop a task's patch and remove its copy.
 
-    The patch stays in the archive. `duplicate` means that it was discarded before, or is empty.
+    The patch stays in the archive. `duplicate` means that it was not pending.
     """
     task_id = request.task_id
     receipt = await run_sync(_receipt, settings, archive, call, task_id)
     async with scheduler.deciding:
-        if is_pending := await run_sync(_is_pending, archive, task_id, PatchState.DISCARDED):
-            await run_sync(patches.set_state, archive, task_id, PatchState.DISCARDED)
+        note = await run_sync(patches.note_of, archive, task_id)
+        if note.state is PatchState.APPLIED and note.applied_with is None:
+            raise _final(note.state)
+        if is_pending := note.state is PatchState.PENDING:
+            await run_sync(patches.note_discarded, archive, task_id)
         await scheduler.sites.of_task(receipt).remove_copy(task_id)
     scheduler.tracker.announce()
     return extend(await run_sync(cards.card, task_id), replies.Decided, duplicate=not is_pending)
@@ -72,11 +76,19 @@ def _receipt(settings: Settings, archive: Archive, call: Call, task_id: str) -> 
     return receipt
 
 
-def _is_pending(archive: Archive, task_id: str, wanted: PatchState) -> bool:
+def _due(archive: Archive, task_id: str) -> Application | None:
     state = patches.note_of(archive, task_id).state
-    if state not in (wanted, PatchState.PENDING, PatchState.EMPTY):
-        raise TaskError(
-            Code.APPLY_REFUSED,
-            f"That patch was {state}, which is final. `persona-tasks diff` still prints it.",
-        )
-    return state is PatchState.PENDING
+    if state is PatchState.DISCARDED:
+        raise _final(state)
+    if state is PatchState.APPLIED:
+        return None
+    application = patches.application(archive, task_id)
+    # An empty patch has work to do if it undid an earlier one that was applied.
+    return application if state is PatchState.PENDING or application.applied else None
+
+
+def _final(state: PatchState) -> TaskError:
+    return TaskError(
+        Code.APPLY_REFUSED,
+        f"That patch was {state}, which is final. `persona-tasks diff` still prints it.",
+    )
