@@ -59,7 +59,7 @@ def test_every_command_in_an_example_exists_with_its_options():
     lines = [
         (name, found)
         for name, block in examples("sh")
-        for found in re.findall(r"(?m)^persona-tasks ([^&\n]*)", block)
+        for found in re.findall(r"(?m)^persona-tasks ([^&>\n]*)", block)
     ]
     assert len(lines) > 60
     for name, line in lines:

@@ -66,6 +66,7 @@ def test_a_background_job_and_the_turn_that_it_starts_are_waited_for(rig):
     assert (rig.workspace / "late.txt").read_text() == "late\n"
 
 
+@pytest.mark.long
 def test_with_only_its_own_sandbox_it_is_contained_and_its_spills_stay_in_its_folder(rig, model):
     rig.configure({"dsh": dsh_worker(model, rig.folder, permissions="deny", sandbox=False)})
     escape = shell("touch escaped", sandbox_permissions="danger-full-access", justification="Why")

@@ -105,6 +105,7 @@ def test_dsh_creates_waits_and_reads_a_long_chinese_report_whole(rig, start):
     assert (again["duplicate"], again["taskId"]) == (True, reader.replies[0]["taskId"])
 
 
+@pytest.mark.long
 def test_forgetting_a_message_revokes_the_task_and_excerpt_that_it_led_to(rig, start, model):
     def persona(conversation):
         said = [text for kind, text in conversation if kind == "user"]

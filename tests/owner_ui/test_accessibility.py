@@ -53,14 +53,9 @@ def test_axe_finds_nothing_serious_and_no_page_is_too_wide(
     check(browser, shared, paths, theme, locale, width)
 
 
-def test_the_main_pages_on_learning_pass_the_same_checks(browser, learned):
-    rig, paths = learned
-    check(browser, rig, paths[:7], "light", "en", 1280)
-
-
 @pytest.mark.long
 @SETTINGS
-def test_every_page_on_learning_passes_them(browser, learned, theme, locale, width):
+def test_every_page_on_learning_passes_the_same_checks(browser, learned, theme, locale, width):
     check(browser, *learned, theme, locale, width)
 
 

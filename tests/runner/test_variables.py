@@ -45,6 +45,7 @@ def needy(rig):
     return shell_of(rig, PYTHONPATH=str(folder), LD_LIBRARY_PATH=str(folder))
 
 
+@pytest.mark.long
 def test_a_python_that_needs_a_library_path_runs_daemon_runner_and_mcp_server(rig, needy):
     assert rig.cli("run", "--wait", "echo $LD_LIBRARY_PATH", env=needy).stdout.endswith(
         "libraries\n"

@@ -15,11 +15,14 @@ from tests.support.scan import files_holding
 
 # Runs the real program, and has it signal itself just before one file operation.
 STRUCK = """
-import os, sys
+import os, pathlib, sys
+from persona_tasks import drafts
 from persona_tasks.__main__ import main
 
 event, ending, number = sys.argv[1:4]
 del sys.argv[1:4]
+if "NOTES" in os.environ:  # in the user's own folder, another test could clear them first
+    drafts.short_folder = lambda: pathlib.Path(os.environ["NOTES"])
 
 def strike(name, arguments):
     if name == event and any(str(each).endswith(ending) for each in arguments):
@@ -85,10 +88,11 @@ def test_an_export_removes_a_killed_ones_draft_and_spares_one_in_progress(shared
 
 def test_a_killed_connect_or_doctor_leaves_nothing_after_the_next(rig, out):
     environment = {"PATH": os.defpath, "HOME": str(out), "TMPDIR": str(out)}
+    environment["NOTES"] = str(rig.folder)
     killed(rig, "config.toml", "connect", "codex", env=environment)
     killed(rig, "/packs", "doctor", event="os.mkdir", env=environment)
     assert len(os.listdir(out)) == 2
-    rig.cli("doctor", env=environment, check=False)
+    assert struck(rig, "", "doctor", event="none", env=environment).wait(120) >= 0
     assert list(out.rglob("*")) == [out / ".codex"]
 
 

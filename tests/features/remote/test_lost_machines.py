@@ -34,6 +34,7 @@ def ended(card):
     return card["endedAt"] and not card["captureHalted"] and card["capture"]["errorCode"]
 
 
+@pytest.mark.long
 def test_an_absent_machines_tasks_end_and_a_late_return_still_brings_their_results(cluster):
     rig, (machine,) = cluster.rig, cluster.machines
     earlier = rig.run("say('ok')", "far-acp")["taskId"]
