@@ -1,11 +1,12 @@
 """What an isolated worker finds, and that the user's project stays as it was."""
 
 import os
+import subprocess
 
 import pytest
 
 from tests.support.copies import isolated, patch_of
-from tests.support.rig import WORKERS, Rig, eventually, need_sandbox, refused
+from tests.support.rig import WORKERS, Rig, eventually, need, need_sandbox, refused
 from tests.support.scan import files_holding
 from tests.support.user import editable_venv, files_in, git, repository, stamps_in, write
 
@@ -254,3 +255,17 @@ def test_a_large_ignored_file_is_shown_and_not_copied(here):
     card = isolated(here, "stat -c %s data.bin; rm .gitignore", check="test -s data.bin")
     assert (here.report(card), card["check"]["state"]) == (f"{9 * 2**30}\n", "passed")
     assert card["patch"]["files"] == 1  # what is no longer ignored was there before
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("layering", "seen"), [("NATIVE", "new\n"), ("NONE", "old\n")])
+def test_where_a_system_allows_less_a_large_ignored_folder_is_still_usable(rig, layering, seen):
+    need_sandbox()
+    need("bubblewrap 0.10", b"--overlay" in subprocess.check_output(["bwrap", "--help"]))
+    write(rig.workspace, {f"node_modules/{number}": "old\n" for number in range(250)})
+    preamble = "from persona_tasks.runner.sandbox import bubblewrap\n"
+    preamble += f"bubblewrap._best_layering = lambda _: bubblewrap.Layering.{layering}"
+    with rig.serving(preamble):
+        card = isolated(rig, "echo new | tee node_modules/1 >&2 || true; cat node_modules/1")
+        assert rig.report(card) == seen
+    assert (rig.workspace / "node_modules/1").read_text() == "old\n"
