@@ -136,6 +136,8 @@ class LocalSite:
 
     async def _take_copy(self, supervisor: Supervisor) -> None:
         """Before any wait in the queue, so that it shows the project as it was when asked."""
+        if supervisor.cancel_requested:  # which must work on a damaged pack too
+            return
         receipt = await run_sync(lambda: self._archive.task(supervisor.task_id).receipt)
 
         def go_on() -> None:
@@ -148,7 +150,7 @@ class LocalSite:
             patch = patches.starting_patch(self._archive, receipt)
             self._starter.take_copy(receipt, worker, patch, go_on)
 
-        if receipt.isolate and not supervisor.cancel_requested:
+        if receipt.isolate:
             with contextlib.suppress(_CancelledError):
                 await run_sync(take, limiter=self._copying)
         supervisor.is_copied.set()

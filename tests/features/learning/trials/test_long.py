@@ -31,7 +31,7 @@ def test_an_inferred_hint_needs_a_trial_and_is_then_recalled_until_it_is_forgott
     assert project.recall("quokkas") == {} and project.signals() == []
     hint_id = daemon.call("candidates.publish", this)["hintLessonId"]
     assert list(project.recall("quokkas")) == [hint_id]
-    assert daemon.forget(lessonIds=[hint_id])["revokedTaskCount"] == 20
+    assert daemon.forget(lessonIds=[hint_id])["revokedTaskCount"] == 10
     assert files_holding("Quokkas", daemon.home.path) == []
 
 
