@@ -111,9 +111,10 @@ def test_a_lesson_is_tried_published_watched_and_reverted(browser, shared, proje
     expect(won.locator(".status")).to_have_text(["Win", "Failure", "Success"])
     expect(unclear.locator(".status")).to_have_text(["Unclear", "Broken", "Success"])
     assert_inert(page)
-    for link, heading in (("Task", "Trial: c0 (new)"), ("Check", "Check: c0")):
+    for link in ("Task", "Check"):
         follow(won.locator(".new"), link)
-        expect(page.locator("h1")).to_have_text(heading)
+        expect(page.locator("h1")).to_have_text("Trial: c0 (new)")
+        expect(page.locator("#check .status")).to_have_text("Check passed")
         page.go_back()
     follow(won.locator(".new"), "Followed")
     expect(page.locator("#marked")).to_contain_text("--offline")
