@@ -90,7 +90,7 @@ class Cards:
                 error_code=fault.code if fault else row.capture_error,
             ),
             summary=summary,
-            isolated=bool(notes.patch or (receipt and receipt.isolate)) or UNSET,
+            isolated=notes.is_isolated or UNSET,
             patch=_patch(notes, task_id),
             left_out=(notes.patch and notes.patch.left_out) or UNSET,
             check=_check(notes, task_id, has_ended=has_ended(row.status, row.capture)),

@@ -149,9 +149,8 @@ def _refuse_senseless(request: NewTask) -> None:
 def _isolate(
     request: NewTask, worker: str, workspace: str | None, settings: Settings, archive: Archive
 ) -> bool | None:
-    if request.after_task_id or request.from_task_id:
-        earlier = archive.task(str(request.after_task_id or request.from_task_id)).pack.notes
-        is_isolated = bool(earlier.patch or (earlier.receipt and earlier.receipt.isolate))
+    if earlier_id := request.after_task_id or request.from_task_id:
+        is_isolated = archive.task(earlier_id).pack.notes.is_isolated
         if request.isolate not in (None, is_isolated):
             where = "a copy" if is_isolated else "the live folder"
             raise TaskError(

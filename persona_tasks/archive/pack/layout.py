@@ -124,6 +124,11 @@ class Notes(Shape, frozen=True, omit_defaults=True):
     file_redactions: int | None = None  # in all its snapshots
     retained: dict[str, Span] | None = None  # by record id; these add up instead
 
+    @property
+    def is_isolated(self) -> bool:
+        """Where a machine's own default decided that, only the patch shows it."""
+        return bool(self.patch or (self.receipt and self.receipt.isolate))
+
     def updated(self, newer: "Notes") -> "Notes":
         if self.retained and newer.retained:
             newer = msgspec.structs.replace(newer, retained=self.retained | newer.retained)

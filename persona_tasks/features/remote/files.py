@@ -52,8 +52,8 @@ class FileRequests:
         if claimed is None:
             raise TaskError(Code.ARTIFACT_PATH, "No machine has run this task, so it has no files.")
         place = await run_sync(place_of, self._archive, receipt)
-        patch = await run_sync(lambda: self._archive.task(receipt.task_id).pack.notes.patch)
-        of_task = (receipt.worker, receipt.task_id, bool(receipt.isolate or patch))
+        notes = await run_sync(lambda: self._archive.task(receipt.task_id).pack.notes)
+        of_task = (receipt.worker, receipt.task_id, notes.is_isolated)
         errand = FileErrand(ids.mint("errand"), place, path, *of_task)
         with tempfile.TemporaryFile(dir=self._archive.home.path) as file:
             with anyio.move_on_after(_SILENT_SECONDS) as waiting:

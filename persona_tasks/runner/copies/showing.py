@@ -6,7 +6,7 @@ from pathlib import Path
 
 from persona_tasks.runner.copies.folder import CopyFolder, Manifest
 from persona_tasks.runner.folder import RunFolder
-from persona_tasks.runner.sandbox import guarded, planning
+from persona_tasks.runner.sandbox import guarded, planning, repositories
 from persona_tasks.runner.sandbox.plan import Access, Layer, Plan
 from persona_tasks.system.paths import real
 
@@ -18,7 +18,7 @@ def show_to_worker(plan: Plan, folder: RunFolder, read_only: Iterable[str], home
     workspace, git_folder = files / manifest.prefix, None
     inner.set(files, Access.READ)
     inner.set(workspace, Access.WRITE)
-    if (files / ".git").is_dir() and not (files / ".git").is_symlink():
+    if repositories.has_git_folder(files):
         inner.set(git_folder := files / ".git", Access.WRITE)
     known = guarded.guard(inner, workspace, git_folder)
     planning.freeze(inner, workspace, git_folder, _in_copy(read_only, manifest))

@@ -33,25 +33,25 @@ def around(workspace: Path, ceiling: Path) -> Repository | None:
             return None
         if found := at(top):
             return found
-        if os.path.lexists(top / ".git") and not _has_git_folder(top):
+        if os.path.lexists(top / ".git") and not has_git_folder(top):
             return None
     return None
 
 
 def at(top: Path) -> Repository | None:
-    if _has_git_folder(top):
+    if has_git_folder(top):
         return Repository(top, top / ".git") if (top / ".git/HEAD").exists() else None
     return _linked(top) if os.path.lexists(top / ".git") else None
 
 
 def own_git_folder(top: Path) -> Path:
     """The one with this working folder's index and HEAD."""
-    if _has_git_folder(top):
+    if has_git_folder(top):
         return top / ".git"
     return real(top / text_of(top / ".git").removeprefix("gitdir:").strip())
 
 
-def _has_git_folder(top: Path) -> bool:
+def has_git_folder(top: Path) -> bool:
     return (top / ".git").is_dir() and not (top / ".git").is_symlink()
 
 
