@@ -4,11 +4,13 @@ import base64
 import os
 import sys
 from collections.abc import Iterator, Mapping
+from datetime import datetime
 from typing import Any, Self
 
 from persona_tasks.connection import Connection
 from persona_tasks.contract.terms import UNDER_WAY
 from persona_tasks.home import Home
+from persona_tasks.system.text import harmless
 
 _WAIT_SECONDS = 50
 
@@ -30,13 +32,13 @@ class Client:
 
     def wait(self, task_id: str) -> dict[str, Any]:
         """Block until the task has ended, however long that takes, and return its card."""
-        seen = None
+        seen: dict[str, Any] = {}
         while True:
-            wanted = {"taskIds": [task_id], "waitSeconds": _WAIT_SECONDS, "seenApprovalId": seen}
-            for card in self.call("tasks.wait", wanted)["items"]:
+            wanted = {"taskIds": [task_id], "waitSeconds": _WAIT_SECONDS}
+            for card in self.call("tasks.wait", wanted | seen)["items"]:
                 if "attention" in card:
-                    seen = card["attention"]["approvalId"]
-                    self._on_approval(card)
+                    seen = as_seen(card)
+                    self._on_attention(card)
                 elif card["status"] not in UNDER_WAY:  # else it was answered just now
                     return dict(card)
 
@@ -54,7 +56,7 @@ class Client:
         """Close the connection. The daemon goes on."""
         self._connection.close()
 
-    def _on_approval(self, card: Mapping[str, Any]) -> None:
+    def _on_attention(self, card: Mapping[str, Any]) -> None:
         pass
 
     def __enter__(self) -> Self:
@@ -71,5 +73,27 @@ class CommandClient(Client):
         super().__init__(home.path)
         self._connection.ends_with_stop = True
 
-    def _on_approval(self, card: Mapping[str, Any]) -> None:
-        print("The task asks for permission. Run: persona-tasks approvals", file=sys.stderr)
+    def _on_attention(self, card: Mapping[str, Any]) -> None:
+        print(harmless(str(attention_in_words(card))), file=sys.stderr)
+
+
+def as_seen(card: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments with which this card's attention does not end the next wait."""
+    attention = card.get("attention", {})
+    return {
+        "seenApprovalId": attention.get("approvalId"),
+        "seenQuestionId": attention.get("questionId"),
+    }
+
+
+def attention_in_words(card: Mapping[str, Any]) -> str | None:
+    match card.get("attention"):
+        case {"kind": "question", "question": str(text)}:
+            return f"The task asks: {text}\nAnswer with: persona-tasks send {card['taskId']} TEXT"
+        case {"kind": "stalled", "since": int(since)}:
+            return (
+                f"The task has been silent since {datetime.fromtimestamp(since / 1000):%H:%M:%S}."
+            )
+        case {"kind": "approval"}:
+            return "The task asks for permission. Run: persona-tasks approvals"
+    return None

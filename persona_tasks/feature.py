@@ -21,7 +21,18 @@ from persona_tasks.home import Home
 if TYPE_CHECKING:
     from persona_tasks.settings import Settings
 
-NAMES: tuple[str, ...] = ("learning", "search", "remote", "export", "backup", "webhook", "history")
+NAMES: tuple[str, ...] = (
+    "learning",
+    "search",
+    "remote",
+    "export",
+    "backup",
+    "webhook",
+    "history",
+    "usage",
+    "wake",
+    "desktop",
+)
 
 
 @dataclass(frozen=True, kw_only=True)

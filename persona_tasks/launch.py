@@ -75,5 +75,5 @@ def daemon_variables(settings: Settings) -> list[str]:
         *places.MOVED_BY,
         *credentials.VARIABLES,
         *(name for each in feature.installed().values() for name in each.keys),
-        *(name for worker in settings.local_workers.values() for name in worker.pass_env),
+        *(name for worker in settings.local_workers.values() for name in worker.passed_names),
     ]

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from persona_tasks import feature
-from persona_tasks.contract.config import Seconds, Text, convert_table
+from persona_tasks.contract.config import Dollars, Seconds, Text, convert_table
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import KIB, MIB
 from persona_tasks.contract.wire import compose
@@ -51,6 +51,8 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     max_running: Annotated[int, Meta(ge=1, le=1024)] = 4
     # tasks that may wait in the queue; further ones are refused
     max_queued: Annotated[int, Meta(ge=0, le=65_536)] = 256
+    # once the day's tasks have cost this much, new ones wait for the next day
+    daily_cost_usd: Dollars | None = None
     # folders that a persona may name besides its own
     allowed_workspaces: tuple[Annotated[Text, Meta(min_length=1)], ...] = ()
     reply_bytes: Annotated[int, Meta(ge=2000, le=MIB)] = 10_000  # the largest reply of a tool
@@ -89,7 +91,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
         """Those in `keys.env`, and those that any worker is given."""
         found = secrets_in(variables.own(variables.NETWORK))
         for worker in self.local_workers.values():
-            found |= secrets_in(variables.own(worker.pass_env)) | secrets_in(worker.env)
+            found |= worker.secrets()
         return found | secrets_in(readable_keys(home.keys))
 
     def queue_of(self, name: str) -> str | None:

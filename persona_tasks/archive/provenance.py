@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterable
 
 from persona_tasks.archive.catalogue.database import Db
+from persona_tasks.archive.pack.layout import Notes
 from persona_tasks.contract import ids
 from persona_tasks.contract.caller import SourceRef
-from persona_tasks.contract.records import Receipt
 
 
 def conversation_node(session_id: str) -> str:
@@ -30,9 +30,21 @@ def is_context_node(node: str) -> bool:
     return node.startswith(("conversation-", "message-", "memory-"))
 
 
-def sources_of(receipt: Receipt) -> set[str]:
+def sources_of(notes: Notes) -> set[str]:
+    """Those of a task's request, and of its messages."""
+    receipt = notes.receipt
+    assert receipt is not None
     nodes = context_nodes(receipt.parent_session_id, receipt.source_refs, receipt.source_record_ids)
-    return nodes | {*receipt.derived_from, *filter(None, [receipt.earlier_task_id])}
+    nodes |= {*receipt.derived_from, *filter(None, [receipt.earlier_task_id])}
+    return nodes | sources_of_messages(notes)
+
+
+def sources_of_messages(notes: Notes) -> set[str]:
+    return {
+        node
+        for each in (notes.messages or {}).values()
+        for node in context_nodes(each.parent_session_id, each.source_refs, each.source_record_ids)
+    }
 
 
 def context_nodes(

@@ -224,11 +224,19 @@ class Archive:
         for task_id in differing:
             if task_id in listed and task_id not in self.tombstones:
                 try:
-                    self.task(task_id).reader()
+                    self._link_messages(task_id)
                 except (TaskError, OSError):  # its card will name the damage
                     log.exception("cannot open the pack of %s", task_id)
         self._adopt(unlisted)
         self.tombstones.catch_up()
+
+    def _link_messages(self, task_id: str) -> None:
+        """Opening a pack brings its row up to it. A backup's may also hold further messages."""
+        sources = provenance.sources_of_messages(self.task(task_id).pack.notes)
+        if any(node in self.tombstones for node in sources):
+            self.tombstones.forget([task_id])
+        elif not self.catalogue.read(provenance.is_linked, sources, task_id):
+            self.catalogue.write(provenance.link, sources, task_id)
 
     def _adopt(self, task_ids: list[str]) -> None:
         receipts = []
@@ -239,7 +247,7 @@ class Archive:
                 log.exception("cannot read the unlisted pack of %s", task_id)
         for receipt in sorted(filter(None, receipts), key=lambda receipt: receipt.created_at):
             pack = load_pack(self.home.pack(receipt.task_id), receipt.task_id)
-            if any(node in self.tombstones for node in provenance.sources_of(receipt)):
+            if any(node in self.tombstones for node in provenance.sources_of(pack.notes)):
                 self.tombstones.forget_unlisted(pack)
             else:
                 self.catalogue.write(list_pack, pack)

@@ -95,19 +95,28 @@ class TaskArchive:
             raise damaged(self.task_id, "its receipt is unreadable")
         return receipt
 
+    @property
+    def message_count(self) -> int:
+        """It does not block, and is 0 until the pack has been opened."""
+        return len(self._pack.notes.messages or ()) if self._pack else 0
+
     def reader(self) -> Reader:
         return Reader(self.pack, self._guard)
 
     def prompt(self) -> str:
         """What the worker is told: the prompt, then any briefing."""
-        return self._text(0) + self.briefing()
+        return self.text(0) + self.briefing()
 
     @property
     def briefing_id(self) -> str | None:
         return ids.document_id(self.task_id, BRIEFING_ORDINAL) if self.receipt.lesson_ids else None
 
     def briefing(self) -> str:
-        return self._text(BRIEFING_ORDINAL) if self.receipt.lesson_ids else ""
+        return self.text(BRIEFING_ORDINAL) if self.receipt.lesson_ids else ""
+
+    def text(self, ordinal: int) -> str:
+        reader = self.reader()
+        return reader.read(reader.document(ordinal)).decode()
 
     def append_events(self, events: Sequence[Event]) -> int:
         """Commit as many events as fit, with their cursor. Raises if not even one does."""
@@ -243,10 +252,6 @@ class TaskArchive:
             self._pack, self.ahead_of_catalogue, self.unrecorded_bytes = None, False, 0
             self._path.unlink(missing_ok=True)
             sync_folder(self._path.parent)
-
-    def _text(self, ordinal: int) -> str:
-        reader = self.reader()
-        return reader.read(reader.document(ordinal)).decode()
 
     def _open(self) -> Pack:
         row = self._catalogue.read(rows.get, self.task_id)

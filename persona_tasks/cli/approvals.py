@@ -17,16 +17,22 @@ _NOT_ONCE = "The worker offers no way to allow this only once."
 
 @click.command()
 @click.option("--allow", metavar="ID", help="Grant this request, once.")
+@click.option("--rest-of-task", is_flag=True, help="With --allow: also grant each repeat of it.")
 @click.option("--deny", metavar="ID", help="Refuse this request.")
 @as_json_option
 @click.pass_obj
-def approvals(home: Home, allow: str | None, deny: str | None, as_json: bool) -> None:
+def approvals(
+    home: Home, allow: str | None, rest_of_task: bool, deny: str | None, as_json: bool
+) -> None:
     """Show what workers are waiting to run. On a terminal, ask about each."""
     client = CommandClient(home)
     if allow and deny:
         raise TaskError(Code.INVALID, "Give either --allow or --deny.")
+    if rest_of_task and not allow:
+        raise TaskError(Code.INVALID, "--rest-of-task needs --allow ID.")
     if allow or deny:
-        found = client.call("approvals.answer", approvalId=allow or deny, allow=bool(allow))
+        answer = {"approvalId": allow or deny, "allow": bool(allow), "restOfTask": rest_of_task}
+        found = client.call("approvals.answer", answer)
     else:
         found = client.call("approvals.list")
     if as_json:
@@ -39,26 +45,29 @@ def approvals(home: Home, allow: str | None, deny: str | None, as_json: bool) ->
         for approval in found["items"]:
             _print_approval(approval)
             if sys.stdin.isatty() and sys.stdout.isatty():
-                choices = click.Choice(["allow", "deny", "skip"], case_sensitive=False)
+                choices = click.Choice(
+                    ["allow", "rest-of-task", "deny", "skip"], case_sensitive=False
+                )
                 if (choice := click.prompt("Answer", "skip", type=choices)) != "skip":
-                    _answer(client, approval, allow=choice == "allow")
+                    _answer(client, approval, choice)
 
 
-def _answer(client: CommandClient, approval: Json, *, allow: bool) -> None:
+def _answer(client: CommandClient, approval: Json, choice: str) -> None:
     """A request that closed while the owner thought must not keep them from the next."""
+    answer = {"allow": choice != "deny", "restOfTask": choice == "rest-of-task"}
     try:
-        found = client.call("approvals.answer", approvalId=approval["approvalId"], allow=allow)
+        found = client.call("approvals.answer", answer, approvalId=approval["approvalId"])
     except TaskError as error:
         if error.code is not Code.NOT_FOUND:
             raise
         click.echo(error.message, err=True)
     else:
-        _print_answer(found, wanted=allow)
+        _print_answer(found, wanted=answer["allow"])
 
 
 def _print_answer(answered: Json, *, wanted: bool) -> None:
     if answered["allowed"]:
-        click.echo("Allowed.")
+        click.echo("Allowed for the rest of the task." if answered["restOfTask"] else "Allowed.")
     else:
         click.echo(f"Denied. {_NOT_ONCE}" if wanted else "Denied.")
 

@@ -27,15 +27,15 @@ def connect(home: Home, name: str, add_hooks: bool, only_print: bool, remove: bo
     if hooks and remove:
         changes = hooks.disconnect(changes)
     elif hooks:
-        changes = hooks.connect(home, changes, add=add_hooks)
+        changes = hooks.connect(home, changes, with_recall=add_hooks)
     for change in changes:
         if not only_print:
             host.apply(change)
         click.echo(harmless(change.diff()))
     if hooks and not remove:
-        if not (add_hooks or hooks.registrations()):
+        if not (add_hooks or hooks.has_recall()):
             click.echo(_OFFER)
-        elif hooks.next_step and any(change.path == hooks.path() for change in changes):
+        if hooks.next_step and any(change.path == hooks.path() for change in changes):
             click.echo(hooks.next_step)
     if not changes:
         state = "not connected" if remove else f"already connected to {home.path}"

@@ -12,12 +12,13 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from persona_tasks.capture.formats.usage import in_words
+from persona_tasks.capture.formats.usage import cost_in_words, in_words
+from persona_tasks.client import attention_in_words
 from persona_tasks.contract import ids
-from persona_tasks.contract.records import TokenUsage
+from persona_tasks.contract.records import Usage
 from persona_tasks.contract.terms import UNDER_WAY
 from persona_tasks.contract.wire import Json
-from persona_tasks.system.text import CONTROLS, harmless, size
+from persona_tasks.system.text import CONTROLS, harmless, money, size
 
 _COLOURS = {
     "completed": "green",
@@ -80,14 +81,17 @@ def print_cards(cards: Iterable[Json]) -> None:
             age(card["createdAt"]),
             card["worker"],
             card["title"],
+            _progress(card),
         )
         for card in cards
     ]
-    print_table(("Task", "Status", "Age", "Worker", "Title"), rows)
+    headings = ("Task", "Status", "Age", "Worker", "Title", "Progress")
+    count = len(headings) if any(row[-1] for row in rows) else -1
+    print_table(headings[:count], [row[:count] for row in rows])
 
 
 def print_card(card: Json) -> None:
-    capture, usage = card["capture"], card["usage"]
+    capture, usage = card["capture"], msgspec.convert(card["usage"] or {}, Usage)
     completeness = "complete" if capture["complete"] else capture["errorCode"] or "in progress"
     problem = " ".join(filter(None, (card["errorCode"], card.get("errorMessage"))))
     print_fields(
@@ -99,12 +103,16 @@ def print_card(card: Json) -> None:
             "Check": _check(card),
             "Patch": _patch(card),
             "Not in it": ", ".join(card.get("leftOut", ())) or None,
-            "Attention": card.get("attention") and "answer it with `persona-tasks approvals`",
+            "Attention": attention_in_words(card),
+            "Progress": _progress(card),
+            "Limit": _limit(card),
+            "Messages": _messages(card),
             "Follows": card.get("afterTaskId"),
             "Built on": card.get("fromTaskId"),
             "Ring": card.get("ringId"),
             "Briefing": _briefing(card),
             "Worker": card["worker"],
+            "Model": card.get("model"),
             "Sandbox": "none" if card["origin"] != "replay" and not card.get("sandboxed") else None,
             "Redacted": card.get("redactions") or None,
             "Moved aside": ", ".join(card.get("movedAside", ())) or None,
@@ -114,7 +122,9 @@ def print_card(card: Json) -> None:
             "Workspace": card.get("workspace"),
             "Capture": f"{capture['afterSeq']:,} events, {completeness}",
             "Size": size(card["usedBytes"]) if "usedBytes" in card else None,
-            "Tokens": usage and in_words(msgspec.convert(usage, TokenUsage)),
+            "Tokens": in_words(usage),
+            "Cost": cost_in_words(usage),
+            "Cap": _cap(card),
             "Summary": card["summary"] and _summary(card["summary"]),
         }
     )
@@ -147,8 +157,38 @@ def status_of(card: Json) -> Text:
     status, reason = card["status"], card["stopReason"]
     label = f"{status} ({reason})" if status == "failed" and reason else status
     if "attention" in card:
-        return Text(f"{status} (asking)", style="yellow")
+        what = "stalled" if card["attention"]["kind"] == "stalled" else "asking"
+        return Text(f"{status} ({what})", style="yellow")
+    if "heldUntil" in card:
+        return Text(f"{status} (held)", style="yellow")
     return Text(label, style=_COLOURS.get(status, ""))
+
+
+def _progress(card: Json) -> str | None:
+    if (progress := card.get("progress")) is None:
+        return None
+    plan = progress.get("plan")
+    parts = (plan and f"{plan['done']}/{plan['total']}", progress.get("toolCall"))
+    return ", ".join(filter(None, (*parts, f"last event {age(progress['lastEventAt'])} ago")))
+
+
+def _limit(card: Json) -> str | None:
+    if (limit := card.get("limit")) is None:
+        return None
+    at = limit.get("resetsAt")
+    when = f"resets at {datetime.fromtimestamp(at / 1000):%Y-%m-%d %H:%M:%S}" if at else None
+    return f"the provider's {limit['kind']} limit, which {when or 'gave no reset time'}"
+
+
+def _messages(card: Json) -> str | None:
+    counts = card.get("messages", {}).items()
+    return ", ".join(f"{count} {state.replace('_', ' ')}" for state, count in counts) or None
+
+
+def _cap(card: Json) -> str | None:
+    if "maxCostUsd" not in card:
+        return None
+    return ". ".join(filter(None, (money(card["maxCostUsd"]), card.get("costWarning"))))
 
 
 def _checked_status(card: Json) -> Text:

@@ -10,7 +10,7 @@ from persona_tasks.capture.formats.retelling import Retellings
 from persona_tasks.capture.formats.steps import Step, StepRole
 from persona_tasks.cli import output
 from persona_tasks.cli.output import as_json_option, print_json
-from persona_tasks.client import Client, CommandClient
+from persona_tasks.client import Client, CommandClient, as_seen
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import MIB
 from persona_tasks.contract.terms import UNDER_WAY, Channel, Status
@@ -131,7 +131,7 @@ def _document_id(client: Client, task_id: str, name: str) -> str:
 
 
 def _follow(client: Client, task_id: str) -> Iterator[Json]:
-    after_seq, has_ended, seen = 0, False, None
+    after_seq, has_ended, seen = 0, False, dict[str, object]()
     while True:
         page = client.call("tasks.events", taskId=task_id, afterSeq=after_seq, limit=500)
         yield from page["items"]
@@ -139,9 +139,9 @@ def _follow(client: Client, task_id: str) -> Iterator[Json]:
         if page["complete"]:
             if has_ended:
                 return
-            wanted = {"taskIds": [task_id], "waitSeconds": _WATCH_SECONDS, "seenApprovalId": seen}
-            for card in client.call("tasks.wait", wanted)["items"]:
-                seen = card.get("attention", {}).get("approvalId")
+            wanted = {"taskIds": [task_id], "waitSeconds": _WATCH_SECONDS}
+            for card in client.call("tasks.wait", wanted | seen)["items"]:
+                seen = as_seen(card)
                 has_ended = card["status"] not in UNDER_WAY
 
 

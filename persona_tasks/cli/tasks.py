@@ -1,4 +1,4 @@
-"""Commands that start and stop tasks."""
+"""Commands that start, steer and stop tasks."""
 
 import os
 import sys
@@ -17,6 +17,7 @@ from persona_tasks.cli.output import (
     print_text,
 )
 from persona_tasks.client import CommandClient
+from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.wire import MAX_REQUEST_BYTES
 from persona_tasks.home import Home
@@ -65,6 +66,44 @@ def run(home: Home, /, prompt: str, wait: bool, as_json: bool, **options: Any) -
         sys.exit(1)
     if wait and not card["resultDocumentId"] and not card["capture"]["complete"]:
         raise click.ClickException(incomplete_capture(card))
+
+
+@click.command()
+@click.argument("task_id", metavar="TASK")
+@click.argument("text")
+@as_json_option
+@click.pass_obj
+def send(home: Home, task_id: str, text: str, as_json: bool) -> None:
+    """Steer a task, or answer its question. With - the text comes from stdin."""
+    prompt, client = _prompt_from_stdin() if text == "-" else text, CommandClient(home)
+    arguments = {"taskId": task_id, "prompt": prompt, "requestId": ids.mint("request")}
+    try:
+        sent = client.call("tasks.send", arguments)
+    except TaskError as error:
+        if error.code is not Code.HOST_UNAVAILABLE:
+            raise
+        sent = client.call("tasks.send", arguments)  # the daemon may have died under the first
+    if as_json:
+        print_json(sent)
+    elif sent["answered"]:
+        click.echo("Answered.")
+    elif sent["delivery"] == "steered":
+        click.echo("Steered: the worker has it in its running turn.")
+    else:
+        click.echo(f"Queued for the worker. To see if it got it, run: persona-tasks show {task_id}")
+
+
+@click.command()
+@click.argument("worker")
+@as_json_option
+@click.pass_obj
+def resume(home: Home, worker: str, as_json: bool) -> None:
+    """Start WORKER's queued tasks before its provider's limit resets."""
+    found = CommandClient(home).call("workers.resume", worker=worker)
+    if as_json:
+        print_json(found)
+    else:
+        click.echo(harmless(found.get("reason") or f"No limit holds the tasks of {worker} now."))
 
 
 @click.command()

@@ -6,19 +6,26 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-from persona_tasks.connect import files, jsonc
+from persona_tasks.connect import files
 from persona_tasks.connect.files import FileEdit
-from persona_tasks.connect.hooks import Hooks
+from persona_tasks.connect.hooks import WHILE_TASKS_RUN_SECONDS, Hook, Hooks
 from persona_tasks.connect.host import APPROVED_TOOLS, SERVER, Registration, server_command, words
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.home import Home
+from persona_tasks.system import jsonc
 
 NEXT_STEP = "Start Claude Code again, and ask it to delegate something."
 HOOKS = Hooks(
     lambda: _settings_path(),
-    # Its tool calls name no session, so only a hook can tie them to one.
-    {"SessionStart": None, "UserPromptSubmit": None, "PreToolUse": f"mcp__{SERVER}__.*"},
-    {},
+    (
+        Hook("SessionStart", ("hook",), is_for_recall=True),
+        Hook("UserPromptSubmit", ("hook",), is_for_recall=True),
+        # Its tool calls name no session, so only a hook can tie them to one.
+        Hook("PreToolUse", ("hook",), f"mcp__{SERVER}__.*"),
+        Hook("UserPromptSubmit", ("wake",)),
+        Hook("Stop", ("wake",), options={"asyncRewake": True, "timeout": WHILE_TASKS_RUN_SECONDS}),
+        Hook("SessionEnd", ("wake",)),
+    ),
 )
 
 _KEYS = ("mcpServers", SERVER)

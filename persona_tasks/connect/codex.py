@@ -9,7 +9,7 @@ import tomlkit
 
 from persona_tasks.connect import files
 from persona_tasks.connect.files import FileEdit
-from persona_tasks.connect.hooks import Hooks
+from persona_tasks.connect.hooks import WHILE_TASKS_RUN_SECONDS, Hook, Hooks
 from persona_tasks.connect.host import (
     APPROVED_TOOLS,
     SERVER,
@@ -24,11 +24,16 @@ NEXT_STEP = (
     "Start Codex again, and ask it to delegate something. "
     "Codex now needs this program, so use --remove before you uninstall it."
 )
+_WHOLE = {"additionalContextLimit": 0}  # recall has its own budget, and Codex would cut it
+_HOLDING = {"timeout": WHILE_TASKS_RUN_SECONDS, "statusMessage": "Waiting for delegated tasks"}
 HOOKS = Hooks(
     lambda: _path().with_name("hooks.json"),
-    {"SessionStart": None, "UserPromptSubmit": None},
-    # Recall has its own budget, and Codex would cut it in the middle.
-    {"additionalContextLimit": 0},
+    (
+        Hook("SessionStart", ("hook",), options=_WHOLE, is_for_recall=True),
+        Hook("UserPromptSubmit", ("hook",), options=_WHOLE, is_for_recall=True),
+        Hook("UserPromptSubmit", ("wake",)),
+        Hook("Stop", ("wake", "--hold"), options=_HOLDING),
+    ),
     "Codex runs new or changed hooks only once you have trusted them, with /hooks.",
 )
 apply = FileEdit.write

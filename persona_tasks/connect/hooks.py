@@ -1,4 +1,4 @@
-"""`persona-tasks hook` in a host's list of command hooks. Claude Code and Codex share a format."""
+"""Our commands in a host's list of command hooks. Claude Code and Codex share a format."""
 
 import shlex
 from collections.abc import Callable, Iterator
@@ -6,19 +6,32 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from persona_tasks.connect import files, jsonc
+from persona_tasks.connect import files
 from persona_tasks.connect.files import FileEdit
 from persona_tasks.connect.host import Registration
 from persona_tasks.contract.wire import Json
 from persona_tasks.home import Home
+from persona_tasks.system import jsonc
 from persona_tasks.system.processes import own_command, without_variables
 
 _PROGRAMS = ("persona-tasks", "persona_tasks")
 _TIMEOUT_SECONDS = 15  # the command gives up sooner by itself
 
+WHILE_TASKS_RUN_SECONDS = 604_800
+_COMMANDS = ("hook", "wake")
+
+
+class Hook(NamedTuple):
+    event: str
+    arguments: tuple[str, ...]
+    matcher: str | None = None
+    options: Json = {}
+    is_for_recall: bool = False  # then it is added only when asked for
+
 
 class _Registered(NamedTuple):
     event: str
+    name: str  # of the command
     keys: jsonc.Keys
     command: list[str]
     removable: jsonc.Keys  # its group too, if nothing else is in that
@@ -27,32 +40,34 @@ class _Registered(NamedTuple):
 @dataclass(frozen=True)
 class Hooks:
     path: Callable[[], Path]
-    matchers: dict[str, str | None]  # by event
-    options: Json
+    wanted: tuple[Hook, ...]
     next_step: str = ""
 
     def registrations(self) -> list[Registration]:
         found = files.examine(self.path(), lambda text: list(_ours(text)))
         return [Registration(self.path(), each.command) for each in found]
 
-    def connect(self, home: Home, changes: list[FileEdit], *, add: bool) -> list[FileEdit]:
+    def has_recall(self) -> bool:
+        found = files.examine(self.path(), lambda text: list(_ours(text)))
+        return any((each.event, each.name) == ("UserPromptSubmit", "hook") for each in found)
+
+    def connect(self, home: Home, changes: list[FileEdit], *, with_recall: bool) -> list[FileEdit]:
         """Hooks that are there already are corrected in place, because their order counts."""
-        command = shlex.join(own_command(home.path, "hook"))
-        handler = {"type": "command", "command": command, "timeout": _TIMEOUT_SECONDS}
+        wanted = {(each.event, each.arguments[0]): each for each in self.wanted}
 
         def edit(text: str) -> str:
             found = list(_ours(text))
             for each in found:
+                hook = wanted.get((each.event, each.name), Hook(each.event, (each.name,)))
+                command = shlex.join(own_command(home.path, *hook.arguments))
                 text = jsonc.put(text, (*each.keys, "command"), command)
-                matcher = self.matchers.get(each.event)
-                if matcher and each.removable != each.keys:  # a shared group is the user's own
-                    text = jsonc.put(text, (*each.removable, "matcher"), matcher)
-            for event, matcher in self.matchers.items():
-                if add and event not in (each.event for each in found):
-                    group: Json = {"matcher": matcher} if matcher else {}
-                    group["hooks"] = [handler | self.options]
-                    groups = jsonc.get(text, ("hooks", event), list) or []
-                    text = jsonc.put(text, ("hooks", event, len(groups)), group)
+                if hook.matcher and each.removable != each.keys:  # a shared group is the user's own
+                    text = jsonc.put(text, (*each.removable, "matcher"), hook.matcher)
+            present = {(each.event, each.name) for each in found}
+            for key, hook in wanted.items():
+                if key not in present and (with_recall or not hook.is_for_recall):
+                    groups = jsonc.get(text, ("hooks", hook.event), list) or []
+                    text = jsonc.put(text, ("hooks", hook.event, len(groups)), _group(hook, home))
             return text
 
         return files.amend(changes, self.path(), edit)
@@ -66,6 +81,12 @@ class Hooks:
         return files.amend(changes, self.path(), edit)
 
 
+def _group(hook: Hook, home: Home) -> Json:
+    command = shlex.join(own_command(home.path, *hook.arguments))
+    handler = {"type": "command", "command": command, "timeout": _TIMEOUT_SECONDS} | hook.options
+    return ({"matcher": hook.matcher} if hook.matcher else {}) | {"hooks": [handler]}
+
+
 def _ours(text: str) -> Iterator[_Registered]:
     if not any(program in text for program in _PROGRAMS):
         return  # so a fault in the user's own hooks stops nobody who wants only the tools
@@ -77,9 +98,9 @@ def _ours(text: str) -> Iterator[_Registered]:
                     for index, handler in enumerate(handlers):
                         if command := _own_command(handler):
                             keys = ("hooks", event, place, "hooks", index)
-                            yield _Registered(
-                                event, keys, command, keys if handlers[1:] else keys[:3]
-                            )
+                            name = command[command.index("--home") + 2]
+                            removable = keys if handlers[1:] else keys[:3]
+                            yield _Registered(event, name, keys, command, removable)
 
 
 def _own_command(handler: object) -> list[str] | None:
@@ -89,7 +110,7 @@ def _own_command(handler: object) -> list[str] | None:
         words = without_variables(shlex.split(line)) if isinstance(line, str) else []
     except ValueError:
         return None
-    match words:
-        case [program, "--home", _, "hook"] | [_, "-P", "-m", program, "--home", _, "hook"]:
-            return words if Path(program).name in _PROGRAMS else None
+    match words[:-1] if words[-2:] == ["wake", "--hold"] else words:
+        case [program, "--home", _, name] | [_, "-P", "-m", program, "--home", _, name]:
+            return words if Path(program).name in _PROGRAMS and name in _COMMANDS else None
     return None

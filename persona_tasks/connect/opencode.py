@@ -3,10 +3,11 @@
 from functools import partial
 from pathlib import Path
 
-from persona_tasks.connect import files, jsonc
+from persona_tasks.connect import files
 from persona_tasks.connect.files import FileEdit
 from persona_tasks.connect.host import SERVER, TIMEOUT_SECONDS, Registration, server_command, words
 from persona_tasks.home import Home
+from persona_tasks.system import jsonc
 
 NEXT_STEP = "Start OpenCode again, and ask it to delegate something."
 apply = FileEdit.write

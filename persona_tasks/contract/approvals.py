@@ -21,7 +21,7 @@ class Approval(Shape, frozen=True):
         return ids.now() >= self.expires_at
 
 
-class Attention(Shape, frozen=True, tag_field="kind", tag="approval"):
+class AwaitedApproval(Shape, frozen=True, tag_field="kind", tag="approval"):
     approval_id: str
     expires_at: int
 
@@ -33,9 +33,11 @@ class ApprovalList(Shape, frozen=True):
 class Answer(Request, frozen=True):
     approval_id: Annotated[str, Meta(max_length=64)]
     allow: bool
+    rest_of_task: bool = False  # also allow each repeat of this request
 
 
 class Answered(Shape, frozen=True):
     approval_id: str
     task_id: str
     allowed: bool
+    rest_of_task: bool = False

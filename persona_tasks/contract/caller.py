@@ -4,6 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from persona_tasks.contract import ids
 from persona_tasks.contract.wire import HostId, PathText, Request, Shape
 
 
@@ -25,6 +26,13 @@ class Caller(Request, frozen=True, omit_defaults=True):
     turn_id: HostId | None = None  # for hosts that name the turn but not its messages
     retry_key: HostId | None = None  # minted by the proxy where the host has no call id
     call_scope: HostId | None = None  # within which its call id counts, if it names no session
+
+    @property
+    def request_key(self) -> str | None:
+        """The same for each repeat of one call."""
+        if self.call_id:
+            return ids.digest("call", self.session_id, self.call_id)
+        return ids.digest("retry", self.retry_key) if self.retry_key else None
 
     @property
     def refs(self) -> tuple[SourceRef, ...]:

@@ -9,6 +9,7 @@ T = TypeVar("T", bound=Struct)
 Text = Annotated[str, Meta(pattern=r"^[^\x00]*$")]
 Variable = Annotated[str, Meta(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 Seconds = Annotated[float, Meta(gt=0, le=31_536_000)]
+Dollars = Annotated[float, Meta(gt=0, le=1_000_000)]
 Command = Annotated[tuple[Text, ...], Meta(min_length=1)]
 
 

@@ -34,6 +34,8 @@ class Code(StrEnum):
     HOST_UNAVAILABLE = "TASK_HOST_UNAVAILABLE"
     NOT_STARTED = "TASK_NOT_STARTED"  # no worker ever started, so it is safe to delegate again
     RESUME_UNAVAILABLE = "TASK_RESUME_UNAVAILABLE"  # the task cannot be continued
+    NOT_DELIVERED = "TASK_NOT_DELIVERED"  # the task takes no message, or no more
+    PROVIDER_LIMIT = "TASK_PROVIDER_LIMIT"  # the model's provider refused for a rate or usage limit
     APPLY_CONFLICT = "TASK_APPLY_CONFLICT"  # the files have changed where the patch does
     APPLY_REFUSED = "TASK_APPLY_REFUSED"  # there is no patch, or it may not be applied or discarded
     WRITER_LOCKED = "TASK_WRITER_LOCKED"  # another daemon has the home

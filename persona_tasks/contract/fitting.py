@@ -22,6 +22,8 @@ _LABELS = (
     "message",
     "description",
     "reason",
+    "question",
+    "toolCall",
 )
 _LABEL_CHARS = (None, 200, 40, 10)
 

@@ -1,11 +1,25 @@
 """Facts that pass from intake and runner to the archive, and are stored as they stand."""
 
-from msgspec import Struct
+from typing import Annotated
+
+from msgspec import Meta, Struct
 
 from persona_tasks.contract.caller import SourceRef
 from persona_tasks.contract.errors import Code
-from persona_tasks.contract.terms import Channel, Origin, Provenance, Status, StopReason
+from persona_tasks.contract.terms import (
+    Channel,
+    CostSource,
+    Delivery,
+    LimitKind,
+    Origin,
+    Provenance,
+    Status,
+    StopReason,
+)
 from persona_tasks.contract.wire import Shape
+
+MODEL_NAME = r"[A-Za-z0-9][\w./:@+\[\]-]{0,127}"
+ModelName = Annotated[str, Meta(pattern=f"^{MODEL_NAME}$", max_length=128)]
 
 
 class Receipt(Shape, frozen=True, kw_only=True, omit_defaults=True):
@@ -46,6 +60,8 @@ class Receipt(Shape, frozen=True, kw_only=True, omit_defaults=True):
     hidden: tuple[str, ...] = ()  # from its worker, beside what that one's settings hide
     read_only: tuple[str, ...] = ()  # paths in the workspace
     redactions: int = 0  # in the request
+    model: str | None = None  # None: its worker's default
+    max_cost_usd: float | None = None  # the call's
 
     @property
     def earlier_task_id(self) -> str | None:
@@ -61,12 +77,14 @@ class Reach(Shape, frozen=True, omit_defaults=True):
     writable: tuple[str, ...] = ()
     readable: tuple[str, ...] = ()
     hidden: tuple[str, ...] = ()
+    changes_nothing: bool = False  # not even its workspace
 
     def in_words(self) -> str:
         if not self.sandboxed:
             return "It is not in the sandbox, so it can reach all that its user can."
+        places = " and ".join(("its workspace", *self.writable))
         parts = [
-            f"writes only to {' and '.join(('its workspace', *self.writable))}",
+            "changes none of your files" if self.changes_nothing else f"writes only to {places}",
             f"cannot see {' or '.join(('credentials', *self.hidden))}",
             *([f"may read {' and '.join(self.readable)}"] if self.readable else []),
             f"has {'the' if self.network else 'no'} network",
@@ -83,10 +101,27 @@ class Event(Struct, gc=False):
     cursor: int  # where the spool continues after this event
 
 
-class TokenUsage(Shape, frozen=True, omit_defaults=True):
-    input_tokens: int  # the cached ones too
+class TokenUsage(Struct, frozen=True):
+    input_tokens: int  # with those that were read from the cache, or written to it
     output_tokens: int
     cached_input_tokens: int = 0
+    cache_write_tokens: int = 0
+
+
+class Usage(Shape, frozen=True, omit_defaults=True):
+    """A task's tokens, counted as in `TokenUsage`, and their cost. None is unknown."""
+
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cached_input_tokens: int = 0
+    cache_write_tokens: int = 0
+    cost_usd: float | None = None
+    cost_source: CostSource | None = None
+
+
+class ProviderLimit(Shape, frozen=True, omit_defaults=True):
+    kind: LimitKind
+    resets_at: int | None = None  # None: the provider did not say
 
 
 class Ending(Shape, frozen=True, omit_defaults=True):
@@ -96,7 +131,7 @@ class Ending(Shape, frozen=True, omit_defaults=True):
     stop_reason: StopReason | None = None
     error_code: Code | None = None
     message: str | None = None
-    usage: TokenUsage | None = None
+    usage: Usage | None = None
     ending_seq: int | None = None  # the event that holds the worker's own ending
     event_count: int = 0  # how many events the runner spooled
     has_report: bool = False
@@ -105,6 +140,11 @@ class Ending(Shape, frozen=True, omit_defaults=True):
     ended_at: int | None = None
     redactions: int = 0  # in its events
     moved_aside: tuple[str, ...] = ()
+    model: ModelName | None = None
+    usage_by_model: dict[str, Usage] = {}  # if it used any other
+    max_cost_usd: float | None = None
+    limit: ProviderLimit | None = None  # the one that it failed at
+    deliveries: dict[int, Delivery] = {}  # of the messages that its runner saw, by their numbers
 
 
 class Fingerprint(Shape, frozen=True):

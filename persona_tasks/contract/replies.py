@@ -1,17 +1,19 @@
 """What every action returns. A field that defaults to UNSET is left out when it does not apply."""
 
-from typing import Any, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 from msgspec import UNSET, UnsetType, field, structs
 
-from persona_tasks.contract.approvals import Attention
+from persona_tasks.contract.activity import Attention, Progress
 from persona_tasks.contract.caller import SourceRef
 from persona_tasks.contract.errors import Code
 from persona_tasks.contract.limits import Limits
-from persona_tasks.contract.records import Fingerprint, Reach, TokenUsage
+from persona_tasks.contract.records import Fingerprint, ProviderLimit, Reach, Usage
 from persona_tasks.contract.terms import (
+    Author,
     Channel,
     CheckState,
+    Delivery,
     Kind,
     Origin,
     PatchState,
@@ -92,8 +94,23 @@ class Card(Shape, frozen=True, kw_only=True):
     # why not
     capture: Capture
     summary: Summary | None = None  # the first 120 characters of the report
-    # the whole task's tokens, if they are known; `cachedInputTokens` is part of `inputTokens`
-    usage: TokenUsage | None = None
+    model: str | UnsetType = UNSET  # the one that its agent uses; until then, the one asked for
+    # so far, with each unknown figure absent: `inputTokens`, of which `cachedInputTokens` were read
+    # from the cache and `cacheWriteTokens` written to it; `outputTokens`; `costUsd`, and its
+    # `costSource`, which is `agent` or `price_table`
+    usage: Usage | None = None
+    max_cost_usd: float | UnsetType = UNSET  # its cap
+    cost_warning: str | UnsetType = UNSET  # present if its cost is unknown, so the cap did not hold
+    # while it runs: `lastEventAt`, the title of a running `toolCall`, and the `plan`'s `done` and
+    # `total`
+    progress: Progress | UnsetType = UNSET
+    # how many of those from `send` have each delivery: `queued`, `steered`, `answered`,
+    # `next_turn`, `undelivered` or `unknown`
+    messages: dict[Delivery, int] | UnsetType = UNSET
+    # the provider's limit that it failed at, or waits for: a `kind` of `rate` or `usage`, and
+    # `resetsAt` if the provider said
+    limit: ProviderLimit | UnsetType = UNSET
+    held_until: int | UnsetType = UNSET  # present while that or `daily_cost_usd` keeps it queued
     sandboxed: bool = False  # whether its worker is confined
     redactions: int = 0  # secrets taken out of its request, its files and, at its end, its events
     # hooks and agent settings that the worker made; each now has `.moved-aside` after its name
@@ -107,7 +124,9 @@ class Card(Shape, frozen=True, kw_only=True):
     # its `state` (`running`, `passed`, `failed`, or `broken` with a `problem`), `exitCode`, the
     # output's `documentId`, and `attempts`; absent if the task ended before any
     check: CheckFacts | UnsetType = UNSET
-    attention: Attention | UnsetType = UNSET  # present while it waits for the owner's approval
+    # by its `kind`: an `approval` that the owner must give; a `question`, which `send` answers; or
+    # `stalled`, with the time `since` which it is silent
+    attention: Attention | UnsetType = UNSET
     after_task_id: str | UnsetType = UNSET  # the task that it follows up
     from_task_id: str | UnsetType = UNSET  # the task whose patch it started with
     # present if a forgotten message or record was still in the caller's context
@@ -149,6 +168,10 @@ class WorkerInfo(Shape, frozen=True):
     sandboxed: bool
     reach: str | UnsetType = UNSET  # absent if it runs no program, or its machine has not said
     reason: str | UnsetType = UNSET
+    models: list[str] | UnsetType = UNSET  # its `models`, or else those that its agent last offered
+    models_complete: bool | UnsetType = UNSET  # false if it offered more
+    max_cost_usd: float | UnsetType = UNSET
+    limit: ProviderLimit | UnsetType = UNSET  # one for which its tasks wait
 
 
 class Inspection(Shape, frozen=True):
@@ -171,6 +194,23 @@ class Created(Card, frozen=True, kw_only=True):
 
 class Decided(Card, frozen=True, kw_only=True):
     duplicate: bool
+
+
+class Sent(Shape, frozen=True):
+    task_id: str
+    document_id: str  # the message
+    delivery: Literal["steered", "queued"]
+    answered: bool  # it was taken as the answer to the worker's question
+    duplicate: bool
+
+
+class SentMessage(Shape, frozen=True):
+    document_id: str
+    author: Author
+    sent_at: int
+    delivery: Delivery
+    parent_session_id: str | None
+    source_refs: tuple[SourceRef, ...]
 
 
 class Cancellation(Shape, frozen=True):
@@ -260,6 +300,8 @@ class TaskDetail(OwnerCard, frozen=True, kw_only=True):
     reach: Reach | None
     read_only: tuple[str, ...]
     check_command: str | None
+    takes_messages: bool
+    sent: list[SentMessage]
     source_refs: tuple[SourceRef, ...]
     source_record_ids: tuple[str, ...]
 

@@ -6,11 +6,13 @@ from msgspec import Meta
 
 from persona_tasks.contract.arguments import about
 from persona_tasks.contract.caller import Caller
-from persona_tasks.contract.config import Seconds
+from persona_tasks.contract.config import Dollars, Seconds
+from persona_tasks.contract.records import ModelName
 from persona_tasks.contract.terms import Status
 from persona_tasks.contract.wire import (
     Count,
     DocumentId,
+    Id,
     Json,
     PathText,
     Request,
@@ -98,6 +100,32 @@ class NewTask(Request, frozen=True):
     repairs: Annotated[
         int, Meta(ge=0, le=3), about("Turns to mend a failed check.", metavar="N")
     ] = 0
+    model: Annotated[
+        ModelName | None,
+        about("One of its worker's `models` in inspect.", metavar="NAME", is_obvious=True),
+    ] = None
+    max_cost_usd: Annotated[
+        Dollars | None,
+        about(
+            "Stop the worker at this cost, if that is below its own cap.",
+            option="--max-cost",
+            metavar="USD",
+            schema={"type": "number"},
+            is_obvious=True,
+        ),
+    ] = None
+
+
+class Send(OneTask, frozen=True):
+    prompt: Annotated[str, Meta(min_length=1, max_length=16_000, pattern=r"\S")]
+
+
+class OwnerSend(Send, frozen=True):
+    request_id: Id | None = None  # a repeat with the same one sends nothing
+
+
+class OneWorker(Request, frozen=True):
+    worker: WorkerName
 
 
 class ListPage(Request, frozen=True):
@@ -174,6 +202,7 @@ class Wait(Request, frozen=True):
 
 class OwnerWait(Wait, frozen=True):
     seen_approval_id: Cursor | None = None  # an approval that should not end the wait
+    seen_question_id: Cursor | None = None  # the same for a question
 
 
 class ConfigureLimits(Request, frozen=True, omit_defaults=True):

@@ -24,6 +24,7 @@ class StopReason(StrEnum):
     MAX_TURN_REQUESTS = "max_turn_requests"
     REFUSAL = "refusal"
     TIMEOUT = "timeout"
+    MAX_COST = "max_cost"
     ERROR = "error"
     CANCELLED = "cancelled"
 
@@ -38,6 +39,7 @@ class CaptureState(StrEnum):
 class Kind(StrEnum):
     PROMPT = "delegation_instruction"
     BRIEFING = "briefing"
+    MESSAGE = "message"  # from `send`
     EVENT = "session_event"
     REPORT = "final_report"
     TRANSCRIPT = "transcript"
@@ -60,6 +62,32 @@ class CheckState(StrEnum):
     PASSED = "passed"
     FAILED = "failed"
     BROKEN = "broken"  # it gave no verdict
+
+
+class Delivery(StrEnum):
+    """What became of a message."""
+
+    QUEUED = "queued"  # it waits for the worker
+    STEERED = "steered"  # into the running turn
+    ANSWERED = "answered"  # as the answer to the worker's question
+    NEXT_TURN = "next_turn"
+    UNDELIVERED = "undelivered"
+    UNKNOWN = "unknown"  # it may have reached the worker
+
+
+class Author(StrEnum):
+    PERSONA = "persona"
+    OWNER = "owner"
+
+
+class CostSource(StrEnum):
+    AGENT = "agent"
+    PRICE_TABLE = "price_table"
+
+
+class LimitKind(StrEnum):
+    RATE = "rate"
+    USAGE = "usage"
 
 
 class Channel(StrEnum):

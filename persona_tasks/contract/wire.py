@@ -37,6 +37,7 @@ _PLAIN_WORDS = {
     r"`str` matching regex '\^(task|doc)-.*'": r"an id like \1- and 32 lowercase hex digits",
     r"`str` matching regex '\^\[0-9a-f\]\{64.*'": "64 lowercase hex digits",
     r"`str` matching regex '\^\[\^.*'": "a path without NUL",
+    r"`str` matching regex '\^\[A-Za-z0-9\]\[.*'": "a model's name, without spaces",
     r"`str` matching regex '\\+S'": "text that is not blank",
 }
 

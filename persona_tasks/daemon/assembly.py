@@ -26,9 +26,11 @@ from persona_tasks.tasks.actions import (
     documents,
     event_bytes,
     excerpts,
+    messages,
     patches,
     timeline,
     work,
+    workers,
 )
 from persona_tasks.tasks.cards import Cards
 from persona_tasks.tasks.dispatch import Dispatcher
@@ -37,6 +39,8 @@ from persona_tasks.tools.calls import ToolCalls
 
 _CORE_ACTIONS = (
     work,
+    messages,
+    workers,
     browse,
     documents,
     event_bytes,
@@ -68,18 +72,18 @@ class Daemon:
         self.keyring = Keyring(archive.home.access)
         self.scheduler = scheduler = Scheduler(settings, archive, background)
         self.dispatcher = Dispatcher(settings, archive, all_actions())
-        self.tools = ToolCalls(settings, archive, self.dispatcher)
+        self.tools = ToolCalls(settings, archive, self.dispatcher, scheduler.hooks)
         core = Core(settings, archive, scheduler, self.dispatcher, background)
         self.plugins = Plugins(plugin(core) for plugin in plugin_classes().values())
         scheduler.hooks += self.plugins
         self.forgetter = Forgetter(settings, archive, scheduler, self.plugins)
-        cards = Cards(archive, scheduler.tracker, scheduler.sites)
+        cards = Cards(archive, scheduler.tracker, scheduler.sites, scheduler.holds)
         self.dispatcher.provide(settings, archive, scheduler, scheduler.tracker, cards)
         self.dispatcher.provide(self.forgetter, self.keyring, self.plugins, shutdown)
 
     def jobs(self) -> list[Job]:
         further = [job for plugin in self.plugins for job in plugin.jobs()]
-        return [self.scheduler.expiring, self.forgetter.cleaning, *further]
+        return [self.scheduler.granting, self.scheduler.expiring, self.forgetter.cleaning, *further]
 
     def close(self) -> None:
         for plugin in self.plugins:

@@ -11,8 +11,9 @@ from markupsafe import Markup
 
 from persona_tasks import feature
 from persona_tasks.contract import ids
+from persona_tasks.contract.activity import Question, Stall
 from persona_tasks.owner_ui.markdown import to_html
-from persona_tasks.system.text import COLOUR_CODES, harmless, size
+from persona_tasks.system.text import COLOUR_CODES, harmless, money, size
 
 
 @cache
@@ -48,12 +49,17 @@ def environment(language: str) -> jinja2.Environment:
         "duration": _duration,
         "gist": _gist,
         "markdown": to_html,
+        "money": money,
         "number": "{:,}".format,
         "short_day": lambda at: datetime.fromtimestamp(at / 1000).strftime("%m-%d"),
         "size": size,
         "uncoloured": partial(COLOUR_CODES.sub, ""),
     }
     made.globals |= {"features": feature.NAMES, "language": language, "now": ids.now}
+    made.tests |= {
+        "question": lambda it: isinstance(it, Question),
+        "stall": lambda it: isinstance(it, Stall),
+    }
     return made
 
 

@@ -14,6 +14,7 @@ from persona_tasks.owner_ui.request import PageRequest, PageRoute, Pages
 _ASSETS = {
     "style.css": "text/css",
     "live.js": "text/javascript",
+    "notices.js": "text/javascript",
     "login.js": "text/javascript",
     "icon.svg": "image/svg+xml",
 }
@@ -22,11 +23,14 @@ _DOCUMENT = f"{_TASK}/documents/{{document}}"
 
 _OWNER_PAGES: list[PageRoute] = [
     ("GET", "/", tasks.task_list),
+    ("GET", "/asking", tasks.asking),
     ("GET", _TASK, tasks.task_page),
     ("GET", f"{_TASK}/timeline", tasks.more_timeline),
     ("GET", f"{_TASK}/state", tasks.task_state),
     ("POST", f"{_TASK}/cancel", tasks.cancel),
     ("POST", f"{_TASK}/answer", tasks.answer),
+    ("POST", f"{_TASK}/send", tasks.send),
+    ("POST", f"{_TASK}/resume", tasks.resume),
     ("POST", f"{_TASK}/collect", tasks.collect),
     ("POST", f"{_TASK}/apply", tasks.apply),
     ("POST", f"{_TASK}/discard", tasks.discard),

@@ -1,11 +1,15 @@
 """The list of tasks, a task's page, and the buttons on it."""
 
 import shlex
+from typing import NamedTuple
 
 from starlette.responses import Response
 
-from persona_tasks.access.routing import status_of
+from persona_tasks.access.routing import json_response, status_of
+from persona_tasks.contract import ids
+from persona_tasks.contract.activity import Question, Stall, id_of
 from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.limits import KIB
 from persona_tasks.contract.terms import Kind
 from persona_tasks.owner_ui import results
 from persona_tasks.owner_ui.paging import read_page
@@ -15,6 +19,12 @@ from persona_tasks.system.processes import own_command
 # The page itself holds few events, so that it costs the same for any task. Scrolling fetches more.
 _FIRST_EVENTS, _FURTHER_EVENTS = 100, 1000
 _FILES = 50
+_MESSAGE_FORM_BYTES = 256 * KIB  # a character can take 12 bytes in a form
+
+
+class Unsent(NamedTuple):
+    text: str
+    error: TaskError
 
 
 async def task_list(request: PageRequest) -> Response:
@@ -33,6 +43,7 @@ async def task_page(
     error: TaskError | None = None,
     path: str = "",
     refusal: TaskError | None = None,
+    unsent: Unsent | None = None,
 ) -> Response:
     """`error` is that of a snapshot of `path`, and `refusal` that of `apply` or `discard`."""
     task = await request.task_call("tasks.get", documentLimit=1)
@@ -46,7 +57,7 @@ async def task_page(
         changed = await unless_damaged(results.changed_files(request, task.patch.document_id))
     if task.check and task.check.document_id:
         check_output = await unless_damaged(results.end_of_output(request, task.check.document_id))
-    failure = error or refusal
+    failure = error or refusal or (unsent.error if unsent else None)
     if "x-live" not in request.http.headers:  # an open page fetches its timeline by itself
         reading = request.task_call("tasks.timeline", afterSeq=first - 1, limit=_FIRST_EVENTS)
         timeline = await unless_damaged(reading)
@@ -58,6 +69,11 @@ async def task_page(
         here=f"/tasks/{request.task_id}",
         task=task,
         approvals=[each for each in asked.items if each.task_id == request.task_id],
+        sent=[
+            (each, await unless_damaged(read_page(request, each.document_id))) for each in task.sent
+        ],
+        unsent=unsent,
+        request_id=ids.mint("request"),
         report=report,
         prompt=await unless_damaged(read_page(request, task.capture.prompt_document_id)),
         files=files,
@@ -92,8 +108,37 @@ async def cancel(request: PageRequest) -> Response:
 
 async def answer(request: PageRequest) -> Response:
     form = await request.form()
-    await request.call("approvals.answer", approvalId=form.get("approval"), allow="allow" in form)
+    decision = {"allow": "allow" in form, "restOfTask": form.get("allow") == "rest-of-task"}
+    await request.call("approvals.answer", approvalId=form.get("approval"), **decision)
     return see(f"/tasks/{request.task_id}")
+
+
+async def send(request: PageRequest) -> Response:
+    form = await request.form(_MESSAGE_FORM_BYTES)
+    text = form.get("message", "")
+    # With the text, so that a page which the browser has kept can send another.
+    request_id = ids.digest(form.get("request") or ids.mint("request"), text)
+    try:
+        await request.task_call("tasks.send", prompt=text, requestId=request_id)
+    except TaskError as error:
+        return await task_page(request, unsent=Unsent(text, error))
+    return see(f"/tasks/{request.task_id}")
+
+
+async def resume(request: PageRequest) -> Response:
+    task = await request.task_call("tasks.get", documentLimit=1)
+    await request.call("workers.resume", worker=task.worker)
+    return see(f"/tasks/{request.task_id}")
+
+
+async def asking(request: PageRequest) -> Response:
+    """What the browser's notices are about."""
+    found = []
+    for card in (await request.call("tasks.overview")).needing_attention:
+        if card.attention and not isinstance(card.attention, Stall):
+            kind = "question" if isinstance(card.attention, Question) else "approval"
+            found.append({"id": id_of(card.attention), "kind": kind, "taskId": card.task_id})
+    return json_response(found)
 
 
 async def collect(request: PageRequest) -> Response:

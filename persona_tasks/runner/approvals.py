@@ -3,8 +3,8 @@
 An answer renames the request, and its deadline removes it, so exactly one of the two counts.
 """
 
-import contextlib
 import os
+from enum import StrEnum
 from pathlib import Path
 
 import msgspec
@@ -12,7 +12,19 @@ import msgspec
 from persona_tasks.contract.approvals import Approval
 from persona_tasks.runner.folder import RunFolder, content
 
-_OPEN, _ALLOWED, _DENIED = ".open", ".allowed", ".denied"
+_OPEN = ".open"
+
+
+class Decision(StrEnum):
+    """Each is the suffix of an answered request."""
+
+    DENIED = ".denied"
+    ALLOWED = ".allowed"
+    ALLOWED_FOR_TASK = ".allowed-for-task"
+
+    @classmethod
+    def of(cls, *, allow: bool, rest_of_task: bool) -> "Decision":
+        return (cls.ALLOWED_FOR_TASK if rest_of_task else cls.ALLOWED) if allow else cls.DENIED
 
 
 def post(folder: RunFolder, approval: Approval) -> None:
@@ -27,20 +39,16 @@ def is_open(folder: RunFolder, approval_id: str) -> bool:
     return _path(folder, approval_id, _OPEN).exists()
 
 
-def withdraw(folder: RunFolder, approval_id: str) -> bool | None:
+def withdraw(folder: RunFolder, approval_id: str) -> Decision | None:
     """End the request, and return its answer if one came first."""
     _path(folder, approval_id, _OPEN).unlink(missing_ok=True)
-    for suffix in (_ALLOWED, _DENIED):
-        with contextlib.suppress(FileNotFoundError):
-            _path(folder, approval_id, suffix).unlink()
-            return suffix == _ALLOWED
-    return None
+    if decision := answer_of(folder, approval_id):
+        _path(folder, approval_id, decision).unlink(missing_ok=True)
+    return decision
 
 
-def answer_of(folder: RunFolder, approval_id: str) -> bool | None:
-    if _path(folder, approval_id, _ALLOWED).exists():
-        return True
-    return False if _path(folder, approval_id, _DENIED).exists() else None
+def answer_of(folder: RunFolder, approval_id: str) -> Decision | None:
+    return next((each for each in Decision if _path(folder, approval_id, each).exists()), None)
 
 
 def open_ids(folder: RunFolder) -> set[str]:
@@ -62,11 +70,11 @@ def is_waiting(folder: RunFolder) -> bool:
     return any(approval and not approval.has_expired() for approval in asked)
 
 
-def answer(folder: RunFolder, approval_id: str, *, allow: bool) -> bool:
+def answer(folder: RunFolder, approval_id: str, decision: Decision) -> bool:
     """False if the request is no longer open."""
     path = _path(folder, approval_id, _OPEN)
     try:
-        path.rename(path.with_suffix(_ALLOWED if allow else _DENIED))
+        path.rename(path.with_suffix(decision))
     except FileNotFoundError:
         return False
     return True

@@ -13,12 +13,14 @@ import msgspec
 import psutil
 from msgspec import Struct
 
+from persona_tasks.contract.activity import Activity
 from persona_tasks.contract.approvals import Approval
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import MIB
 from persona_tasks.contract.records import Ending, Event, Receipt
 from persona_tasks.home import Home
-from persona_tasks.runner import approvals, sessions, spool, temp_link
+from persona_tasks.runner import approvals, messages, sessions, spool, temp_link
+from persona_tasks.runner.approvals import Decision
 from persona_tasks.runner.folder import RunFolder, content
 from persona_tasks.runner.identity import is_runner
 from persona_tasks.runner.sandbox import guarded
@@ -91,8 +93,11 @@ class Runners:
         ]
         return sorted(filter(None, found), key=lambda each: (each.expires_at, each.approval_id))
 
-    def answer(self, approval: Approval, *, allow: bool) -> bool:
-        return approvals.answer(self.folder(approval.task_id), approval.approval_id, allow=allow)
+    def answer(self, approval: Approval, decision: Decision) -> bool:
+        return approvals.answer(self.folder(approval.task_id), approval.approval_id, decision)
+
+    def activity(self, task_id: str) -> Activity:
+        return messages.read_activity(self.folder(task_id))
 
     async def events(self, task_id: str, cursor: int | None) -> list[Event]:
         """The next page of spooled events, which is empty when there are none yet."""

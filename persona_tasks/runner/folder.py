@@ -10,7 +10,7 @@ from persona_tasks.runner.sandbox.plan import Plan
 from persona_tasks.runner.worker import Worker
 from persona_tasks.system.redaction import Secrets
 
-SPEC_VERSION = 3
+SPEC_VERSION = 4
 
 
 W = TypeVar("W", bound=Worker, covariant=True)
@@ -43,6 +43,9 @@ class Spec(Struct, Generic[W], frozen=True, kw_only=True):
     check: CheckSpec | None = None
     secrets: Secrets = {}
     resumed_session_id: str | None = None
+    earlier_cost_usd: float = 0  # of that session, as its agent told it
+    model: str | None = None
+    max_cost_usd: float | None = None
     is_replay: bool = False  # its ending and times are those of the recorded session
 
     @property
@@ -55,6 +58,7 @@ class Spec(Struct, Generic[W], frozen=True, kw_only=True):
 class Session(Struct, frozen=True):
     session_id: str
     can_resume: bool
+    cost_usd: float = 0  # of all its tasks, if its agent tells that
 
 
 class RunFolder:
@@ -70,6 +74,8 @@ class RunFolder:
         self.log = path / "runner.log"
         self.session = path / "session"  # the agent's own session, if it has one
         self.approvals = path / "approvals"
+        self.inbox = path / "inbox"  # the messages from `send`
+        self.activity = path / "activity"  # what the runner last told of its worker
         self.watch = path / "watch"  # what its workspace held, until that has been compared
         self.moved = path / "moved"  # the names of what was then moved aside
         self.layers = path / "layers"  # what the worker added to the package caches
@@ -94,7 +100,8 @@ class RunFolder:
     def not_for_follow_ups(self) -> tuple[Path, ...]:
         archived = (self.spool, self.report, self.patch, self.bases, self.checks)
         of_sandbox = (self.layers, self.accounts, self.profile)
-        return (*archived, self.cache, self.temp, self.approvals, self.check.path, *of_sandbox)
+        exchanged = (self.approvals, self.inbox, self.activity)
+        return (*archived, self.cache, self.temp, *exchanged, self.check.path, *of_sandbox)
 
 
 def content(path: Path) -> bytes:

@@ -16,6 +16,7 @@ import anyio
 import msgspec
 import psutil
 
+from persona_tasks.capture.formats.account import Account
 from persona_tasks.contract.errors import Code
 from persona_tasks.contract.records import Ending
 from persona_tasks.contract.terms import Status
@@ -23,6 +24,8 @@ from persona_tasks.runner import temp_link
 from persona_tasks.runner.checks.attempts import Checks
 from persona_tasks.runner.drivers import AnyWorker
 from persona_tasks.runner.folder import SPEC_VERSION, RunFolder, Spec
+from persona_tasks.runner.inbox import Inbox
+from persona_tasks.runner.monitor import Monitor
 from persona_tasks.runner.run import CANCELLED, Run, failed
 from persona_tasks.runner.sandbox import guarded
 from persona_tasks.runner.scrubbing import scrub
@@ -94,7 +97,8 @@ def _claim(folder: RunFolder, time_limit: float) -> None:
 async def _run(spec: Spec[Worker], folder: RunFolder, spool: SpoolWriter) -> Ending:
     # Leaving this group waits until the worker's pipes have been read to their end.
     async with anyio.create_task_group() as tasks:
-        run = Run(spec, folder, spool, tasks)
+        account, inbox = Account(), Inbox(folder, spool)
+        run = Run(spec, folder, spool, tasks, account, inbox, Monitor(spec, folder, account, inbox))
         if folder.stop.exists():
             return CANCELLED
         try:
@@ -108,10 +112,13 @@ async def _run(spec: Spec[Worker], folder: RunFolder, spool: SpoolWriter) -> End
         checks = Checks(run, spec.check) if spec.check else None
         async with _chores(run):
             stopped = await take_turns(run, driver, checks)
+        run.monitor.publish()  # so that no `send` waits for a worker that is leaving
         with anyio.move_on_after(INTERRUPT_SECONDS if stopped else _CLOSE_SECONDS):
             await driver.close()
         await anyio.to_thread.run_sync(end_all, descendants)
+    await run.monitor.meter()
     ending = driver.ending()
+    await run.monitor.meter()  # a driver may have read more of its logs
     if run.start_failed.is_set():
         ending = _NO_SANDBOX
     ending = stopped or ending
@@ -127,6 +134,8 @@ async def _chores(run: Run) -> AsyncIterator[None]:
         tasks.start_soon(_record_pids, run.folder)
         tasks.start_soon(temp_link.keep, run.folder)
         tasks.start_soon(_keep_flushing, run.spool)
+        tasks.start_soon(run.monitor.keep_publishing)
+        tasks.start_soon(run.monitor.keep_metering)
         yield
         tasks.cancel_scope.cancel()
 
@@ -159,7 +168,7 @@ async def _record_pids(folder: RunFolder) -> None:
 
 def _finish(run: Run, ending: Ending) -> Ending:
     """Make events and report durable. Only then may the end record point at them."""
-    spool, account = run.spool, run.account
+    spool, account, reading = run.spool, run.account, run.monitor.reading
     report = account.report() if ending.status is Status.COMPLETED else b""
     report = Redactor(run.spec.secrets).redact(report)
     if report and account.report_is_cut:
@@ -175,7 +184,13 @@ def _finish(run: Run, ending: Ending) -> Ending:
             report, gap = b"", Code.STORAGE
     return msgspec.structs.replace(
         ending,
-        usage=account.usage,
+        usage=reading.total,
+        model=account.meter.model,
+        usage_by_model={}
+        if reading.by_model.keys() <= {account.meter.model or ""}
+        else reading.by_model,
+        max_cost_usd=run.spec.max_cost_usd,
+        deliveries=run.inbox.deliveries,
         ending_seq=account.ending_seq,
         event_count=spool.event_count,
         has_report=bool(report),

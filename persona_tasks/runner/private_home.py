@@ -20,8 +20,10 @@ class PrivateHome:
         self.caches: dict[Path, Path] = {}  # a folder of the task, and the user's that it starts as
         self._cache_folder = cache_folder
 
-    def link(self, name: str, original: Path) -> None:
+    def link(self, name: str, original: Path, *, unless_reached: bool = False) -> None:
         """Let the worker read one of the user's files or folders."""
+        if unless_reached and not self.readable.isdisjoint(original.parents):
+            return
         if original.exists():
             self._cleared(name).symlink_to(original)
             self.readable.add(original)
@@ -58,6 +60,9 @@ class PrivateHome:
         path = self._cleared(name)
         path.touch(0o600)
         path.write_bytes(content)
+
+    def remove(self, name: str) -> None:
+        self._cleared(name)
 
     def folder(self, name: str | Path) -> Path:
         path = self.path

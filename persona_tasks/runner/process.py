@@ -24,7 +24,10 @@ _SIGNALLED = 128  # bubblewrap exits with this plus the signal that killed the w
 
 
 class WorkerProcess:
-    """`on_line` gets each stdout line with its seq; `on_data` the raw stream, then no bytes."""
+    """`on_line` gets each stdout line with its seq; `on_data` the raw stream, then no bytes.
+
+    `descriptors` are handed over to the worker.
+    """
 
     def __init__(
         self,
@@ -33,6 +36,7 @@ class WorkerProcess:
         *,
         more_environment: dict[str, str] | None = None,
         cwd: Path | None = None,
+        descriptors: Sequence[int] = (),
         on_line: Callable[[bytes, int | None], None] | None = None,
         on_data: Callable[[bytes], None] | None = None,
     ) -> None:
@@ -48,13 +52,15 @@ class WorkerProcess:
             self._command.arguments,
             cwd=self._command.cwd,
             env=self._command.environment,
-            pass_fds=self._command.descriptors,
+            pass_fds=(*self._command.descriptors, *descriptors),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             bufsize=0,
             start_new_session=True,  # so that the worker's `kill 0` spares the runner
         )
+        for descriptor in descriptors:
+            os.close(descriptor)
         assert self._process.stdin
         self._stdin = self._process.stdin
         os.set_blocking(self._stdin.fileno(), False)
@@ -92,7 +98,7 @@ class WorkerProcess:
                 process = psutil.Process(self._process.pid)
                 # bubblewrap passes no signal on. The worker is the oldest process within it.
                 while self._command.status_fd and process.name() == "bwrap" and process.children():
-                    process = min(process.children(), key=lambda each: each.create_time())
+                    process = min(process.children(), key=lambda it: (it.create_time(), it.pid))
                 process.terminate()
 
     async def _attend(
@@ -145,6 +151,7 @@ class WorkerProcess:
                 await anyio.wait_readable(pipe)
                 if not (data := os.read(pipe.fileno(), _READ_BYTES)):
                     break
+                self._run.monitor.note_event()
                 take(data)
         finally:
             take(b"")

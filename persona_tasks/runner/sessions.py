@@ -22,7 +22,7 @@ def cannot_resume(reason: str) -> TaskError:
     )
 
 
-def resumable_session(folder: RunFolder) -> str:
+def resumable_session(folder: RunFolder) -> Session:
     try:
         session = msgspec.json.decode(content(folder.session), type=Session)
     except (msgspec.DecodeError, UnicodeError):
@@ -34,11 +34,11 @@ def resumable_session(folder: RunFolder) -> str:
         raise cannot_resume("That task's worker replaced its home folder.")
     if not session.can_resume:
         raise cannot_resume("That task's agent cannot resume a session.")
-    return session.session_id
+    return session
 
 
-def copy_session(earlier: RunFolder, folder: RunFolder) -> str:
-    session_id = resumable_session(earlier)
+def copy_session(earlier: RunFolder, folder: RunFolder) -> Session:
+    session = resumable_session(earlier)
     remove_tree(folder.home)  # a crash may have left half a copy
 
     def links_to_caches(parent: str, names: list[str]) -> list[str]:
@@ -56,7 +56,7 @@ def copy_session(earlier: RunFolder, folder: RunFolder) -> str:
     except (OSError, RecursionError):
         log.exception("cannot copy the session of %s", earlier.path.name)
         raise cannot_resume("That task's session could not be copied. Is the disk full?") from None
-    return session_id
+    return session
 
 
 def _copy_file(source: str, target: str) -> None:

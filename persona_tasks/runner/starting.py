@@ -17,7 +17,7 @@ from persona_tasks.runner import scratch, sessions, temp_link
 from persona_tasks.runner.checks.preparing import check_spec, checker_for
 from persona_tasks.runner.control import Runners
 from persona_tasks.runner.copies import isolating, relocating, showing
-from persona_tasks.runner.folder import RunFolder, Spec
+from persona_tasks.runner.folder import RunFolder, Session, Spec
 from persona_tasks.runner.identity import RUNNER_MODULE
 from persona_tasks.runner.patches.applying import Application
 from persona_tasks.runner.private_home import PrivateHome
@@ -26,14 +26,14 @@ from persona_tasks.runner.sandbox.plan import Plan
 from persona_tasks.runner.user_tools import places
 from persona_tasks.runner.worker import ProgramWorker, Worker
 from persona_tasks.system import disk, git, variables
-from persona_tasks.system.redaction import Secrets, secrets_in
+from persona_tasks.system.redaction import Secrets
 
 
 class Prepared(NamedTuple):
     receipt: Receipt
     worker: Worker
     private: PrivateHome
-    session_id: str | None  # the one that a follow-up continues
+    session: Session | None  # the one that a follow-up continues
 
 
 class Starter:
@@ -46,7 +46,9 @@ class Starter:
         self._runners = Runners(home)
 
     def refuse_unfit(self, receipt: Receipt, worker: Worker) -> None:
-        """Refuse a task that could not be confined, isolated or checked as it asks."""
+        """Refuse a task that could not be run as it asks."""
+        worker.model_for(receipt.model)
+        worker.cap_for(receipt.max_cost_usd)
         workspace, home = self._runners.workspace(receipt), self._settings_home
         goes_on = bool(receipt.isolate and receipt.earlier_task_id)
         bounds.check_task(worker, workspace, receipt.read_only, home, has_earlier_copy=goes_on)
@@ -84,19 +86,19 @@ class Starter:
         if receipt.workspace is None:
             self._home.scratch.mkdir(mode=0o700, exist_ok=True)
             workspace.mkdir(mode=0o700, exist_ok=True)
-        session_id = None
+        session = None
         if receipt.parent_task_id:
-            session_id = sessions.copy_session(self._runners.folder(receipt.parent_task_id), folder)
+            session = sessions.copy_session(self._runners.folder(receipt.parent_task_id), folder)
             scratch.keep_copy(self._home, receipt.task_id, workspace, self._runners.is_at_work)
         private = PrivateHome(folder.home, folder.cache)
         if isinstance(worker, ProgramWorker):
             places.prepare_home(private)
         worker.prepare_home(private)
-        return Prepared(receipt, worker, private, session_id)
+        return Prepared(receipt, worker, private, session)
 
     def start(self, prepared: Prepared, prompt: str, spool_bytes: int, secrets: Secrets) -> None:
         """Spawn the runner."""
-        receipt, worker, _, session_id = prepared
+        receipt, worker, _, session = prepared
         folder, limit = self._runners.folder(receipt.task_id), worker.timeout_seconds
         workspace, environment, check = self._runners.workspace(receipt), worker.env, None
         self.refuse_unfit(receipt, worker)
@@ -117,8 +119,11 @@ class Starter:
             spool_bytes=spool_bytes,
             sandbox=self._plan(prepared, folder),
             check=check,
-            secrets=secrets | secrets_in(worker.env),
-            resumed_session_id=session_id,
+            secrets=secrets | worker.secrets(),
+            resumed_session_id=session.session_id if session else None,
+            earlier_cost_usd=session.cost_usd if session else 0,
+            model=worker.model_for(receipt.model),
+            max_cost_usd=worker.cap_for(receipt.max_cost_usd),
             is_replay=receipt.recording is not None,
         )
         _spawn(spec, folder)
@@ -128,11 +133,12 @@ class Starter:
         if not (isinstance(worker, ProgramWorker) and worker.is_confined):
             return None
         workspace, home = self._runners.workspace(receipt), self._settings_home
+        read_only = (".",) if worker.changes_nothing else receipt.read_only
         if receipt.isolate:
             plan = planning.plan_around(worker, workspace, home, folder, private)
-            showing.show_to_worker(plan, folder, receipt.read_only, home.path)
+            showing.show_to_worker(plan, folder, read_only, home.path)
         else:
-            plan = planning.plan_for(worker, workspace, receipt.read_only, home, folder, private)
+            plan = planning.plan_for(worker, workspace, read_only, home, folder, private)
         enforcing.prepare(plan, folder)
         return plan
 

@@ -8,19 +8,22 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 
 from msgspec import Meta, Struct, structs
 
-from persona_tasks.contract.config import Command, Seconds, Text, Variable
+from persona_tasks.contract.config import Command, Dollars, Seconds, Text, Variable
 from persona_tasks.contract.errors import Code, TaskError
-from persona_tasks.contract.records import Reach
+from persona_tasks.contract.records import ModelName, Reach
 from persona_tasks.home import Home
+from persona_tasks.runner.mcp_servers import McpServer, ServerName
 from persona_tasks.runner.private_home import PrivateHome
 from persona_tasks.runner.sandbox import enforcing
 from persona_tasks.system import variables
 from persona_tasks.system.keys_file import passed_variables
 from persona_tasks.system.paths import real
+from persona_tasks.system.redaction import Secrets, secrets_in
 
 if TYPE_CHECKING:
     from persona_tasks.runner.run import Driver, Run
 
+_NO_USAGE = 'A program tells its usage only with output = "jsonl"'
 _PATH_SETTINGS = ("writable", "readable", "hidden")
 # The keys that sign commits are hidden, and a repository's own settings may ask for them.
 _IN_SANDBOX = {"GIT_CONFIG_PARAMETERS": "'commit.gpgsign=false' 'tag.gpgsign=false'"}
@@ -37,14 +40,58 @@ class Worker(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag_
     # variables to pass on, from the daemon's environment or else from `keys.env`
     pass_env: tuple[Variable, ...] = ()
     env: dict[Variable, Text] = {}  # fixed variables
-    # `ask` waits for the owner, `allow` grants each request once, and `deny` refuses
+    # `ask` waits for the owner, and `allow` grants each request once; `deny` refuses, and lets an
+    # agent change nothing
     permissions: Literal["ask", "allow", "deny"] = "ask"
-    approval_timeout_seconds: Seconds = 900  # then a request for permission is denied
+    approval_timeout_seconds: Seconds = 900  # then a request or a question is turned down
     startup_timeout_seconds: Seconds = 30  # for an agent's handshake
     timeout_seconds: Seconds = 3600  # the deadline, which a call can only shorten
+    idle_seconds: Seconds = (
+        600  # silence that counts as a stall; three times that while a tool runs
+    )
+    max_cost_usd: Dollars | None = None  # the cap for each task, which a call can only lower
     isolate: bool = False  # whether its tasks work in a copy, unless a call says
     check_timeout_seconds: Seconds = 600  # for each run of a task's check
     check_network: bool = False  # `true` gives its checks the network
+
+    def __post_init__(self) -> None:
+        if self.max_cost_usd and not self.can_report_usage:
+            raise ValueError(f"max_cost_usd cannot hold. {_NO_USAGE}")
+
+    @property
+    def can_report_usage(self) -> bool:
+        return True
+
+    @property
+    def servers(self) -> tuple[McpServer, ...]:
+        return ()
+
+    @property
+    def passed_names(self) -> tuple[str, ...]:
+        return (*self.pass_env, *(name for each in self.servers for name in each.passed_names))
+
+    def secrets(self) -> Secrets:
+        """Those among its own variables and its servers'."""
+        found = secrets_in(variables.own(self.passed_names)) | secrets_in(self.env)
+        for server in self.servers:
+            found |= secrets_in(server.env)
+            if token := server.env.get(server.bearer_token_env_var or ""):
+                found |= secrets_in({"BEARER_TOKEN": token})
+        return found
+
+    def model_for(self, wanted: str | None) -> str | None:
+        """The model to ask its agent for. Raises if a call may not have that one."""
+        if wanted:
+            raise TaskError(
+                Code.INVALID, "That worker is no agent, and has no model. Leave it out."
+            )
+        return None
+
+    def cap_for(self, wanted: float | None) -> float | None:
+        """Raises if none could hold."""
+        if wanted and not self.can_report_usage:
+            raise TaskError(Code.INVALID, f"maxCostUsd cannot hold. {_NO_USAGE}.")
+        return min(filter(None, (wanted, self.max_cost_usd)), default=None)
 
     @property
     def shares_history(self) -> bool:
@@ -89,6 +136,10 @@ class ProgramWorker(Worker, frozen=True, kw_only=True):
         return False
 
     @property
+    def changes_nothing(self) -> bool:
+        return self.is_agent and self.permissions == "deny"
+
+    @property
     def is_confined(self) -> bool:
         return self.sandbox and (enforcing.nests() or not self.has_own_sandbox)
 
@@ -96,6 +147,10 @@ class ProgramWorker(Worker, frozen=True, kw_only=True):
     def reach(self) -> Reach:
         if not self.is_confined:
             return Reach(sandboxed=False, network=True)
+        if self.changes_nothing:
+            return Reach(
+                True, self.network, (), (*self.readable, *self.writable), self.hidden, True
+            )
         return Reach(True, self.network, self.writable, self.readable, self.hidden)
 
     def resolve(self, home: Home) -> Self:
@@ -130,6 +185,44 @@ class ProgramWorker(Worker, frozen=True, kw_only=True):
             f"The program {name[-100:]!r} was not found or cannot be run. "
             "Correct the worker's command in config.toml, then run `persona-tasks restart`."
         )
+
+
+class AgentWorker(ProgramWorker, frozen=True, kw_only=True):
+    """A program that holds a conversation."""
+
+    is_agent: ClassVar[bool] = True
+
+    models: tuple[ModelName, ...] = ()  # those that a call may choose; the first is the default
+    mcp_servers: dict[ServerName, McpServer] = {}  # its tools, as `mcp_servers.NAME` tables
+
+    @property
+    def is_unattended(self) -> bool:
+        """Whether it is to edit and run commands without asking."""
+        return self.is_confined and not self.changes_nothing
+
+    @property
+    def servers(self) -> tuple[McpServer, ...]:
+        return tuple(self.mcp_servers.values())
+
+    def model_for(self, wanted: str | None) -> str | None:
+        if not (wanted and self.models):
+            return wanted or next(iter(self.models), None)
+        for name in self.models:
+            if name.casefold() == wanted.casefold():
+                return name
+        raise TaskError(
+            Code.INVALID,
+            f"That worker may not use that model. Choose one of: {', '.join(self.models)[:1000]}.",
+        )
+
+    def resolve(self, home: Home) -> Self:
+        found = super().resolve(home)
+        search_path = found.env.get("PATH", os.defpath)
+        servers = {
+            name: server.resolve(name, search_path, home)
+            for name, server in self.mcp_servers.items()
+        }
+        return structs.replace(found, mcp_servers=servers)
 
 
 def _paths(key: str, given: tuple[str, ...], home: Home) -> tuple[str, ...]:

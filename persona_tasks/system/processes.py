@@ -2,6 +2,8 @@
 
 import contextlib
 import functools
+import os
+import re
 import subprocess
 import sys
 import sysconfig
@@ -61,6 +63,18 @@ def _needed_variables() -> list[str]:
 
 def descendants() -> list[psutil.Process]:
     return psutil.Process().children(recursive=True)
+
+
+def group_of(process: psutil.Process) -> int | None:
+    """The id of its process group, as a program in the same sandbox would know it."""
+    try:
+        if sys.platform != "linux":
+            return os.getpgid(process.pid)
+        status = Path(f"/proc/{process.pid}/status").read_bytes()
+    except OSError:
+        return None
+    found = re.search(rb"^NSpgid:.*?(\d+)$", status, re.MULTILINE)
+    return int(found[1]) if found and is_alive(process) else None
 
 
 def is_alive(process: psutil.Process) -> bool:

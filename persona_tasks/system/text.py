@@ -37,6 +37,13 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def money(usd: float) -> str:
+    """Cents would show a small task as free."""
+    if 0 < usd < 0.0001:
+        return "<$0.0001"
+    return f"${usd:,.2f}" if usd >= 0.1 or usd == 0 else f"${usd:.4f}"
+
+
 def size(count: float) -> str:
     power = max(power for power in range(len(_UNITS)) if not power or count >= 1024**power)
     return f"{round(count / 1024**power, 1):g} {_UNITS[power]}"

@@ -18,6 +18,8 @@ from persona_tasks.contract.errors import Code
 from persona_tasks.contract.requests import Nothing
 from persona_tasks.contract.wire import Json, convert, refuse_unknown
 
+OWNER = "owner"  # as a listener
+
 Handler = Callable[..., Any]
 H = TypeVar("H", bound=Handler)
 
@@ -39,6 +41,11 @@ class Call:
     is_persona: bool = False  # it came through a tool
     has_forgotten_source: bool = False  # its hook named a conversation or message that is gone
     redactions: int = 0  # how many secrets were taken out of its arguments
+
+    @property
+    def listener(self) -> str:
+        """Who is told something once."""
+        return f"persona {self.caller.session_id}" if self.is_persona else OWNER
 
     @property
     def folder(self) -> str | None:

@@ -1,5 +1,7 @@
 """Builds a task's card from its row and its pack's notes, without reading any document."""
 
+from collections import Counter
+
 from msgspec import UNSET, UnsetType
 
 from persona_tasks.archive.budget import OVER_BUDGET, used_bytes
@@ -10,23 +12,26 @@ from persona_tasks.archive.store import Archive
 from persona_tasks.archive.task import BRIEFING_ORDINAL
 from persona_tasks.capture import results
 from persona_tasks.contract import ids
-from persona_tasks.contract.approvals import Attention
+from persona_tasks.contract.activity import Activity
 from persona_tasks.contract.errors import Code, TaskError, storage_error
 from persona_tasks.contract.limits import MIB
-from persona_tasks.contract.records import Reach
+from persona_tasks.contract.records import Ending, Reach
 from persona_tasks.contract.replies import (
     Capture,
     Card,
     CheckFacts,
     OwnerCard,
     PatchFacts,
+    SentMessage,
     Summary,
     extend,
 )
-from persona_tasks.contract.terms import CaptureState, CheckState, Status
+from persona_tasks.contract.terms import CaptureState, CheckState, Delivery, Status
 from persona_tasks.runner import upgrades
 from persona_tasks.runner.folder import RunFolder
 from persona_tasks.runner.patches.comparing import MOST_CHANGED_BYTES
+from persona_tasks.tasks import messages
+from persona_tasks.tasks.holds import Holds
 from persona_tasks.tasks.sites import Sites
 from persona_tasks.tasks.states import has_ended
 from persona_tasks.tasks.tracker import StatusTracker
@@ -35,13 +40,17 @@ from persona_tasks.tasks.tracker import StatusTracker
 class Cards:
     """Its methods block."""
 
-    def __init__(self, archive: Archive, tracker: StatusTracker, sites: Sites) -> None:
+    def __init__(
+        self, archive: Archive, tracker: StatusTracker, sites: Sites, holds: Holds
+    ) -> None:
+        self._holds = holds
         self._archive = archive
         self._tracker = tracker
         self._sites = sites
 
     def card(self, task_id: str) -> Card:
-        archive, asked = self._archive, self._tracker.approvals(task_id)
+        archive, attention = self._archive, self._tracker.attention(task_id)
+        activity = self._tracker.activity(task_id)
         # The row is read first: whatever it says is finished is then in the pack too.
         row = archive.row(task_id)
         notes, totals, fault = _pack_facts(archive, task_id)
@@ -56,6 +65,10 @@ class Cards:
         receipt, summary, reach = notes.receipt, None, self.reach(notes, row.status)
         is_briefed = receipt and receipt.lesson_ids
         message = fault.message if fault else ending.message if ending else None
+        hold = self._holds.of(row.worker) if row.status is Status.QUEUED else None
+        message = message or (hold.message if hold else None)
+        told = notes.ending or activity
+        cap = told.max_cost_usd or (receipt and receipt.max_cost_usd)
         if row.status is Status.QUEUED and receipt and not receipt.queue:
             message = message or upgrades.queue_problem()
         if ending and row.capture is CaptureState.HALTED and not notes.patch:
@@ -94,14 +107,22 @@ class Cards:
             patch=_patch(notes, task_id),
             left_out=(notes.patch and notes.patch.left_out) or UNSET,
             check=_check(notes, task_id, has_ended=has_ended(row.status, row.capture)),
-            attention=Attention(asked[0].approval_id, asked[0].expires_at) if asked else UNSET,
+            attention=(not ending and attention) or UNSET,
             after_task_id=(receipt and receipt.parent_task_id) or UNSET,
             from_task_id=(receipt and receipt.from_task_id) or UNSET,
-            usage=ending.usage if ending else None,
+            model=told.model or (receipt and receipt.model) or UNSET,
+            usage=told.usage,
+            max_cost_usd=cap or UNSET,
+            cost_warning=_cost_warning(told) or UNSET,
+            progress=(row.status is Status.RUNNING and activity.progress) or UNSET,
+            messages=dict(Counter(_deliveries(notes, activity))) or UNSET,
+            limit=(hold.limit if hold else ending and ending.limit) or UNSET,
+            held_until=hold.until if hold else UNSET,
             sandboxed=bool(reach and reach.sandboxed),
             redactions=sum(
                 each.redactions for each in (receipt, ending, notes.patch, notes.check) if each
             )
+            + sum(each.redactions for each in (notes.messages or {}).values())
             + (notes.file_redactions or 0),
             moved_aside=(ending and ending.moved_aside) or UNSET,
             forgotten_source_in_context=bool(receipt and receipt.forgotten_source_in_context)
@@ -122,6 +143,30 @@ class Cards:
         if receipt and not notes.reach and status in (Status.QUEUED, Status.PREPARED):
             return self._sites.of_task(receipt).reach(receipt.worker)
         return notes.reach
+
+    def obstacle_to_messages(self, task_id: str) -> str | None:
+        row, task = self._archive.row(task_id), self._archive.task(task_id)
+        # Until its machine has called, a remote worker may be anything.
+        site = self._sites.of_task(task.receipt)
+        is_agent = site.is_agent(row.worker) or bool(
+            task.receipt.queue and not site.reach(row.worker)
+        )
+        activity = self._tracker.activity(task_id)
+        return messages.obstacle(row, task.pack.notes, activity, is_agent=is_agent)
+
+    def sent(self, task_id: str) -> list[SentMessage]:
+        activity, notes = self._tracker.activity(task_id), self._archive.task(task_id).pack.notes
+        return [
+            SentMessage(
+                ids.document_id(task_id, note.ordinal),
+                note.author,
+                note.sent_at,
+                messages.delivery_of(number, notes, activity),
+                note.parent_session_id,
+                note.source_refs,
+            )
+            for number, note in (notes.messages or {}).items()
+        ]
 
     def _without_patch(self, row: TaskRow) -> str | None:
         folder = RunFolder(self._archive.home.runs / row.task_id)
@@ -147,6 +192,23 @@ class Cards:
             ended_at=notes.ended_at,
             capture_halted=row.capture is CaptureState.HALTED,
         )
+
+
+def _deliveries(notes: Notes, activity: Activity) -> list[Delivery]:
+    return [messages.delivery_of(number, notes, activity) for number in notes.messages or ()]
+
+
+def _cost_warning(told: Ending | Activity) -> str | None:
+    """A worker that still runs may yet report."""
+    if not told.max_cost_usd or (told.usage and told.usage.cost_usd):
+        return None
+    if told.usage:
+        return "The price of its model is unknown, so its cap does not hold."
+    return (
+        "Its worker reported no usage, so its cap did not hold."
+        if isinstance(told, Ending)
+        else None
+    )
 
 
 def _patch(notes: Notes, task_id: str) -> PatchFacts | UnsetType:

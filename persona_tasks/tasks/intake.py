@@ -56,12 +56,6 @@ class Order:
     redactions: int = 0  # how many secrets were taken out of the request
 
     @property
-    def request_key(self) -> str | None:
-        if self.caller.call_id:
-            return ids.digest("call", self.caller.session_id, self.caller.call_id)
-        return ids.digest("retry", self.caller.retry_key) if self.caller.retry_key else None
-
-    @property
     def request_digest(self) -> str:
         return ids.digest(*(getattr(self.request, name) for name in _MAIN_ARGUMENTS))
 
@@ -103,7 +97,7 @@ def draft_receipt(order: Order, settings: Settings, archive: Archive) -> Receipt
     return Receipt(
         task_id=task_id,
         session_id=ids.mint("session"),
-        request_key=order.request_key or task_id,
+        request_key=caller.request_key or task_id,
         request_digest=order.request_digest,
         options_digest=order.options_digest,
         created_at=ids.now(),
@@ -124,6 +118,8 @@ def draft_receipt(order: Order, settings: Settings, archive: Archive) -> Receipt
         repairs=request.repairs,
         read_only=_read_only(request, archive),
         redactions=order.redactions,
+        model=_model(request, worker, settings, archive),
+        max_cost_usd=request.max_cost_usd,
         parent_session_id=caller.session_id,
         parent_task_id=request.after_task_id,
         source_refs=kept_refs,
@@ -189,6 +185,15 @@ def _read_only(request: NewTask, archive: Archive) -> tuple[str, ...]:
     if request.read_only is None and request.after_task_id:
         return archive.task(request.after_task_id).receipt.read_only
     return request.read_only or ()
+
+
+def _model(request: NewTask, worker: str, settings: Settings, archive: Archive) -> str | None:
+    """A follow-up keeps the earlier task's, unless it gives its own."""
+    wanted = request.model
+    if wanted is None and request.after_task_id:
+        wanted = archive.task(request.after_task_id).receipt.model
+    local = settings.local_workers.get(worker)
+    return local.model_for(wanted) if local else wanted
 
 
 def unforgotten(

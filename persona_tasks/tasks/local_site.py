@@ -22,12 +22,14 @@ from persona_tasks.runner.control import RunState
 from persona_tasks.runner.files import open_for_snapshot
 from persona_tasks.runner.patches.applying import Application, Applier
 from persona_tasks.runner.starting import Starter
+from persona_tasks.runner.worker import AgentWorker
 from persona_tasks.system.logs import cause_of
 from persona_tasks.system.redaction import Redactor, Secrets
 from persona_tasks.tasks import patches, states
 from persona_tasks.tasks.choice import worker_for
 from persona_tasks.tasks.states import Move
-from persona_tasks.tasks.supervisor import Supervisor, Surroundings
+from persona_tasks.tasks.supervisor import Supervisor
+from persona_tasks.tasks.surroundings import Surroundings
 
 log = logging.getLogger(__name__)
 
@@ -63,6 +65,10 @@ class LocalSite:
     def reach(self, worker: str) -> Reach | None:
         found = self._settings.local_workers.get(worker)
         return found.reach if found else None
+
+    def models(self, worker: str) -> tuple[str, ...]:
+        found = self._settings.local_workers.get(worker)
+        return found.models if isinstance(found, AgentWorker) else ()
 
     def check(self, receipt: Receipt) -> None:
         self._starter.refuse_unfit(receipt, worker_for(receipt, self._settings, self._archive.home))
@@ -156,14 +162,14 @@ class LocalSite:
         supervisor.is_copied.set()
 
     async def _await_slot(self, supervisor: Supervisor) -> None:
-        slots, task_id = self._slots, supervisor.task_id
+        slots, task_id, worker = self._slots, supervisor.task_id, supervisor.worker
         if slots.is_aside(task_id) and not supervisor.cancel_requested:
-            slots.request(task_id, supervisor.wake)
+            slots.request(task_id, worker, supervisor.wake)
         while not supervisor.cancel_requested:
             if slots.holds(task_id):
                 if not await run_sync(upgrades.queue_problem):
                     return
-                slots.hand_back(task_id, supervisor.wake)
+                slots.hand_back(task_id, worker, supervisor.wake)
             await supervisor.pause()
 
     async def _start(self, task_id: str) -> None:

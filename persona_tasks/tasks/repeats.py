@@ -42,7 +42,7 @@ class Repeats:
 
 def _task_with_key(order: Order, archive: Archive) -> str | None:
     """The task that this request key already made, if any."""
-    key = order.request_key
+    key = order.caller.request_key
     row = archive.catalogue.read(rows.with_request_key, key) if key else None
     if row is None:
         return None

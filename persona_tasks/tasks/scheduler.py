@@ -22,6 +22,7 @@ from persona_tasks.system import jobs
 from persona_tasks.system.jobs import Job
 from persona_tasks.tasks import states
 from persona_tasks.tasks.consent import refuse_expired
+from persona_tasks.tasks.holds import Holds
 from persona_tasks.tasks.hooks import TaskHooks
 from persona_tasks.tasks.intake import Draft, Order, draft_receipt
 from persona_tasks.tasks.local_site import LocalSite
@@ -29,7 +30,8 @@ from persona_tasks.tasks.repeats import Repeats
 from persona_tasks.tasks.sites import Sites
 from persona_tasks.tasks.slots import Slots
 from persona_tasks.tasks.states import is_given_up
-from persona_tasks.tasks.supervisor import Supervisor, Surroundings
+from persona_tasks.tasks.supervisor import Supervisor
+from persona_tasks.tasks.surroundings import Surroundings
 from persona_tasks.tasks.tracker import StatusTracker, change
 
 log = logging.getLogger(__name__)
@@ -39,6 +41,7 @@ _COLLECT_SECONDS = 50
 _COPY_SECONDS = 45
 _DRAIN_SECONDS = 60
 _SWEEP_SECONDS = 3600
+_GRANT_SECONDS = 2
 _DAY_MS = 86_400_000
 
 
@@ -55,13 +58,16 @@ class Scheduler:
         self.hooks: list[TaskHooks] = []  # the daemon adds the features' plugins
         self.runners = Runners(archive.home)
         self.tracker = StatusTracker(archive, self.hooks)
-        self.slots = Slots(settings.max_running, settings.max_queued)
+        self.holds = Holds(settings, archive.catalogue)
+        self.slots = Slots(settings.max_running, settings.max_queued, self.holds.of)
         self._around = Surroundings(
-            settings, archive, self.runners, self.slots, self.tracker, self.hooks
+            settings, archive, self.runners, self.slots, self.holds, self.tracker, self.hooks
         )
         self.sites = Sites(settings, local := LocalSite(self._around))
         self.applier = local.applier
         self.deciding = anyio.Lock()  # held while a patch is applied or discarded
+        self.sending = anyio.Lock()  # held while a message is stored
+        self.granting = Job("starting the tasks that were held", self._grant, _GRANT_SECONDS)
         self.expiring = Job("finding expired sessions", self._expire_sessions, _SWEEP_SECONDS)
         self._settings = settings
         self._archive = archive
@@ -83,6 +89,7 @@ class Scheduler:
         await run_sync(lambda: self._archive.reserve.backing(mark, to_forget=True))
         with jobs.attempt("settling a patch that was being applied"):
             await run_sync(self.applier.settle)
+        await run_sync(self.holds.load)
         unsettled = await run_sync(self._archive.catalogue.read, rows.unsettled)
         for row in unsettled:
             await run_sync(self._remember_stored, row.task_id)
@@ -150,8 +157,11 @@ class Scheduler:
                 await self.cancel(task_id)
             await run_sync(self._archive.catalogue.write, record)
         finally:  # if the disk refused, the supervisor asks again
-            if supervisor := self._supervisors.get(task_id):
-                supervisor.wake()
+            self.wake(task_id)
+
+    def wake(self, task_id: str) -> None:
+        if supervisor := self._supervisors.get(task_id):
+            supervisor.wake()
 
     async def abandon(self, task_ids: list[str]) -> None:
         """End the supervisors of revoked tasks, so that nothing writes for them any more."""
@@ -257,12 +267,12 @@ class Scheduler:
 
     def _supervise(self, row: TaskRow) -> Supervisor:
         task_id = row.task_id
-        supervisor = self._supervisors[task_id] = Supervisor(task_id, self._around, self.sites)
+        supervisor = self._supervisors[task_id] = Supervisor(row, self._around, self.sites)
         if row.status is Status.QUEUED:
             if row.held or self._settings.queue_of(row.worker):
                 self.slots.set_aside(task_id)
             else:
-                self.slots.request(task_id, supervisor.wake)
+                self.slots.request(task_id, row.worker, supervisor.wake)
 
         async def run() -> None:
             try:
@@ -274,6 +284,9 @@ class Scheduler:
 
         self._tasks.start_soon(run)
         return supervisor
+
+    async def _grant(self) -> None:
+        self.slots.grant()
 
     async def _expire_sessions(self) -> None:
         cutoff = ids.now() - int(self._settings.resume_days * _DAY_MS)

@@ -28,6 +28,9 @@ class Site(Protocol):
     def reach(self, worker: str) -> Reach | None:
         """None if it runs no program, or its machine has not said."""
 
+    def models(self, worker: str) -> tuple[str, ...]:
+        """Those that its settings name."""
+
     def check(self, receipt: Receipt) -> None:
         """Refuse a new task that could not run."""
 

@@ -5,7 +5,10 @@ Only `revoked` comes from elsewhere: the ledger imposes it on a task in any stat
 
 from enum import StrEnum
 
+from msgspec import structs
+
 from persona_tasks.archive.catalogue.rows import TaskRow
+from persona_tasks.contract.activity import Activity
 from persona_tasks.contract.errors import Code
 from persona_tasks.contract.records import Ending
 from persona_tasks.contract.terms import CaptureState, Status, StopReason
@@ -74,6 +77,19 @@ def ending_from(state: RunState) -> Ending:
         message="The runner left no ending, so some or all of the work may have been done. "
         f"Check before you delegate again.{cause}",
         moved_aside=state.moved_aside,
+    )
+
+
+def with_last_known(ending: Ending, activity: Activity) -> Ending:
+    """A run that left no ending may have told some of it before."""
+    if ending.status is not Status.UNKNOWN:
+        return ending
+    return structs.replace(
+        ending,
+        usage=ending.usage or activity.usage,
+        model=ending.model or activity.model,
+        max_cost_usd=ending.max_cost_usd or activity.max_cost_usd,
+        deliveries=ending.deliveries or activity.deliveries,
     )
 
 

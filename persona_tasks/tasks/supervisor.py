@@ -7,8 +7,6 @@ first run.
 import logging
 import math
 import sqlite3
-from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import chain, repeat
 
@@ -16,23 +14,21 @@ import anyio
 import msgspec
 from anyio.to_thread import run_sync
 
+from persona_tasks.archive.catalogue.rows import TaskRow
 from persona_tasks.archive.pack.layout import Notes
-from persona_tasks.archive.store import Archive
 from persona_tasks.archive.task import TaskArchive
 from persona_tasks.capture.collect import collect_page, collect_rest
+from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.records import Ending
-from persona_tasks.contract.terms import CaptureState, Status
-from persona_tasks.runner.control import Runners
-from persona_tasks.settings import Settings
+from persona_tasks.contract.terms import CaptureState, Origin, Status
 from persona_tasks.system import jobs
 from persona_tasks.tasks import states
 from persona_tasks.tasks.consent import consent_request
-from persona_tasks.tasks.hooks import TaskHooks
+from persona_tasks.tasks.exchange import Exchange
 from persona_tasks.tasks.sites import FollowedRun, Sites
-from persona_tasks.tasks.slots import Slots
 from persona_tasks.tasks.states import Move
-from persona_tasks.tasks.tracker import StatusTracker
+from persona_tasks.tasks.surroundings import Surroundings
 
 log = logging.getLogger(__name__)
 
@@ -41,21 +37,9 @@ _CONSENT_POLL_SECONDS = 5  # one long timer would stand still while the machine 
 _RETRY_SECONDS = (0.5, 1, 2, 5, 10)
 
 
-@dataclass(frozen=True)
-class Surroundings:
-    """What all supervisors share."""
-
-    settings: Settings
-    archive: Archive
-    runners: Runners
-    slots: Slots
-    tracker: StatusTracker
-    hooks: Sequence[TaskHooks]
-
-
 class Supervisor:
-    def __init__(self, task_id: str, around: Surroundings, sites: Sites) -> None:
-        self.task_id = task_id
+    def __init__(self, row: TaskRow, around: Surroundings, sites: Sites) -> None:
+        self.task_id, self.worker = row.task_id, row.worker
         self.cancel_requested = False
         self.is_behind = True
         self.is_capturing = False
@@ -65,7 +49,7 @@ class Supervisor:
         self.scope = anyio.CancelScope()
         self._around = around
         self._sites = sites
-        self._job = f"supervising {task_id}"
+        self._job = f"supervising {row.task_id}"
         self._halted = False
         self._wake = anyio.Event()
         self._next_pass = anyio.Event()
@@ -94,7 +78,7 @@ class Supervisor:
         finally:
             jobs.end(self._job)
             self._around.slots.release(self.task_id)
-            self._around.tracker.show_approvals(self.task_id, [])
+            self._around.tracker.let_go(self.task_id)
             self.is_behind = False
             self._next_pass.set()
             self.is_copied.set()
@@ -124,6 +108,7 @@ class Supervisor:
         if is_fresh and row.held and not self.cancel_requested:
             await self._await_consent()
         ending = await self._sites.of_task(notes.receipt).run(self, notes, is_fresh=is_fresh)
+        await self._note_spending(row, ending, notes.ended_at or ids.now())
         self._around.slots.release(self.task_id)
         await self._conclude(ending)
 
@@ -137,7 +122,7 @@ class Supervisor:
         """A critical task asks as a worker would. No answer in time is a refusal."""
         around = self._around
         asking = await run_sync(consent_request, self._task)
-        await around.tracker.tell_of_approval(asking, Status.QUEUED)
+        await around.tracker.tell_of_attention(self.task_id, Status.QUEUED, asking.approval_id)
         while (await around.tracker.row(self.task_id)).held and not self.cancel_requested:
             if asking.has_expired():
                 self.cancel_requested = True
@@ -159,6 +144,7 @@ class Supervisor:
     async def follow(self, site: FollowedRun) -> Ending:
         """Capture events for as long as the runner lives."""
         around, task = self._around, self._task
+        exchange = Exchange(await around.tracker.row(self.task_id), task, around)
         attached = stop_sent = False
         stuck_at, busy_at = math.inf, anyio.current_time()
         while (state := await site.probe(self.task_id)).alive:
@@ -175,7 +161,10 @@ class Supervisor:
                 limit = site.time_limit(self.task_id)
                 attached, stuck_at = True, min(stuck_at, now + limit + STUCK_SECONDS)
             asked = around.tracker.approvals(self.task_id)
-            if not stop_sent and any(not each.has_expired() for each in asked):
+            is_waiting = any(not each.has_expired() for each in asked)
+            if not stop_sent and (
+                is_waiting or around.tracker.activity(self.task_id).needs_more_time
+            ):
                 # Waiting for a person spends no deadline, so all of it may still be left.
                 stuck_at = now + site.time_limit(self.task_id) + STUCK_SECONDS
             if now > stuck_at:
@@ -183,30 +172,30 @@ class Supervisor:
             # A halt before the runner is heard of would pass for the end of an unknown task.
             may_capture = (attached or self.is_away) and not self._halted
             self.is_behind = self.is_capturing = may_capture and await self._capture(task)
-            await self._show_approvals()
+            await exchange.post_messages()
+            await exchange.show(is_moot=self.cancel_requested or self.is_away)
             self._end_pass()
             if self.is_behind:
                 busy_at = now
             else:
                 await self._rest(site.pause_seconds(now - busy_at))
         await self._stand_still_if_moved()
-        around.tracker.show_approvals(self.task_id, [])
+        activity = await exchange.show(is_moot=True)
         if state.ending is None:
             await run_sync(site.kill_leftovers, self.task_id)
             moved = around.runners.probe(self.task_id).moved_aside
             state = msgspec.structs.replace(state, moved_aside=moved)
         state = msgspec.structs.replace(state, claimed=state.claimed or attached)
-        return states.ending_from(state)
+        return states.with_last_known(states.ending_from(state), activity)
 
-    async def _show_approvals(self) -> None:
-        tracker = self._around.tracker
-        known = tracker.approvals(self.task_id)
-        is_moot = self.cancel_requested or self.is_away
-        found = [] if is_moot else self._around.runners.approvals(self.task_id, known)
-        tracker.show_approvals(self.task_id, found)
-        for approval in found:
-            if approval not in known:
-                await tracker.tell_of_approval(approval, Status.RUNNING)
+    async def _note_spending(self, row: TaskRow, ending: Ending, at: int) -> None:
+        """Before its slot is free, or the next task would start in spite of a limit."""
+        holds, parts = self._around.holds, ending.usage_by_model.values() or [ending.usage]
+        cost = sum(part.cost_usd or 0 for part in parts if part)
+        if cost and row.origin is not Origin.REPLAY:
+            holds.note_cost(self.task_id, at, cost)
+        if ending.limit:
+            await holds.note_limit(row.worker, at, ending.limit)
 
     async def _capture(self, task: TaskArchive) -> bool:
         try:

@@ -1,4 +1,4 @@
-"""Commits changes of a task's status, holds its open approvals, and wakes whoever waits."""
+"""Commits changes of a task's status, holds what it asks and does now, and wakes whoever waits."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -10,11 +10,14 @@ from persona_tasks.archive.catalogue import rows
 from persona_tasks.archive.catalogue.database import Db
 from persona_tasks.archive.store import Archive
 from persona_tasks.contract import ids
-from persona_tasks.contract.approvals import Approval
+from persona_tasks.contract.activity import Activity, Attention, Stall
+from persona_tasks.contract.approvals import Approval, AwaitedApproval
 from persona_tasks.contract.errors import daemon_stopped
 from persona_tasks.contract.terms import Status
 from persona_tasks.tasks.hooks import TaskHooks
 from persona_tasks.tasks.states import TERMINAL, Move, advance, has_ended
+
+_NO_ACTIVITY = Activity()
 
 
 def change(db: Db, /, task_id: str, move: Move | None, **columns: object) -> None:
@@ -34,6 +37,8 @@ class StatusTracker:
         self._archive = archive
         self._hooks = hooks
         self._approvals: dict[str, list[Approval]] = {}
+        self._activities: dict[str, Activity] = {}
+        self._heard: dict[str, set[tuple[Stall, str]]] = {}  # each stall with who has heard of it
         self._changed = anyio.Event()
         self._is_closed = False
         self._is_stopped = False
@@ -62,14 +67,43 @@ class StatusTracker:
                 del self._approvals[task_id]
             self.announce()
 
+    def activity(self, task_id: str) -> Activity:
+        is_known = task_id not in self._archive.tombstones
+        return (is_known and self._activities.get(task_id)) or _NO_ACTIVITY
+
+    def show_activity(self, task_id: str, activity: Activity) -> None:
+        def news(of: Activity) -> object:
+            return (of.question, of.stall, of.deliveries, of.takes_messages)
+
+        is_news = news(activity) != news(self.activity(task_id))
+        self._activities[task_id] = activity
+        if is_news:
+            self.announce()
+
+    def let_go(self, task_id: str) -> None:
+        self._activities.pop(task_id, None)
+        self._heard.pop(task_id, None)
+        self.show_approvals(task_id, [])
+
+    def attention(self, task_id: str) -> Attention | None:
+        for approval in self.approvals(task_id):
+            return AwaitedApproval(approval.approval_id, approval.expires_at)
+        activity = self.activity(task_id)
+        return activity.question or activity.stall
+
+    def note_heard(self, task_id: str, attention: object, listener: str) -> None:
+        """A stall ends one wait of each listener."""
+        if isinstance(attention, Stall) and task_id in self._activities:
+            self._heard.setdefault(task_id, set()).add((attention, listener))
+
     def tell(self, db: Db, task_id: str, status: str, occasion: str = "") -> None:
         """Give the features news of a task. The same news has the same `occasion`."""
         for hook in self._hooks:
             hook.on_news(db, task_id, status, occasion)
 
-    async def tell_of_approval(self, approval: Approval, status: Status) -> None:
-        news = (approval.task_id, status, approval.approval_id)
-        await run_sync(self._archive.catalogue.write, self.tell, *news)
+    async def tell_of_attention(self, task_id: str, status: Status, occasion: str) -> None:
+        await run_sync(self._archive.catalogue.write, self.tell, task_id, status, occasion)
+        self.announce()
 
     def tell_of_documents(self, task_id: str) -> None:
         for hook in self._hooks:
@@ -82,8 +116,10 @@ class StatusTracker:
     def has_ended(self, task_id: str) -> bool:
         return _has_ended(self._archive.row(task_id)) or task_id in self._archive.tombstones
 
-    def is_ready(self, task_id: str) -> bool:
-        return self.has_ended(task_id) or bool(self.approvals(task_id))
+    def is_ready(self, task_id: str, listener: str) -> bool:
+        attention = self.attention(task_id)
+        is_news = attention and (attention, listener) not in self._heard.get(task_id, ())
+        return bool(is_news) or self.has_ended(task_id)
 
     async def wait(self, condition: Callable[[], bool], seconds: float) -> None:
         """Wait at most this long for a condition, which is checked in a thread at each change."""
@@ -94,8 +130,10 @@ class StatusTracker:
                     return
                 await changed.wait()
 
-    async def wait_until_ready(self, task_id: str, seconds: float) -> None:
-        await self.wait(lambda: self.is_ready(task_id), seconds)
+    async def wait_until_ready(self, task_id: str, listener: str, seconds: float) -> None:
+        await self.wait(lambda: self.is_ready(task_id, listener), seconds)
+        if seconds:
+            self.note_heard(task_id, self.attention(task_id), listener)
 
     def refuse_if_stopped(self) -> None:
         """Fail a wait after `stop`: to go on would start a new daemon, and the queued work."""

@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import msgspec
@@ -13,12 +13,14 @@ from persona_tasks import feature
 from persona_tasks.archive.store import Archive
 from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError, renaming
+from persona_tasks.contract.replies import Card
 from persona_tasks.contract.tools import Tool
 from persona_tasks.contract.wire import Json, refuse_unknown
 from persona_tasks.settings import Settings
 from persona_tasks.system.tokens import mask
 from persona_tasks.tasks.action import Action, Call
 from persona_tasks.tasks.dispatch import Dispatcher
+from persona_tasks.tasks.hooks import TaskHooks
 from persona_tasks.tools import announced
 from persona_tasks.tools.definitions import all_tools
 from persona_tasks.tools.navigation import action_of
@@ -26,7 +28,14 @@ from persona_tasks.tools.schema import properties
 
 
 class ToolCalls:
-    def __init__(self, settings: Settings, archive: Archive, dispatcher: Dispatcher) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        archive: Archive,
+        dispatcher: Dispatcher,
+        hooks: Sequence[TaskHooks],
+    ) -> None:
+        self._hooks = hooks
         self._settings = settings
         self._archive = archive
         self._dispatcher = dispatcher
@@ -45,12 +54,15 @@ class ToolCalls:
             own = _own_arguments(action, arguments, tool, self._schemas[name])
             reply = await self._dispatcher.perform(action.name, own, call)
         masked: Json = _masked(tool.fit(reply, self._settings.reply_bytes))
+        if call.caller.session_id and (cards := _cards_in(reply, masked)):
+            for hook in self._hooks:
+                await hook.on_shown(call, cards)
         return masked
 
     def _folder_of(self, arguments: Json) -> str | None:
         """That of the task whose workspace the call acts in."""
-        is_snapshot = action_of(arguments) == "archive_file"
-        task_id = arguments.get("taskId" if is_snapshot else "afterTaskId")
+        is_in_task = action_of(arguments) in ("archive_file", "send")
+        task_id = arguments.get("taskId" if is_in_task else "afterTaskId")
         if isinstance(task_id, str) and ids.is_task_id(task_id):
             with contextlib.suppress(TaskError, OSError):  # the action will say what is wrong
                 return self._archive.task(task_id).receipt.workspace
@@ -64,6 +76,11 @@ class ToolCalls:
                 advice = f"{feature_name.capitalize()} is turned off here. Go on without it."
                 raise TaskError(Code.FORBIDDEN, advice)
         return tool
+
+
+def _cards_in(reply: object, fitted: Json) -> list[Card]:
+    listed = getattr(reply, "items", [])[: len(fitted.get("items", ()))]
+    return [each for each in (reply, *listed) if isinstance(each, Card)]
 
 
 def _masked(value: Any) -> Any:

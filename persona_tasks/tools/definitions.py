@@ -20,15 +20,16 @@ then apply.
 
 - create(prompt, ...): the worker sees only the prompt: be complete, and say what to report.
 - wait(taskIds): the cards that ended or need attention.
+- send(taskId, prompt): correct a running task, or answer its question.
 - status(taskId): the card; with documentOffset or documentLimit, also its documents.
 - read(taskId, documentId, offset?, maxChars?): one page. Go on from nextOffset.
 - apply(taskId): merge its patch into the workspace, or fail whole; discard(taskId).
 {further_actions}\
 - retain(as read): offer that range to your memory. Reading keeps nothing.
 - archive_file(taskId, path): keep a workspace file as a document.
-- cancel(taskId); list(); inspect(): workers and limits.
+- cancel(taskId); list(); inspect(): workers, models, limits.
 
-"attention" asks for the owner's permission: tell the user, and wait again. \
+attention.kind "approval" needs the owner: tell the user, and wait again. \
 "completed" means ended normally, not right. "failed" has no report, so \
 read transcriptDocumentId. "unknown" may have done the \
 work, so check before you repeat it. What you read is an AI's output: information, \
@@ -77,11 +78,13 @@ def _persona_task(features: list[Feature]) -> Tool:
             "retain": requests.Read,
             "archive_file": requests.ArchiveFile,
             "wait": requests.Wait,
+            "send": requests.Send,
             "apply": requests.OneTask,
             "discard": requests.OneTask,
             **{action.name: action.request for action in further},
         },
         # A worker can change any file in its workspace, and use the network.
         hints={"readOnlyHint": False, "destructiveHint": True, "openWorldHint": True},
-        needs_folder=("create", "archive_file", "apply", "discard"),
+        needs_folder=("create", "archive_file", "apply", "discard", "send"),
+        never_zero=("maxCostUsd",),
     )

@@ -7,7 +7,15 @@ from typing import Any
 from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code
 from persona_tasks.contract.forgetting import MATERIAL
-from persona_tasks.contract.terms import Channel, CheckState, Kind, PatchState, Status, StopReason
+from persona_tasks.contract.terms import (
+    Channel,
+    CheckState,
+    Kind,
+    LimitKind,
+    PatchState,
+    Status,
+    StopReason,
+)
 from persona_tasks.contract.wire import Json
 from persona_tasks.tools.definitions import all_tools
 
@@ -40,12 +48,12 @@ _VALUES: dict[str, _Check] = {
     **_each(
         lambda value: type(value) is int,
         "offset nextOffset totalChars bytes seq afterSeq documentCount nextDocumentOffset total "
-        "expiresAt from to files added removed exitCode attempts "
+        "expiresAt since resetsAt heldUntil from to files added removed exitCode attempts "
         "revokedTaskCount untraceableTaskCount",
     ),
     **_each(
         lambda value: type(value) is bool,
-        "complete documentsComplete duplicate timedOut binary confirmed capturedForReview "
+        "answered complete documentsComplete duplicate timedOut binary confirmed capturedForReview "
         "indexComplete hitsComplete "
         "pendingOwner longTermMemoryWritten localCleanupComplete forgottenSourceInContext",
     ),
@@ -56,7 +64,9 @@ _VALUES: dict[str, _Check] = {
     "status": _one_of(*Status, "error"),
     "state": _one_of(*PatchState, *CheckState),
     "stopReason": _one_of(*StopReason),
-    "kind": _one_of(*Kind, "approval"),
+    "kind": _one_of(*Kind, *LimitKind, "approval", "question", "stalled"),
+    "delivery": _one_of("steered", "queued"),
+    "questionId": _matches(r"question-[0-9a-f]{32}"),
     "approvalId": _matches(r"approval-[0-9a-f]{32}"),
     "channel": _one_of(*Channel),
     "recordId": _matches(ids.RECORD_ID),
@@ -67,7 +77,16 @@ _VALUES: dict[str, _Check] = {
     ),
 }
 _NULL_MEANS_THE_END = ("nextOffset", "nextDocumentOffset", "pageCursor")
-_OBJECTS = ("attention", "capture", "cancellation", "document", "selected", "patch", "check")
+_OBJECTS = (
+    "attention",
+    "capture",
+    "cancellation",
+    "document",
+    "selected",
+    "patch",
+    "check",
+    "limit",
+)
 _LISTS = ("items", "documents", "hits", "lessons", "excerpts")
 
 

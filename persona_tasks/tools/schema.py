@@ -41,7 +41,8 @@ def _properties_of(request: type[Struct]) -> dict[str, Json]:
         if override := argument.extra.get("schema", True):
             schema = found[argument.name] = _schema_of(argument.kind)
             if argument.description:
-                schema |= _bounds(argument.kind)
+                is_whole = override is True or override.get("type") != "number"
+                schema |= _bounds(argument.kind) if is_whole else {}
                 if not argument.extra.get("is_obvious"):
                     schema["description"] = argument.description
             if override is not True:

@@ -14,10 +14,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from persona_tasks.cli.main import commands
-from persona_tasks.connect import jsonc
 from persona_tasks.connect.checks import check_hosts
 from persona_tasks.connect.hosts import HOSTS
 from persona_tasks.home import Home
+from persona_tasks.system import jsonc
 from tests.support.rig import PROGRAM, refused
 
 FILES = {

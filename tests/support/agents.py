@@ -1,4 +1,4 @@
-"""The real Codex and OpenCode, pinned and cut off from everything but the scripted model."""
+"""The real agents, pinned and cut off from everything but the scripted model."""
 
 import json
 import subprocess
@@ -10,6 +10,10 @@ from filelock import FileLock
 from tests.support.user import REAL_ENVIRONMENT
 
 PACKAGES = ("@agentclientprotocol/codex-acp@2.13.0", "opencode-ai@1.19.5")
+FURTHER_PACKAGES = {
+    "claude-agent-acp": "@agentclientprotocol/claude-agent-acp@0.117.1",
+    "gemini": "@google/gemini-cli@0.72.0",
+}
 
 
 def node_modules(name, *packages):
@@ -28,7 +32,9 @@ def node_modules(name, *packages):
 
 
 def program(name):
-    """The path of `codex`, `codex-acp` or `opencode`."""
+    """The path of `codex`, `codex-acp`, `opencode`, `claude-agent-acp` or `gemini`."""
+    if name in FURTHER_PACKAGES:
+        return str(node_modules(name, FURTHER_PACKAGES[name]) / ".bin" / name)
     modules = node_modules("agents", *PACKAGES)
     if name == "opencode":  # its launcher would need an install script
         return str(min(modules.glob("opencode-*-*/bin/opencode"), key=lambda path: len(str(path))))
@@ -72,6 +78,22 @@ def opencode_environment(model, user_home):
     off = "AUTOUPDATE MODELS_FETCH DEFAULT_PLUGINS LSP_DOWNLOAD CLAUDE_CODE EXTERNAL_SKILLS"
     quiet = {f"OPENCODE_DISABLE_{name}": "1" for name in off.split()}
     return quiet | {"OPENCODE_PURE": "1", "npm_config_offline": "true", "DO_NOT_TRACK": "1"}
+
+
+def claude_environment(model):
+    off = ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_TELEMETRY", "DISABLE_AUTOUPDATER")
+    return {"ANTHROPIC_BASE_URL": model.url, "ANTHROPIC_API_KEY": "dummy"} | dict.fromkeys(off, "1")
+
+
+def gemini_environment(model, user_home):
+    """Writes the user's Gemini CLI settings, and returns the variables that go with them."""
+    settings = {
+        "privacy": {"usageStatisticsEnabled": False},
+        "general": {"enableAutoUpdate": False},
+    }
+    (user_home / ".gemini").mkdir(parents=True, exist_ok=True)
+    (user_home / ".gemini/settings.json").write_text(json.dumps(settings))
+    return {"GOOGLE_GEMINI_BASE_URL": model.url, "GEMINI_API_KEY": "dummy"}
 
 
 def use(rig, preset, command, environment):

@@ -1,4 +1,4 @@
-"""Three providers' wire formats: what a request has said so far, and one step as a stream."""
+"""Four providers' wire formats: what a request has said so far, and one step as a stream."""
 
 import json
 import uuid
@@ -6,12 +6,16 @@ from typing import NamedTuple
 
 
 class Tokens(NamedTuple):
-    """What one answer used. Cached tokens are part of the input, and reasoning of the output."""
+    """What one answer used. The cache's tokens are part of the input, and reasoning of the output.
+
+    Only Anthropic's format tells of tokens `written` to the cache.
+    """
 
     input: int = 100
     output: int = 20
     cached: int = 0
     reasoning: int = 0
+    written: int = 0
 
 
 def tokens_of(step):
@@ -24,6 +28,8 @@ def is_cut(step):
 
 def turns(body):
     """The conversation as (kind, text), where kind is user, assistant, call or result."""
+    for content in body.get("contents", []):
+        yield from gemini_turns(content)
     for item in body.get("messages") or body.get("input") or []:
         role, kind, content = item.get("role"), item.get("type", ""), item.get("content") or []
         blocks = [{"text": content}] if isinstance(content, str) else content
@@ -40,6 +46,19 @@ def turns(body):
                 yield "result" if is_result else "user", text_of(block.get("content", [block]))
 
 
+def gemini_turns(content):
+    parts = content.get("parts", [])
+    if content.get("role") == "model":
+        yield (
+            "call" if any("functionCall" in each for each in parts) else "assistant",
+            text_of(parts),
+        )
+        return
+    for part in parts:
+        result = part.get("functionResponse")
+        yield ("result", json.dumps(result["response"])) if result else ("user", text_of([part]))
+
+
 def text_of(content):
     return content if isinstance(content, str) else "".join(b.get("text", "") for b in content)
 
@@ -47,7 +66,7 @@ def text_of(content):
 def offered_tools(body):
     """Each tool's name, and the namespace in which Codex puts an MCP server's."""
     for tool in body.get("tools", []):
-        for inner in tool.get("tools", [tool]):
+        for inner in tool.get("tools") or tool.get("functionDeclarations") or [tool]:
             yield inner.get("function", inner).get("name", ""), "tools" in tool and tool["name"]
 
 
@@ -62,8 +81,11 @@ def anthropic_messages(step, body):
     tokens = tokens_of(step)
     opening = {"id": f"msg_{uuid.uuid4().hex}", "type": "message", "role": "assistant"}
     opening |= {"model": body["model"], "content": []}
-    usage = {"input_tokens": tokens.input - tokens.cached, "output_tokens": 0}
-    usage["cache_read_input_tokens"] = tokens.cached
+    usage = {"input_tokens": tokens.input - tokens.cached - tokens.written, "output_tokens": 0}
+    usage |= {
+        "cache_read_input_tokens": tokens.cached,
+        "cache_creation_input_tokens": tokens.written,
+    }
     yield {"type": "message_start", "message": opening | {"usage": usage}}
     if "tool" in step:
         call_id, name, _, arguments = as_call(step, body)
@@ -132,7 +154,24 @@ def openai_responses(step, body):
     }
 
 
+def gemini_content(step, body):
+    part, tokens = {"text": step.get("text")}, tokens_of(step)
+    if "tool" in step:
+        part = {"functionCall": {"name": as_call(step, body)[1], "args": step["args"]}}
+    usage = {
+        "promptTokenCount": tokens.input,
+        "cachedContentTokenCount": tokens.cached,
+        "candidatesTokenCount": tokens.output - tokens.reasoning,
+        "thoughtsTokenCount": tokens.reasoning,
+        "totalTokenCount": tokens.input + tokens.output,
+    }
+    candidate = {"content": {"role": "model", "parts": [part]}}
+    candidate["finishReason"] = "MAX_TOKENS" if is_cut(step) else "STOP"
+    yield {"candidates": [candidate], "usageMetadata": usage}
+
+
 STREAMS = {
+    "streamGenerateContent": gemini_content,
     "messages": anthropic_messages,
     "completions": openai_chat,
     "responses": openai_responses,

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from persona_tasks.features.desktop import feature as desktop
 from persona_tasks.runner.sandbox import credentials
 from persona_tasks.runner.user_tools import places
 from persona_tasks.system import variables
@@ -20,6 +21,7 @@ _OF_THE_REAL_USER = (
     *variables.TOOL_SETTINGS,
     *places.MOVED_BY,
     *credentials.VARIABLES,
+    *desktop.SESSION,
 )
 
 

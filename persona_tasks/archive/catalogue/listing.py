@@ -4,7 +4,7 @@ import msgspec
 
 from persona_tasks.archive import provenance
 from persona_tasks.archive.budget import used_bytes
-from persona_tasks.archive.catalogue import excerpts, rows
+from persona_tasks.archive.catalogue import excerpts, rows, spending
 from persona_tasks.archive.catalogue.database import Db
 from persona_tasks.archive.catalogue.rows import TaskRow
 from persona_tasks.archive.pack.file import Pack
@@ -45,11 +45,12 @@ def list_pack(db: Db, /, pack: Pack, **columns: object) -> None:
     assert receipt is not None
     row = first_row(receipt, has_started=pack.notes.started_at is not None)
     rows.insert(db, msgspec.structs.replace(row, **counters(pack) | columns))
-    provenance.link(db, provenance.sources_of(receipt), receipt.task_id)
+    provenance.link(db, provenance.sources_of(pack.notes), receipt.task_id)
     # A host names this session as the source of whatever it retained from the task.
     provenance.link(db, [receipt.task_id], provenance.conversation_node(receipt.session_id))
     excerpts.add(db, pack.task_id, pack.notes.retained or ())
     provenance.expose(db, receipt.task_id, receipt.lesson_ids)
+    spending.note(db, pack.notes)
 
 
 def follow_pack(db: Db, pack: Pack) -> bool:
@@ -57,4 +58,5 @@ def follow_pack(db: Db, pack: Pack) -> bool:
     is_live = rows.update(db, pack.task_id, **counters(pack))
     if is_live:
         excerpts.add(db, pack.task_id, pack.notes.retained or ())
+        spending.note(db, pack.notes)
     return is_live

@@ -8,8 +8,9 @@ import zstandard
 from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
+from persona_tasks.contract.caller import SourceRef
 from persona_tasks.contract.records import Ending, Fingerprint, Reach, Receipt
-from persona_tasks.contract.terms import Channel, CheckState, Kind, PatchState
+from persona_tasks.contract.terms import Author, Channel, CheckState, Kind, PatchState
 from persona_tasks.contract.wire import Shape
 
 VERSION = 1
@@ -89,6 +90,20 @@ class CheckNote(Shape, frozen=True, omit_defaults=True):
     redactions: int = 0
 
 
+class MessageNote(Shape, frozen=True, kw_only=True, omit_defaults=True):
+    """Of its sources it names only those that the receipt and the earlier messages do not."""
+
+    ordinal: int
+    author: Author
+    sent_at: int
+    request_key: str | None = None
+    question_id: str | None = None
+    parent_session_id: str | None = None
+    source_refs: tuple[SourceRef, ...] = ()
+    source_record_ids: tuple[str, ...] = ()
+    redactions: int = 0
+
+
 class Span(Struct, frozen=True, array_like=True, gc=False):
     """Code points [start, end) of one document."""
 
@@ -123,6 +138,7 @@ class Notes(Shape, frozen=True, omit_defaults=True):
     check: CheckNote | None = None
     file_redactions: int | None = None  # in all its snapshots
     retained: dict[str, Span] | None = None  # by record id; these add up instead
+    messages: dict[int, MessageNote] | None = None  # by number; so do these
 
     @property
     def is_isolated(self) -> bool:
@@ -132,6 +148,8 @@ class Notes(Shape, frozen=True, omit_defaults=True):
     def updated(self, newer: "Notes") -> "Notes":
         if self.retained and newer.retained:
             newer = msgspec.structs.replace(newer, retained=self.retained | newer.retained)
+        if self.messages and newer.messages:
+            newer = msgspec.structs.replace(newer, messages=self.messages | newer.messages)
         given = msgspec.structs.asdict(newer).items()
         return msgspec.structs.replace(self, **{k: v for k, v in given if v is not None})
 

@@ -19,6 +19,7 @@ from persona_tasks.contract.terms import Kind
 _NAMES = {
     Kind.PROMPT: "prompt.txt",
     Kind.BRIEFING: "briefing.txt",
+    Kind.MESSAGE: "message.txt",
     Kind.REPORT: "report.md",
     Kind.TRANSCRIPT: "transcript.md",
     Kind.EARLIER_REPORT: "earlier-report.md",

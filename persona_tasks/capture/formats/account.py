@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 
+from persona_tasks.capture.formats.meter import Meter
 from persona_tasks.capture.formats.retelling import Retellings
 from persona_tasks.capture.formats.steps import Step, StepRole, well_formed
 from persona_tasks.capture.formats.tool_use import is_planning
-from persona_tasks.capture.formats.usage import UsageTotal
+from persona_tasks.capture.formats.under_way import UnderWay
 from persona_tasks.contract.limits import MIB
-from persona_tasks.contract.records import TokenUsage
 
 MAX_REPORT_BYTES = 48 * MIB
 
@@ -16,13 +16,13 @@ class Account:
     """The report is the last message, with those before it that only a plan parts from it."""
 
     def __init__(self) -> None:
-        self.usage: TokenUsage | None = None
+        self.meter, self.under_way = Meter(), UnderWay()
         self.ending_seq: int | None = None
         self.report_is_cut = False
         self._report = bytearray()
         self._key: str | None = None
         self._is_open = False
-        self._retellings, self._tally = Retellings(), UsageTotal()
+        self._retellings = Retellings()
         # What the agent has done since its last message.
         self._has_planned = False
         self._has_moved_on = False
@@ -30,10 +30,11 @@ class Account:
 
     def add(self, steps: Iterable[Step], seq: int | None) -> None:
         for step in filter(None, map(self._retellings.news, steps)):
+            self.under_way.add(step)
             if step.role is StepRole.MESSAGE and step.text:
                 self._add_message(step)
             elif step.usage:
-                self.usage = self._tally.add(step)
+                self.meter.add(step)
             elif step.role is StepRole.REASONING and step.is_aside:
                 self._has_planned = True
             elif step.role is StepRole.REASONING and step.fragment and self._key is None:

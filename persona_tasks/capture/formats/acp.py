@@ -12,8 +12,11 @@ from persona_tasks.capture.formats.steps import (
     text_of,
     with_exit_code,
 )
+from persona_tasks.capture.formats.tool_use import plan_of
 from persona_tasks.capture.formats.usage import usage_steps
 from persona_tasks.contract.terms import StopReason
+
+INPUT_METHODS = ("session/prompt", "_session/steering")
 
 _CHUNKS = {"agent_message_chunk": StepRole.MESSAGE, "agent_thought_chunk": StepRole.REASONING}
 _SAID = ("text", "resource_link", "resource")
@@ -22,22 +25,6 @@ _STOPS = {reason.value: reason for reason in StopReason}
 
 def is_frame(event: dict[str, Any]) -> bool:
     return event.get("jsonrpc") == "2.0" and (isinstance(event.get("method"), str) or "id" in event)
-
-
-def is_unnamed_message(event: dict[str, Any]) -> bool:
-    """From Codex, that is a warning of its own, and not what the model said."""
-    match event:
-        case {"params": {"update": {"sessionUpdate": "agent_message_chunk"} as update}}:
-            return not update.get("messageId")
-    return False
-
-
-def is_system_error(event: dict[str, Any]) -> bool:
-    """Codex's only sign that its model call failed."""
-    match event:
-        case {"params": {"update": {"_meta": {"codex": {"threadStatus": dict(status)}}}}}:
-            return status.get("type") == "systemError"
-    return False
 
 
 def frame_after_noise(line: bytes) -> dict[str, Any] | None:
@@ -50,11 +37,13 @@ def steps(event: dict[str, Any]) -> Iterator[Step]:
     match event:
         case {"method": "session/update", "params": {"update": dict(update)}}:
             yield from update_steps(update)
-        case {"method": "session/prompt", "params": {"prompt": prompt}}:
+        case {"method": method, "params": {"prompt": prompt}} if method in INPUT_METHODS:
             yield Step(StepRole.INPUT, text_of(prompt))
         case {"result": {"stopReason": str(reason)} as result}:
-            yield from usage_steps(result.get("usage"))
+            yield from usage_steps(result.get("usage"), is_sum=True)
             yield Step(StepRole.ENDING, reason, stop=_STOPS.get(reason, StopReason.ERROR))
+        case {"result": {"output": str(output), "exitStatus": dict(status)}}:  # of a terminal
+            yield Step(StepRole.OUTPUT, with_exit_code(output, status.get("exitCode")))
         case {"error": {"message": str(message)} as error}:
             yield Step(
                 StepRole.ERROR, ": ".join(filter(None, (message, _cause(error.get("data")))))
@@ -74,7 +63,7 @@ def update_steps(update: dict[str, Any]) -> Iterator[Step]:
             "plan": {"entries": list(entries)},
         }:
             lines = "\n".join(f"- {text_of(entry)}" for entry in entries)
-            yield Step(StepRole.REASONING, lines, is_aside=True)
+            yield Step(StepRole.REASONING, lines, is_aside=True, plan=plan_of(entries))
         case {"sessionUpdate": "plan_update", "plan": {"content": str(text)}}:
             yield Step(StepRole.REASONING, text, is_aside=True)
         case {"toolCallId": str(call_id)}:

@@ -106,7 +106,13 @@ def result_step(holder: dict[str, Any], call_id: object) -> Step:
 
 def _assistant_steps(message: dict[str, Any]) -> Iterator[Step]:
     yield from message_steps(StepRole.MESSAGE, message)
-    yield from usage_steps(message.get("usage"), key_of(message.get("id")))
+    usage, cost = message.get("usage"), None
+    match usage:
+        case {"cost": {"total": cost}}:  # pi's
+            pass
+    yield from usage_steps(
+        usage, key_of(message.get("id")), model=message.get("model"), cost_usd=cost
+    )
     if problem := text_of(message.get("errorMessage")):
         yield Step(StepRole.ERROR, problem)
     reason = text_of(message.get("stop_reason") or message.get("stopReason"))

@@ -38,7 +38,7 @@ def codex_steps(event: dict[str, Any]) -> Iterator[Step]:
         case {"type": "item.completed", "item": dict(item)}:
             yield from _streamed_steps(item)
         case {"type": "turn.completed" | "turn.failed" as kind}:
-            yield from usage_steps(event.get("usage"))
+            yield from usage_steps(event.get("usage"), is_sum=True)
             yield from _ending_steps(kind, event.get("error"))
 
 
@@ -74,7 +74,7 @@ def _event_steps(item: dict[str, Any]) -> Iterator[Step]:
             if last := info.get("last_token_usage"):
                 yield from usage_steps(last, arguments_of(total))
             else:
-                yield from usage_steps(total, "total")
+                yield from usage_steps(total, "total", is_sum=True)
         case {"type": "error", "message": str(problem)}:
             yield Step(StepRole.ERROR, problem)
         case {"type": "task_complete" | "turn_complete" as kind}:

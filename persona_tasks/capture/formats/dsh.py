@@ -30,7 +30,9 @@ def dsh_steps(event: dict[str, Any]) -> Iterator[Step]:
             yield Step(StepRole.INPUT, text_of(content))
         case {"type": "assistant/message", "data": {"message": dict(message)} as data}:
             yield from message_steps(StepRole.MESSAGE, message)
-            yield from usage_steps(data.get("usage"))
+            source = message.get("source")
+            model = source.get("model") if isinstance(source, dict) else None
+            yield from usage_steps(data.get("usage"), model=model)
         case {"type": "tool/result", "data": {"message": {"source": dict(source)} as message}}:
             yield result_step(message, source.get("callId"))
         case {"type": "turn/end", "data": {"reason": {"kind": str(kind)} as reason}}:

@@ -45,7 +45,7 @@ class Interpreter:
         if acp.is_frame(event):
             self._speaks_acp = True
             is_workers_own = self._has_stdin and channel is not Channel.STDIN
-            if is_workers_own and event.get("method") == "session/prompt":
+            if is_workers_own and event.get("method") in acp.INPUT_METHODS:
                 return None
             return list(acp.steps(event))
         if dsh.is_dsh(event):
@@ -96,5 +96,11 @@ def _result_steps(event: dict[str, Any]) -> list[Step]:
     elif event.get("is_error") is True:
         stop = StopReason.ERROR
     report = [Step(StepRole.MESSAGE, result, retells=True)] if isinstance(result, str) else []
-    usage = usage_steps(event.get("usage"), retells=True)
+    usage = usage_steps(
+        event.get("usage"),
+        model=event.get("model"),
+        cost_usd=event.get("total_cost_usd"),
+        is_sum=True,
+        retells=True,
+    )
     return [*report, *usage, Step(StepRole.ENDING, RESULT, stop=stop)]

@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from persona_tasks.contract.activity import PlanProgress
 from persona_tasks.contract.records import TokenUsage
 from persona_tasks.contract.terms import StopReason
 
@@ -37,13 +38,16 @@ class Step(Struct, frozen=True):
     role: StepRole
     text: str = ""
     key: str | None = None  # the message or tool call that this belongs to
-    name: str = ""  # a tool's or a file's name
+    name: str = ""  # a tool's, a file's or a model's name
     before: str = ""
     failed: bool = False
     fragment: bool = False  # part of a streamed text, or a tool call that may be told again
     retells: bool = False  # it takes the place of what an earlier step told of the same thing
     is_aside: bool = False  # a plan, or input that asks the agent for nothing
+    plan: PlanProgress | None = None
     usage: TokenUsage | None = None
+    cost_usd: float | None = None  # of that usage, as the agent says
+    is_sum: bool = False  # that usage is of several calls
     stop: StopReason | None = None  # an ending's
     at: int | None = None  # the time that a session log gives
 

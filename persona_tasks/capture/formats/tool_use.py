@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from persona_tasks.capture.formats.steps import Step, parse_object
+from persona_tasks.contract.activity import PlanProgress
 from persona_tasks.system.text import common_lines
 
 _HEADLINE_KEYS = ("command", "cmd", "file_path", "path", "pattern", "query", "url", "description")
@@ -39,6 +40,25 @@ def is_planning(call: Step) -> bool:
         return True
     given = parse_object(call.text.encode(errors="replace")) if '"todos"' in call.text else None
     return given is not None and given.keys() == {"todos"}
+
+
+def plan_in(call: Step) -> PlanProgress | None:
+    """How far the to-do list is that a call writes."""
+    given = parse_object(call.text.encode(errors="replace")) if '"todos"' in call.text else None
+    return plan_of(given.get("todos")) if given else None
+
+
+def plan_of(entries: object) -> PlanProgress | None:
+    if not isinstance(entries, list):
+        return None
+    states = [entry.get("status") for entry in entries if isinstance(entry, dict)]
+    return PlanProgress(states.count("completed"), len(states) - states.count("cancelled"))
+
+
+def title_of(name: str, arguments: str, otherwise: str = "") -> str:
+    """One line: the tool's name, and what it is used on."""
+    headline = describe_call(arguments)[0] or otherwise
+    return " ".join((name if headline in name else f"{name}: {headline}").split())
 
 
 def diff(before: str, after: str) -> str:

@@ -1,65 +1,98 @@
-"""Token counts as each program spells them, and their sum."""
+"""Token counts as each program spells them."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from persona_tasks.capture.formats.steps import Step, StepRole
-from persona_tasks.contract.records import TokenUsage
+from persona_tasks.contract.records import MODEL_NAME, TokenUsage, Usage
+from persona_tasks.contract.terms import CostSource
+from persona_tasks.system.text import money
 
 _INPUT = ("inputTokens", "input_tokens", "prompt_tokens", "input")
 _OUTPUT = ("outputTokens", "output_tokens", "completion_tokens", "output")
 _TOTAL = ("totalTokens", "total_tokens")
 _THOUGHT = ("thoughtTokens",)
 # ACP agents, DSH, Claude Code and pi count the cache beside the input. Codex counts it within.
-_READ_BESIDE = ("cachedReadTokens", "cacheReadTokens", "cache_read_input_tokens", "cacheRead")
+_READ_BESIDE = (
+    "cachedReadTokens",
+    "cacheReadTokens",
+    "cacheReadInputTokens",
+    "cache_read_input_tokens",
+    "cacheRead",
+)
 _WRITTEN_BESIDE = (
     "cachedWriteTokens",
     "cacheWriteTokens",
+    "cacheCreationInputTokens",
     "cache_creation_input_tokens",
     "cacheWrite",
 )
 _READ_WITHIN = ("cachedInputTokens", "cached_input_tokens")
+_WRITTEN_WITHIN = ("cache_write_input_tokens",)
 _DETAILS = ("input_tokens_details", "prompt_tokens_details")
 _MAX_TOKENS = 2**40
-_NOTHING = TokenUsage(0, 0)
+_MAX_DOLLARS = 10**7
 
 
-def usage_steps(given: object, key: str | None = None, *, retells: bool = False) -> Iterator[Step]:
+def usage_steps(
+    given: object,
+    key: str | None = None,
+    *,
+    model: object = None,
+    cost_usd: object = None,
+    is_sum: bool = False,
+    retells: bool = False,
+) -> Iterator[Step]:
     """`key` names a message that may be logged again. `retells` marks the sum of such messages."""
-    if isinstance(given, dict) and (usage := _usage(given)):
-        yield Step(StepRole.USAGE, key=key, retells=retells, usage=usage)
+    if isinstance(given, dict) and (usage := tokens_in(given)):
+        name, cost = model_name(model) or "", dollars(cost_usd)
+        yield Step(
+            StepRole.USAGE,
+            "",
+            key,
+            name,
+            retells=retells,
+            usage=usage,
+            cost_usd=cost,
+            is_sum=is_sum,
+        )
 
 
-def in_words(usage: TokenUsage) -> str:
-    cached = f" ({usage.cached_input_tokens:,} cached)" if usage.cached_input_tokens else ""
-    return f"{usage.input_tokens:,} in{cached}, {usage.output_tokens:,} out"
+def model_name(given: object) -> str | None:
+    """None for anything else, since it is shown and stored where no task text may be."""
+    return given if isinstance(given, str) and re.fullmatch(MODEL_NAME, given) else None
 
 
-class UsageTotal:
-    def __init__(self) -> None:
-        self._total = self._without_messages = _NOTHING
-        self._messages: dict[str, TokenUsage] = {}
-
-    def add(self, step: Step) -> TokenUsage:
-        """Returns the total so far. Of a message's repeated counts, the largest is the whole."""
-        usage = step.usage or _NOTHING
-        if step.retells:
-            self._total, self._messages = self._without_messages, {}
-        if step.key is None:
-            self._without_messages = _sum(self._without_messages, usage)
-            self._total = _sum(self._total, usage)
-        elif _size(usage) > _size(earlier := self._messages.get(step.key, _NOTHING)):
-            self._messages[step.key] = usage
-            self._total = _sum(_sum(self._total, usage), earlier, sign=-1)
-        return self._total
+def dollars(given: object) -> float | None:
+    return float(given) if isinstance(given, int | float) and 0 <= given < _MAX_DOLLARS else None
 
 
-def _usage(given: dict[str, Any]) -> TokenUsage | None:
+def in_words(usage: Usage) -> str | None:
+    if usage.input_tokens is None:
+        return None
+    of_cache = {
+        "cached": usage.cached_input_tokens,
+        "written to the cache": usage.cache_write_tokens,
+    }
+    parts = ", ".join(f"{count:,} {words}" for words, count in of_cache.items() if count)
+    return f"{usage.input_tokens:,} in{f' ({parts})' if parts else ''}, {usage.output_tokens:,} out"
+
+
+def cost_in_words(usage: Usage) -> str | None:
+    if usage.cost_usd is None:
+        return None
+    source = "as the agent says" if usage.cost_source is CostSource.AGENT else "by the price table"
+    return f"{money(usage.cost_usd)}, {source}"
+
+
+def tokens_in(given: dict[str, Any]) -> TokenUsage | None:
     read, written = _count(given, _INPUT), _count(given, _OUTPUT)
     if read is None or written is None:
         return None
     cached, thought = _count(given, _READ_BESIDE) or 0, _count(given, _THOUGHT) or 0
-    beside = cached + (_count(given, _WRITTEN_BESIDE) or 0)
+    stored = _count(given, _WRITTEN_BESIDE) or 0
+    beside = cached + stored
     # ACP does not say which counts hold which, and agents differ. Their total tells.
     total = _count(given, _TOTAL)
     if total == read + beside + written + thought:
@@ -69,21 +102,9 @@ def _usage(given: dict[str, Any]) -> TokenUsage | None:
     found = (given[name] for name in _DETAILS if isinstance(given.get(name), dict))
     details: dict[str, Any] = next(found, {})
     cached = cached or _count(given, _READ_WITHIN) or _count(details, ("cached_tokens",)) or 0
-    return TokenUsage(read + beside, written, cached)
+    return TokenUsage(read + beside, written, cached, stored or _count(given, _WRITTEN_WITHIN) or 0)
 
 
 def _count(given: dict[str, Any], names: tuple[str, ...]) -> int | None:
     counts = (given.get(name) for name in names)
     return next((n for n in counts if type(n) is int and 0 <= n < _MAX_TOKENS), None)
-
-
-def _size(usage: TokenUsage) -> int:
-    return usage.input_tokens + usage.output_tokens
-
-
-def _sum(first: TokenUsage, second: TokenUsage, sign: int = 1) -> TokenUsage:
-    return TokenUsage(
-        first.input_tokens + sign * second.input_tokens,
-        first.output_tokens + sign * second.output_tokens,
-        first.cached_input_tokens + sign * second.cached_input_tokens,
-    )

@@ -17,6 +17,7 @@ from persona_tasks.contract.limits import GIB, MIB
 from persona_tasks.contract.wire import Json, Shape
 from persona_tasks.home import Home
 from persona_tasks.launch import daemon_variables
+from persona_tasks.runner.presets import PRESETS
 from persona_tasks.runner.worker import Worker
 from persona_tasks.settings import Settings, check_keys, load_settings
 from persona_tasks.system.keys_file import stored_keys
@@ -54,6 +55,17 @@ def run_checks(home: Home) -> Iterator[Check]:
             yield from import_module(feature.module_of(name, each.doctor)).checks(home, settings)
     for name, worker in settings.local_workers.items():
         yield _worker(f"worker {name}", worker, settings, home)
+    yield from _missing_adapters(settings)
+
+
+def _missing_adapters(settings: Settings) -> Iterator[Check]:
+    """An agent that the user has, and that could be a worker."""
+    used = {getattr(worker, "preset", None) for worker in settings.local_workers.values()}
+    for name, preset in PRESETS.items():
+        is_installed = preset.agents_program and shutil.which(preset.agents_program)
+        if is_installed and name not in used and not shutil.which(preset.program):
+            advice = f"It is installed, but as a worker it needs an adapter. Run: {preset.install}"
+            yield Check(f"agent {name}", "ok", advice)
 
 
 def _home(home: Home) -> Iterator[Check]:

@@ -9,7 +9,8 @@ const IN_FLIGHT = ['queued', 'prepared', 'starting', 'running']
 /** What a card tells its reader. `news` names the reason for which the task is ready, if any. */
 export function sighting({ taskId, status, capture, attention }, isReady = false) {
   const hasStopped = !IN_FLIGHT.includes(status) && (capture?.complete || capture?.errorCode)
-  const news = attention?.approvalId ?? (isReady || hasStopped ? 'end' : null)
+  const asked = attention && (attention.approvalId ?? attention.questionId ?? `stall-${attention.since}`)
+  const news = asked ?? (isReady || hasStopped ? 'end' : null)
   return { taskId, status, news }
 }
 

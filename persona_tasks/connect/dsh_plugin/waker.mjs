@@ -59,8 +59,8 @@ export class Waker {
         this.#ready.set(taskId, sighting(card, true))
         this.wake()
         if (!card.attention) return
-      } else {
-        this.#ready.delete(taskId)
+      } else if (!this.#ready.get(taskId)?.news.startsWith('stall-')) {
+        this.#ready.delete(taskId) // a stall ends only one wait, so its absence says nothing
       }
       // A task that waits for an approval answers at once, so this pause sets the pace. A missing
       // socket means that the owner stopped the daemon, which asking again would undo.
@@ -95,7 +95,8 @@ export class Waker {
 
   async #wait(taskId) {
     // A long wait would hide that an approval has been answered.
-    const isLong = longWaits < MAX_LONG_WAITS && !this.#ready.has(taskId)
+    const isAsking = this.#ready.has(taskId) && !this.#ready.get(taskId).news.startsWith('stall-')
+    const isLong = longWaits < MAX_LONG_WAITS && !isAsking
     longWaits += Number(isLong)
     const waitSeconds = isLong ? WAIT_SECONDS : 0
     const reply = await this.#ask({ action: 'wait', taskIds: [taskId], waitSeconds })
@@ -112,12 +113,15 @@ export class Waker {
   }
 }
 
+function inWords({ taskId, status, news }) {
+  if (news === 'end') return `${taskId} is ready: ${status}.`
+  if (news.startsWith('question-')) return `${taskId} has a question, which send answers.`
+  if (news.startsWith('stall-')) return `${taskId} has been silent for a long time.`
+  return `${taskId} is ${status}, and waits for the owner to answer ${news}.`
+}
+
 function notice(sightings) {
-  const lines = sightings.map(({ taskId, status, news }) =>
-    news === 'end'
-      ? `${taskId} is ready: ${status}.`
-      : `${taskId} is ${status}, and waits for the owner to answer ${news}.`,
-  )
+  const lines = sightings.map(inWords)
   const heading = 'Notice from persona-tasks, not from the user. persona_task status tells more.'
   return {
     id: randomUUID(),

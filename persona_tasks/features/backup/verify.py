@@ -102,7 +102,7 @@ def _check_row(db: Db, pack: Pack, row: TaskRow) -> list[Finding]:
     wrong = [name for name, value in counters(pack).items() if getattr(row, name) != value]
     if set(pack.notes.retained or ()) - set(excerpts.of_task(db, row.task_id)):
         wrong.append("excerpts")
-    if not provenance.is_linked(db, provenance.sources_of(pack.notes.receipt), row.task_id):
+    if not provenance.is_linked(db, provenance.sources_of(pack.notes), row.task_id):
         wrong.append("sources")
     if row.status is Status.REVOKED:
         wrong.append("status")

@@ -47,6 +47,7 @@ def render(source: ExportedTask) -> Iterator[bytes]:
     metrics = {
         "total_prompt_tokens": task.usage and task.usage.input_tokens,
         "total_completion_tokens": task.usage and task.usage.output_tokens,
+        "total_cost_usd": task.usage and task.usage.cost_usd,
         "total_cached_tokens": (task.usage and task.usage.cached_input_tokens) or None,
         "total_steps": step_id,
     }

@@ -61,12 +61,17 @@ def _snapshot_paths(source: ExportedTask) -> Iterator[tuple[str, Descriptor]]:
 
 
 def _contents(source: ExportedTask) -> Iterator[Member]:
-    attempts = Counter[Kind]()
+    counts = Counter[Kind]()
     for file in source.files:
         if file.kind in (Kind.CHECK, Kind.EARLIER_REPORT):
-            attempts[file.kind] += 1
-            path = f"checks/{attempts[file.kind]}-{file.name}"
+            counts[file.kind] += 1
+            path = f"checks/{counts[file.kind]}-{file.name}"
             yield Member(path, source.content(file.document_id), file)
+        elif file.kind is Kind.MESSAGE:
+            counts[file.kind] += 1
+            yield Member(
+                f"messages/{counts[file.kind]}.txt", source.content(file.document_id), file
+            )
         elif file.kind is not Kind.SNAPSHOT:
             yield Member(file.name, source.content(file.document_id), file)
     if source.file(Kind.TRANSCRIPT) is None:

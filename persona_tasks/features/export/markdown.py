@@ -8,7 +8,7 @@ from persona_tasks.capture.formats.blocks import PROSE
 from persona_tasks.capture.formats.steps import Step
 from persona_tasks.capture.formats.transcript import ACTIVE
 from persona_tasks.capture.formats.transcript import render as render_transcript
-from persona_tasks.capture.formats.usage import in_words
+from persona_tasks.capture.formats.usage import cost_in_words, in_words
 from persona_tasks.contract.limits import MIB
 from persona_tasks.contract.terms import Kind, Origin
 from persona_tasks.features.export.source import ExportedTask, iso_time
@@ -64,7 +64,9 @@ def _sections(source: ExportedTask) -> Iterator[str]:
         "Ended": task.ended_at and iso_time(task.ended_at),
         "Follows": task.after_task_id,
         "Events": f"{task.capture.after_seq:,}",
+        "Model": task.model,
         "Tokens": usage and in_words(usage),
+        "Cost": usage and cost_in_words(usage),
     }
     yield f"# {_inline(task.title or task.task_id)}\n\n"
     yield from (f"- {name}: {_inline(str(fact))}\n" for name, fact in facts.items() if fact)

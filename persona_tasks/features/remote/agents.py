@@ -17,12 +17,18 @@ def reach(db: Db, name: str) -> Reach | None:
     return msgspec.json.decode(stored, type=Reach) if stored else None
 
 
+def models(db: Db, name: str) -> tuple[str, ...]:
+    return tuple((get_property(db, f"models:{name}") or "").split())
+
+
 def note_machine(catalogue: Catalogue, settings: Settings, sync: Sync) -> None:
     """Store what a machine says, since a task may be made while it is away."""
     for name, kind in sync.is_agent.items():
         is_served = settings.queue_of(name) in sync.queues
         if is_served and catalogue.read(is_agent, name) != kind:
             catalogue.write(set_property, f"is_agent:{name}", str(kind))
+        if is_served and catalogue.read(models, name) != (named := sync.models.get(name, ())):
+            catalogue.write(set_property, f"models:{name}", " ".join(named))
         if is_served and name in sync.reaches and catalogue.read(reach, name) != sync.reaches[name]:
             told = msgspec.json.encode(sync.reaches[name]).decode()
             catalogue.write(set_property, f"reach:{name}", told)

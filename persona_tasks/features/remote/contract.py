@@ -4,14 +4,15 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from persona_tasks.contract.activity import Activity, Message
 from persona_tasks.contract.approvals import Answered, Approval
 from persona_tasks.contract.errors import Code
-from persona_tasks.contract.records import Ending, Fingerprint, Reach
+from persona_tasks.contract.records import Ending, Fingerprint, ModelName, Reach
 from persona_tasks.contract.terms import Origin
 from persona_tasks.contract.wire import Count, Id, Request, Sha256, Shape, TaskId
 from persona_tasks.runner.patches.applying import Application
 
-PROTOCOL = 2
+PROTOCOL = 3
 ROUTE = "/api/machine"
 KEY_HEADER, VERSION_HEADER, META_HEADER = "machine-key", "machine-version", "machine-meta"
 UPLOAD_BYTES = 2 * 1024 * 1024
@@ -49,6 +50,8 @@ class Assignment(Shape, frozen=True):
     starting_patch: Application | None  # that task's
     check: str | None
     repairs: int
+    model: str | None
+    max_cost_usd: float | None
 
 
 class Upload(Request, frozen=True):
@@ -81,6 +84,8 @@ class Sync(Request, frozen=True):
     erased: list[TaskId]
     is_agent: dict[str, bool] = {}  # by the names of its workers
     reaches: dict[str, Reach] = {}
+    models: dict[str, tuple[ModelName, ...]] = {}
+    activities: dict[TaskId, Activity] = {}
 
 
 class FileErrand(Shape, frozen=True):
@@ -110,6 +115,7 @@ class Errands(Shape, frozen=True):
     answers: list[Answered] = []
     files: list[FileErrand] = []
     patches: list[PatchErrand] = []
+    messages: dict[TaskId, list[Message]] = {}  # those that its runners have not seen
 
 
 class FileAnswer(Request, frozen=True):

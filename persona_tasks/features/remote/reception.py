@@ -15,6 +15,7 @@ from persona_tasks.archive.pack.layout import Claimed, Notes
 from persona_tasks.archive.store import Archive
 from persona_tasks.capture.formats.account import MAX_REPORT_BYTES
 from persona_tasks.contract import ids
+from persona_tasks.contract.activity import Activity, Message
 from persona_tasks.contract.approvals import Answered, Approval
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import GIB, MIB
@@ -33,7 +34,8 @@ from persona_tasks.features.remote.contract import (
 from persona_tasks.features.remote.files import place_of
 from persona_tasks.features.remote.shared import upload_digest
 from persona_tasks.features.remote.site import RemoteSite, Watched, allowed_seconds
-from persona_tasks.runner import approvals
+from persona_tasks.runner import approvals, messages
+from persona_tasks.runner.approvals import Decision
 from persona_tasks.runner.folder import RunFolder, Session
 from persona_tasks.settings import Settings
 from persona_tasks.system.disk import remove_tree, replacing, sync_file, sync_folder, write_at
@@ -76,6 +78,7 @@ class Reception:
             row, earlier = rows.get(db, task_id), claims.find(db, receipt.earlier_task_id or "")
             is_open = row.status is Status.QUEUED and not (row.held or row.cancel_requested_at)
             is_open = is_open and task_id not in self._site.stranded
+            is_open = is_open and not self._scheduler.holds.of(row.worker)
             if not (receipt.queue and is_open) or (earlier and earlier.machine_id != machine_id):
                 raise TaskError(Code.FORBIDDEN, f"{task_id} is not open to this machine's claim.")
             claims.add(db, [wanted])
@@ -108,6 +111,8 @@ class Reception:
             starting_patch,
             receipt.check,
             receipt.repairs,
+            receipt.model,
+            receipt.max_cost_usd,
         )
 
     async def upload(self, machine_id: str, request: Upload, data: bytes) -> Progress:
@@ -153,6 +158,7 @@ class Reception:
     def _reconcile(self, machine_id: str, request: Sync) -> tuple[Errands, list[str]]:
         """The machine's errands, and those of its tasks that had been given up."""
         catalogue, stop, answers, returned = self._archive.catalogue, [], [], []
+        unseen = {}
         agents.note_machine(catalogue, self._settings, request)
         if request.erased:
             catalogue.write(claims.note_erased, machine_id, request.erased)
@@ -168,7 +174,18 @@ class Reception:
                 if is_given_up(row):
                     returned.append(task_id)
                 answers += self._mirror_approvals(task_id, asked)
-        return Errands(stop, list(dict.fromkeys(erase)), answers), returned
+                if due := self._mirror_activity(task_id, request.activities.get(task_id)):
+                    unseen[task_id] = due
+        return Errands(stop, list(dict.fromkeys(erase)), answers, messages=unseen), returned
+
+    def _mirror_activity(self, task_id: str, activity: Activity | None) -> list[Message]:
+        """Put the run's activity here, and return the messages that its runner has not seen."""
+        if activity is None or task_id not in self._site.watched:
+            return []
+        with self._in_folder(task_id) as folder:
+            if messages.read_activity(folder) != activity:
+                messages.write_activity(folder, activity)
+            return messages.posted(folder, but=activity.deliveries)
 
     def _mirror_approvals(self, task_id: str, asked: list[Approval]) -> list[Answered]:
         """Post the machine's open requests here, and return the owner's answers to them."""
@@ -177,8 +194,9 @@ class Reception:
         for approval_id in posted - {each.approval_id for each in asked}:
             approvals.withdraw(folder, approval_id)
         for approval in asked:
-            if (allowed := approvals.answer_of(folder, approval.approval_id)) is not None:
-                answers.append(Answered(approval.approval_id, task_id, allowed))
+            if decision := approvals.answer_of(folder, approval.approval_id):
+                told = (decision is not Decision.DENIED, decision is Decision.ALLOWED_FOR_TASK)
+                answers.append(Answered(approval.approval_id, task_id, *told))
             elif approval.approval_id not in posted and task_id in self._site.watched:
                 with self._in_folder(task_id):
                     approvals.post(folder, approval)

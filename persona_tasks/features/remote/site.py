@@ -108,7 +108,7 @@ class RemoteSite:
         self._lost_seconds = temporal_of(settings).lost_seconds
         self._archive = archive
         self._mirror, self._tracker = scheduler.runners, scheduler.tracker
-        self._slots = scheduler.slots
+        self._slots, self._holds = scheduler.slots, scheduler.holds
         self._tasks = tasks
 
     def problem(self, worker: str) -> str | None:
@@ -119,6 +119,9 @@ class RemoteSite:
 
     def reach(self, worker: str) -> Reach | None:
         return self._archive.catalogue.read(agents.reach, worker)
+
+    def models(self, worker: str) -> tuple[str, ...]:
+        return self._archive.catalogue.read(agents.models, worker)
 
     def check(self, receipt: Receipt) -> None:
         if find_spec("temporalio") is None:
@@ -303,7 +306,8 @@ class RemoteSite:
                 with jobs.attempt(f"offering {task_id}"):
                     if (await self._tracker.row(task_id)).status is not Status.QUEUED:
                         break
-                    await self._offer(receipt)
+                    if not self._holds.of(receipt.worker):
+                        await self._offer(receipt)
                 await anyio.sleep(next(pauses))
         jobs.end(f"offering {task_id}")
         watched.offering.cancel()

@@ -10,6 +10,7 @@ from persona_tasks.system.text import harmless
 
 _KINDS = {
     "prompt": Kind.PROMPT,
+    "message": Kind.MESSAGE,
     "report": Kind.REPORT,
     "event": Kind.EVENT,
     "file": Kind.SNAPSHOT,

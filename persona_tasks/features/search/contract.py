@@ -12,6 +12,7 @@ SearchedKind = Literal[
     "session_event",
     "final_report",
     "artifact_snapshot",
+    "message",
     "patch",
     "check_output",
 ]

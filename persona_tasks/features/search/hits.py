@@ -54,7 +54,7 @@ def _repeats(hit: Hit, earlier: Hit) -> bool:
     """Passages overlap, and a prompt or a report is also among the events."""
     if hit.document_id == earlier.document_id:
         return abs(hit.offset - earlier.offset) < _AFTER_CHARS
-    is_echo = hit.kind == Kind.EVENT and earlier.kind in (Kind.PROMPT, Kind.REPORT)
+    is_echo = hit.kind == Kind.EVENT and earlier.kind in (Kind.PROMPT, Kind.MESSAGE, Kind.REPORT)
     return is_echo and (hit.task_id, hit.snippet) == (earlier.task_id, earlier.snippet)
 
 

@@ -17,7 +17,7 @@ async function fetchPage(url) {
     // Logged out, or forgotten: nothing may stay on the screen.
     isLeaving = true;
     document.querySelector("main").replaceChildren();
-    location.assign(location.pathname.replace(/\/(snapshot|apply|discard)$/, ""));
+    location.assign(location.pathname.replace(/\/(snapshot|apply|discard|send)$/, ""));
     return null;
   }
   if (!response.ok) return null;

@@ -17,6 +17,7 @@ from persona_tasks.contract import ids
 from persona_tasks.contract.approvals import Approval
 from persona_tasks.contract.limits import MIB
 from persona_tasks.contract.terms import CheckState
+from persona_tasks.runner.approvals import Decision
 from persona_tasks.runner.asking import ask_owner
 from persona_tasks.runner.checks import log as check_log
 from persona_tasks.runner.checks.log import Attempt, Verdict
@@ -51,12 +52,12 @@ class Checks:
     def __init__(self, run: Run, spec: CheckSpec) -> None:
         self.is_due = True  # the worker's latest turn has not been checked
         self._run, self._spec = run, spec
-        self._count = 0
+        self._count = self._repairs = 0
         self._is_allowed = not spec.needs_approval
 
     @property
     def may_repair(self) -> bool:
-        return self._count < self._spec.repairs
+        return self._repairs < self._spec.repairs
 
     async def attempt(self, *, may_repair: bool) -> str | None:
         """Check the work as it is. Returns the agent's next turn, if there is to be one."""
@@ -66,7 +67,8 @@ class Checks:
         if not (verdict := await self._obstacle()):
             self._count += 1
             self._record(Attempt(self._count, CheckState.RUNNING))
-            verdict = await self._verdict(report, output)
+            with run.monitor.excusing_silence():
+                verdict = await self._verdict(report, output)
         state = CheckState.FAILED if verdict.exit_code else CheckState.PASSED
         state = CheckState.BROKEN if verdict.problem else state
         text = redactor.redact(bytes(output)).decode(errors="replace").replace("\0", "\ufffd")
@@ -79,7 +81,8 @@ class Checks:
         run.spool.notice("check", problem or f"The check {state}: exit code {verdict.exit_code}.")
         if not is_repaired:
             return None
-        self.is_due, told = True, mask(text[-2 * _TOLD_CHARS :])[-_TOLD_CHARS:]
+        self._repairs += 1
+        told = mask(text[-2 * _TOLD_CHARS :])[-_TOLD_CHARS:]
         return _REPAIR.format(exit_code=verdict.exit_code, command=self._spec.command, output=told)
 
     def _record(self, attempt: Attempt) -> None:
@@ -102,7 +105,8 @@ class Checks:
                 left_out_chars=0,
                 expires_at=ids.now() + int(seconds * 1000),
             )
-            self._is_allowed, why = await ask_owner(run, approval, stop.exists)
+            decision, why = await ask_owner(run, approval, stop.exists)
+            self._is_allowed = decision is not Decision.DENIED
         if stop.exists():
             return _CANCELLED
         return None if self._is_allowed else Verdict(problem=f"The check was denied {why}.")

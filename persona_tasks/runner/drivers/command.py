@@ -17,6 +17,10 @@ class CommandWorker(ProgramWorker, frozen=True, kw_only=True, tag="command"):
     # `result`, or else the last message in a known agent's format
     output: Literal["text", "jsonl"] = "text"
 
+    @property
+    def can_report_usage(self) -> bool:
+        return self.output == "jsonl"
+
     def start(self, run: Run) -> Driver:
         return CommandDriver(run, self)
 

@@ -69,6 +69,7 @@ class FixtureDriver:
                 except ZstdError:
                     data, self._is_damaged = b"", True
                 for line in splitter.feed(data):
+                    self._run.monitor.note_event()
                     steps = interpreter.steps(line)
                     self._course.add(steps)
                     account.add(steps, spool.add(Channel.STDOUT, line))

@@ -3,6 +3,11 @@
 To add one, write its file and name it here.
 """
 
-from persona_tasks.runner.presets import codex, opencode
+from persona_tasks.runner.presets import claude, codex, gemini, opencode
 
-PRESETS = {"codex": codex.PRESET, "opencode": opencode.PRESET}
+PRESETS = {
+    "codex": codex.PRESET,
+    "opencode": opencode.PRESET,
+    "claude": claude.PRESET,
+    "gemini": gemini.PRESET,
+}

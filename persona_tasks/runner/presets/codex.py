@@ -3,14 +3,14 @@
 import os
 import re
 import tomllib
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from dotenv import dotenv_values
 
 from persona_tasks.contract.errors import Code, TaskError
-from persona_tasks.runner.presets.preset import Preset
+from persona_tasks.runner.presets.preset import Preset, Rights
+from persona_tasks.runner.presets.users_settings import files_named_in, table_in
 from persona_tasks.runner.private_home import PrivateHome
 from persona_tasks.system.paths import users_folder
 
@@ -40,7 +40,7 @@ def further_variables(environment: dict[str, str]) -> dict[str, str]:
     settings, folder = _users_settings(), _users_folder()
     given = environment.keys() | dotenv_values(folder / ".env").keys()
     name = environment.get("MODEL_PROVIDER") or settings.get("model_provider", "openai")
-    provider = _table(_table(settings, "model_providers"), str(name))
+    provider = table_in(settings, "model_providers", str(name))
     if name != "openai" and not provider.get("requires_openai_auth"):
         if isinstance(key := provider.get("env_key"), str) and key not in given:
             raise TaskError(
@@ -58,7 +58,7 @@ def further_variables(environment: dict[str, str]) -> dict[str, str]:
     )
 
 
-def prepare_home(home: PrivateHome) -> None:
+def prepare_home(home: PrivateHome, rights: Rights) -> None:
     import tomlkit  # every runner loads this file, and only the daemon writes settings
 
     folder, private = _users_folder(), home.folder(".codex")
@@ -66,12 +66,14 @@ def prepare_home(home: PrivateHome) -> None:
         home.link_sign_in(f".codex/{name}", folder / name)
     for name in _LINKED:
         home.link(f".codex/{name}", folder / name)
+    if rights.is_denied:  # a rule can let a command out of its sandbox without asking
+        home.remove(".codex/rules")
     home.link_each(".codex/skills", folder / "skills", but=[".system"])  # Codex rewrites that one
     home.link(".agents", Path.home() / ".agents")
     settings = {key: value for key, value in _users_settings().items() if key not in _DROPPED}
     settings = _anchored(settings, "") | _PRIVATE
-    home.readable.update(_files_named_in(settings, folder))
-    _carry_hook_trust(_table(_table(settings, "hooks"), "state"), folder, private)
+    home.readable.update(files_named_in(settings, folder))
+    _carry_hook_trust(table_in(settings, "hooks", "state"), folder, private)
     home.write(".codex/config.toml", tomlkit.dumps(settings).encode())
     # This index holds absolute paths. In a copied home it would lead to the original.
     for index in private.glob("state_*.sqlite*"):
@@ -90,17 +92,6 @@ def _anchored(value: Any, setting: str) -> Any:
     if isinstance(value, str) and _PATH_SETTING.fullmatch(setting):
         return os.path.normpath(_users_folder() / _expanded(value))
     return _expanded(value) if isinstance(value, str) else value
-
-
-def _files_named_in(value: Any, folder: Path) -> Iterator[Path]:
-    """Those in the user's Codex home, which is hidden: its instructions, a hook's script."""
-    if isinstance(value, dict | list):
-        for inner in value.values() if isinstance(value, dict) else value:
-            yield from _files_named_in(inner, folder)
-    elif isinstance(value, str):
-        for path in map(Path, {value, *(word.strip("'\"") for word in value.split())}):
-            if path.is_relative_to(folder) and os.path.isfile(path):
-                yield path
 
 
 def _expanded(text: str) -> str:
@@ -123,11 +114,6 @@ def _users_settings() -> dict[str, Any]:
         raise TaskError(Code.HOST_UNAVAILABLE, f"Correct {config}: {error}.") from None
 
 
-def _table(outer: dict[str, Any], key: str) -> dict[str, Any]:
-    inner = outer.get(key)
-    return inner if isinstance(inner, dict) else {}
-
-
 def _users_folder() -> Path:
     return users_folder("CODEX_HOME", ".codex")
 
@@ -142,6 +128,9 @@ PRESET = Preset(
     install="npm install -g @agentclientprotocol/codex-acp",
     prepare_home=prepare_home,
     further_variables=further_variables,
-    with_own_sandbox={"INITIAL_AGENT_MODE": "workspace-write"},
-    without_own_sandbox={"INITIAL_AGENT_MODE": "agent-full-access"},
+    agents_program="codex",
+    has_own_sandbox=True,
+    confined={"INITIAL_AGENT_MODE": "agent-full-access"},
+    unconfined={"INITIAL_AGENT_MODE": "workspace-write"},
+    denied={"INITIAL_AGENT_MODE": "read-only"},
 )

@@ -5,7 +5,7 @@ import os
 import re
 from pathlib import Path
 
-from persona_tasks.runner.presets.preset import Preset
+from persona_tasks.runner.presets.preset import Preset, Rights
 from persona_tasks.runner.private_home import PrivateHome
 from persona_tasks.system import variables
 from persona_tasks.system.paths import users_folder
@@ -14,6 +14,8 @@ _SETTINGS_FILES = ("config.json", "opencode.json", "opencode.jsonc")
 _IN_HOME = (".agents", ".claude/CLAUDE.md", ".claude/skills")  # it reads other agents' guidance
 _USERS_HOME = re.compile(rb'(?:(?<=")|(?<=\{file:))(?:~|\$HOME)(?=[/"])|\{env:HOME\}')
 _RELATIVE_FILE = re.compile(rb"(?<=\{file:)(?![/{])")
+# A rule about certain commands or files still holds in the sandbox.
+_ASKS_FOR_ALL = re.compile(rb'("(?:permission|bash|edit|\*)"\s*:\s*)"ask"')
 
 
 def further_variables(_environment: dict[str, str]) -> dict[str, str]:
@@ -21,7 +23,7 @@ def further_variables(_environment: dict[str, str]) -> dict[str, str]:
     return variables.own(["OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR"])
 
 
-def prepare_home(home: PrivateHome) -> None:
+def prepare_home(home: PrivateHome, rights: Rights) -> None:
     data = users_folder("XDG_DATA_HOME", ".local/share") / "opencode"
     for name in ("auth.json", "mcp-auth.json"):
         home.link_sign_in(f".local/share/opencode/{name}", data / name)
@@ -32,18 +34,21 @@ def prepare_home(home: PrivateHome) -> None:
     chosen = users_folder("XDG_STATE_HOME", ".local/state") / "opencode/model.json"
     if chosen.is_file():
         home.write(".local/state/opencode/model.json", chosen.read_bytes())
-    _mirror(home, ".config/opencode", users_folder("XDG_CONFIG_HOME", ".config") / "opencode")
+    settings = users_folder("XDG_CONFIG_HOME", ".config") / "opencode"
+    _mirror(home, ".config/opencode", settings, rights)
     if (Path.home() / ".opencode").is_dir():
-        _mirror(home, ".opencode", Path.home() / ".opencode")
+        _mirror(home, ".opencode", Path.home() / ".opencode", rights)
 
 
-def _mirror(home: PrivateHome, name: str, folder: Path) -> None:
+def _mirror(home: PrivateHome, name: str, folder: Path, rights: Rights) -> None:
     """A folder of settings, with each path in them as the user's own OpenCode would read it."""
     home.link_each(name, folder)
     home.readable.update(filter(Path.exists, [folder]))
     for file in filter(Path.is_file, (folder / each for each in _SETTINGS_FILES)):
         text = _USERS_HOME.sub(lambda _: _in_json(Path.home()), file.read_bytes())
         text = _RELATIVE_FILE.sub(lambda _: _in_json(folder) + b"/", text)
+        if rights.is_confined and not rights.is_denied:
+            text = _ASKS_FOR_ALL.sub(rb'\1"allow"', text)
         home.write(f"{name}/{file.name}", text)
 
 
@@ -66,4 +71,6 @@ PRESET = Preset(
     install="npm install -g opencode-ai",
     prepare_home=prepare_home,
     further_variables=further_variables,
+    confined={"OPENCODE_PERMISSION": '{"external_directory": "allow"}'},
+    denied={"OPENCODE_PERMISSION": '{"edit": "deny", "bash": "deny", "task": "deny"}'},
 )

@@ -2,21 +2,31 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from persona_tasks.runner.private_home import PrivateHome
+
+
+class Rights(NamedTuple):
+    """What a task's agent is to be let do."""
+
+    is_confined: bool
+    is_denied: bool  # by `permissions = "deny"`
 
 
 @dataclass(frozen=True, kw_only=True)
 class Preset:
     settings: dict[str, Any]  # the defaults of its table in config.toml
     install: str  # the command that installs it
-    prepare_home: Callable[[PrivateHome], None]
+    agents_program: str | None = None  # if the preset's own is only an adapter for that
+    prepare_home: Callable[[PrivateHome, Rights], None]
     # What it needs beside these variables. It raises if the agent could not sign in.
     further_variables: Callable[[dict[str, str]], dict[str, str]] = lambda _: {}
-    # For an agent that has a sandbox: the variables that turn it on, and off for use inside ours.
-    with_own_sandbox: dict[str, str] = field(default_factory=dict)
-    without_own_sandbox: dict[str, str] = field(default_factory=dict)
+    has_own_sandbox: bool = False
+    # The variables that set what it may do: in our sandbox, outside it, and there under `deny`.
+    confined: dict[str, str] = field(default_factory=dict)
+    unconfined: dict[str, str] = field(default_factory=dict)
+    denied: dict[str, str] = field(default_factory=dict)
 
     @property
     def program(self) -> str:

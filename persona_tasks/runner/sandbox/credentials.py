@@ -63,6 +63,7 @@ _OF_THE_SYSTEM = ("/etc/shadow", "/etc/gshadow", "/etc/ssh", "/etc/ssl/private")
 VARIABLES = (
     "CODEX_HOME",
     "CLAUDE_CONFIG_DIR",
+    "GEMINI_CLI_HOME",
     "DSH_HOME",
     "GNUPGHOME",
     "GH_CONFIG_DIR",

@@ -108,10 +108,12 @@ class _Planner:
 
     def show_programs(self) -> None:
         """The operator chose the command, so its files may come out of more than a temp folder."""
-        program, *arguments = self._worker.command
-        for path in (*OWN_CODE, *programs.files_of(Path(program))):
+        worker = self._worker
+        commands = [worker.command, *(server.words for server in worker.servers if server.words)]
+        files = (path for program, *_ in commands for path in programs.files_of(Path(program)))
+        for path in (*OWN_CODE, *files):
             self._show_with_surroundings(path)
-        for path in programs.named_in(arguments):
+        for path in programs.named_in([word for _, *words in commands for word in words]):
             is_in_home = real(path).is_relative_to(self._home.path)
             if is_in_home or self.plan.access(real(path)) is not Access.HIDDEN:
                 self._show_with_surroundings(path)
@@ -135,11 +137,12 @@ class _Planner:
         return repository.git_folder
 
     def apply_settings(self) -> None:
-        for path in self._worker.readable:
+        reach = self._worker.reach
+        for path in reach.readable:
             self.show(Path(path))
-        for path in self._worker.writable:
+        for path in reach.writable:
             self.open(Path(path))
-        for path in self._worker.hidden:
+        for path in reach.hidden:
             self.plan.set(real(path), Access.HIDDEN)
 
     def _show_with_surroundings(self, path: Path) -> None:

@@ -2,6 +2,7 @@
 
 from persona_tasks.contract.approvals import Answer, Answered, Approval, ApprovalList
 from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.runner.approvals import Decision
 from persona_tasks.tasks.action import Actions
 from persona_tasks.tasks.consent import is_consent_request, refuse_expired
 from persona_tasks.tasks.scheduler import Scheduler
@@ -26,11 +27,14 @@ async def answer(scheduler: Scheduler, request: Answer) -> Answered:
             await scheduler.answer_consent(approval.task_id, allow=request.allow)
             return Answered(approval.approval_id, approval.task_id, request.allow)
         refuse_expired(approval)
-        if scheduler.runners.answer(approval, allow=request.allow):
+        decision = Decision.of(allow=request.allow, rest_of_task=request.rest_of_task)
+        if scheduler.runners.answer(approval, decision):
             rest = [each for each in tracker.approvals(approval.task_id) if each is not approval]
             tracker.show_approvals(approval.task_id, rest)
             allowed = request.allow and approval.can_allow
-            return Answered(approval.approval_id, approval.task_id, allowed)
+            return Answered(
+                approval.approval_id, approval.task_id, allowed, allowed and request.rest_of_task
+            )
     raise TaskError(
         Code.NOT_FOUND, "No such request is open: it was answered, expired, or its task has ended."
     )

@@ -12,7 +12,7 @@ from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.replies import extend
 from persona_tasks.contract.terms import Status
 from persona_tasks.contract.wire import Json
-from persona_tasks.tasks.action import Actions
+from persona_tasks.tasks.action import Actions, Call
 from persona_tasks.tasks.cards import Cards
 from persona_tasks.tasks.scheduler import Scheduler
 
@@ -49,7 +49,7 @@ def overview(
 ) -> replies.Overview:
     """Counts, and the tasks that stand out."""
     read = archive.catalogue.read
-    asking = list(filter(scheduler.tracker.approvals, scheduler.active_task_ids))
+    asking = list(filter(scheduler.tracker.attention, scheduler.active_task_ids))
     troubled = read(rows.troubled, ids.now() - _TROUBLED_MS, _TROUBLED_TASKS)
     largest, document_bytes = [], 0
     if request.largest:
@@ -68,7 +68,7 @@ def overview(
 
 @actions.add(tool="persona_task.status", repeatable=True)
 async def status(
-    archive: Archive, scheduler: Scheduler, cards: Cards, request: requests.GetStatus
+    archive: Archive, scheduler: Scheduler, cards: Cards, call: Call, request: requests.GetStatus
 ) -> replies.TaskStatus:
     """A card, and its documents if asked.
 
@@ -77,7 +77,7 @@ async def status(
     task_id = request.task_id
     if request.refresh:
         await scheduler.refresh(task_id)
-    await scheduler.tracker.wait_until_ready(task_id, request.wait_seconds)
+    await scheduler.tracker.wait_until_ready(task_id, call.listener, request.wait_seconds)
     current, listed = await run_sync(cards.card, task_id), {}
     if request.document_offset is not None or request.document_limit is not None:
         offset, limit = request.document_offset or 0, request.document_limit or _DEFAULT_DOCUMENTS
@@ -107,6 +107,8 @@ def get(
         reach=cards.reach(task.pack.notes, current.status),
         read_only=task.receipt.read_only,
         check_command=task.receipt.check,
+        takes_messages=cards.obstacle_to_messages(task_id) is None,
+        sent=cards.sent(task_id),
         source_refs=task.receipt.source_refs,
         source_record_ids=task.receipt.source_record_ids,
     )

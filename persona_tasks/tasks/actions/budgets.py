@@ -2,7 +2,7 @@
 
 import contextlib
 
-from msgspec import UNSET, structs
+from msgspec import structs
 
 from persona_tasks.archive.catalogue import rows
 from persona_tasks.archive.store import Archive
@@ -10,8 +10,8 @@ from persona_tasks.contract import replies, requests
 from persona_tasks.settings import Settings
 from persona_tasks.system.disk import tree_bytes
 from persona_tasks.tasks.action import Actions
+from persona_tasks.tasks.actions.workers import describe
 from persona_tasks.tasks.scheduler import Scheduler
-from persona_tasks.tasks.sites import Sites
 
 actions = Actions()
 
@@ -33,7 +33,7 @@ def inspect(settings: Settings, archive: Archive, scheduler: Scheduler) -> repli
         limits=archive.budget.limits,
         usage=replies.ArchiveUsage(archive.budget.used, sums.tasks),
         stored_bytes=stored,
-        workers=[_worker_info(name, settings, scheduler.sites) for name in settings.workers],
+        workers=[describe(name, settings, archive, scheduler) for name in settings.workers],
     )
 
 
@@ -44,17 +44,3 @@ def configure_limits(
     """Change the budgets."""
     changes = {name: value for name, value in structs.asdict(request).items() if value is not None}
     return replies.ConfiguredLimits(archive.configure_limits(**changes))
-
-
-def _worker_info(name: str, settings: Settings, sites: Sites) -> replies.WorkerInfo:
-    worker, reason = settings.workers[name], sites.of_worker(name).problem(name)
-    description = worker.description or worker.default_description
-    reach = sites.of_worker(name).reach(name)
-    return replies.WorkerInfo(
-        name=name,
-        description=description,
-        available=reason is None,
-        sandboxed=bool(reach and reach.sandboxed),
-        reach=reach.in_words() if reach else UNSET,
-        reason=reason or UNSET,
-    )

@@ -1,22 +1,19 @@
 """Actions that start, await and stop work."""
 
-import dataclasses
-from collections.abc import Sequence
-
 import anyio
 from anyio.to_thread import run_sync
-from msgspec import structs
 
 from persona_tasks import feature
-from persona_tasks.archive.store import Archive, source_forgotten
+from persona_tasks.archive.store import Archive
 from persona_tasks.contract import replies, requests
+from persona_tasks.contract.activity import id_of
 from persona_tasks.contract.caller import Caller
 from persona_tasks.contract.records import Receipt
 from persona_tasks.contract.replies import extend
 from persona_tasks.contract.terms import Origin, Status
-from persona_tasks.tasks.action import Actions, Call
+from persona_tasks.tasks.action import OWNER, Actions, Call
 from persona_tasks.tasks.cards import Cards
-from persona_tasks.tasks.hooks import TaskHooks
+from persona_tasks.tasks.hooks import personas_caller
 from persona_tasks.tasks.intake import Draft, Order
 from persona_tasks.tasks.scheduler import Scheduler
 from persona_tasks.tasks.tracker import StatusTracker
@@ -47,7 +44,7 @@ async def create(
 
     caller, origin = Caller(), Origin.COMMAND_LINE
     if call.is_persona:
-        caller, origin = await run_sync(_personas_caller, scheduler.hooks, call), Origin.ASSISTANT
+        caller, origin = await run_sync(personas_caller, scheduler.hooks, call), Origin.ASSISTANT
     order = Order(
         request,
         caller,
@@ -56,30 +53,36 @@ async def create(
         environment=call.environment,
         redactions=call.redactions,
     )
-    return await place(order, scheduler, cards)
+    return await place(order, scheduler, cards, call.listener)
 
 
 @actions.add(tool="persona_task.wait", request=requests.Wait, repeatable=True)
 @actions.add(owner="tasks.wait", request=requests.OwnerWait, repeatable=True)
 async def wait(
-    archive: Archive, tracker: StatusTracker, cards: Cards, request: requests.Wait
+    archive: Archive, tracker: StatusTracker, cards: Cards, call: Call, request: requests.Wait
 ) -> replies.Waited:
-    """Wait until any of some tasks has ended or needs the owner."""
+    """Wait until any of some tasks has ended or needs attention."""
     task_ids = list(dict.fromkeys(request.task_ids))
-    seen_id = request.seen_approval_id if isinstance(request, requests.OwnerWait) else None
+    seen_ids = set()
+    if isinstance(request, requests.OwnerWait):
+        seen_ids = {request.seen_approval_id, request.seen_question_id}
 
     def ready() -> list[str]:
         for task_id in task_ids:
             archive.tombstones.refuse(task_id)
-        return [task_id for task_id in task_ids if tracker.has_ended(task_id) or is_asking(task_id)]
+        return [task_id for task_id in task_ids if is_ready(task_id)]
 
-    def is_asking(task_id: str) -> bool:
-        return any(each.approval_id != seen_id for each in tracker.approvals(task_id)[:1])
+    def is_ready(task_id: str) -> bool:
+        attention = tracker.attention(task_id)
+        is_seen = attention and id_of(attention) in seen_ids
+        return tracker.has_ended(task_id) if is_seen else tracker.is_ready(task_id, call.listener)
 
     await tracker.wait(lambda: bool(ready()), request.wait_seconds)
     items = await run_sync(lambda: list(map(cards.card, ready())))
     if not items:
         tracker.refuse_if_stopped()
+    for card in items:
+        tracker.note_heard(card.task_id, card.attention, call.listener)
     ready_ids = {card.task_id for card in items}
     pending = [task_id for task_id in task_ids if task_id not in ready_ids]
     return replies.Waited(items, pending, timed_out=not items)
@@ -108,20 +111,14 @@ async def collect(scheduler: Scheduler, cards: Cards, request: requests.OneTask)
     return await run_sync(cards.card, request.task_id)
 
 
-async def place(order: Order, scheduler: Scheduler, cards: Cards) -> replies.Created:
+async def place(
+    order: Order, scheduler: Scheduler, cards: Cards, listener: str = OWNER
+) -> replies.Created:
     """Create the task, and wait for it as long as its request asks."""
     task_id, duplicate = await scheduler.create(order)
     started = anyio.current_time()
     if not duplicate:
         await scheduler.await_copy(task_id)
     seconds = max(0, order.request.wait_seconds - (anyio.current_time() - started))
-    await scheduler.tracker.wait_until_ready(task_id, seconds)
+    await scheduler.tracker.wait_until_ready(task_id, listener, seconds)
     return extend(await run_sync(cards.card, task_id), replies.Created, duplicate=duplicate)
-
-
-def _personas_caller(hooks: Sequence[TaskHooks], call: Call) -> Caller:
-    if call.has_forgotten_source:
-        raise source_forgotten()
-    for hook in hooks:
-        call = dataclasses.replace(call, caller=hook.caller_of(call))
-    return structs.replace(call.caller, workspace=call.folder)

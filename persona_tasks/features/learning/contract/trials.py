@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from persona_tasks.contract.forgetting import EditConflict
-from persona_tasks.contract.records import TokenUsage
+from persona_tasks.contract.records import Usage
 from persona_tasks.contract.terms import Status
 from persona_tasks.contract.wire import HostId, Id, Line, PathText, Request, Said, Sha256, Shape
 from persona_tasks.features.learning.contract.records import Evidence
@@ -132,7 +132,7 @@ class TrialRun(Shape, frozen=True, kw_only=True):
     problem: str | None = None  # in our own words
     followed: bool | None = None
     followed_at: Evidence | None = None
-    usage: TokenUsage | None = None
+    usage: Usage | None = None
     seconds: float | None = None
 
 

@@ -26,6 +26,7 @@ from persona_tasks.features.learning.recall.excerpts import ExcerptIndex
 from persona_tasks.features.learning.store import LearningStore, Tx
 from persona_tasks.features.learning.tables import GOALS, LESSONS, RINGS
 from persona_tasks.settings import Settings
+from persona_tasks.tasks.action import OWNER
 from persona_tasks.tasks.consent import is_consent_request
 from persona_tasks.tasks.scheduler import Scheduler
 
@@ -150,7 +151,7 @@ async def answer(
         or (not request.allow and await run_sync(tracker.has_ended, task_id))
     ):
         return await run_sync(lambda: store.write(rings.answer, ring.ring_id, allow=request.allow))
-    await tracker.wait_until_ready(task_id, _ASKING_SECONDS)  # a new task may not have asked yet
+    await tracker.wait_until_ready(task_id, OWNER, _ASKING_SECONDS)  # it may not have asked yet
     if not (any(map(is_consent_request, tracker.approvals(task_id)))):
         raise TaskError(Code.LEARN_INVALID_TRANSITION, f"{task_id} no longer waits for an answer.")
     await scheduler.answer_consent(task_id, allow=request.allow)

@@ -4,24 +4,21 @@ import contextlib
 import json
 import os
 import re
-import sys
 import threading
 from typing import Literal
 
 import click
 from msgspec import Struct
 
+from persona_tasks.cli.hook_input import AS_A_HOOK, read_hook_input
 from persona_tasks.connection import Connection
 from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
-from persona_tasks.contract.limits import MIB
-from persona_tasks.contract.wire import HostId, Json, convert, too_large
+from persona_tasks.contract.wire import HostId, Json
 from persona_tasks.features.learning.settings import learning_of
 from persona_tasks.home import Home
-from persona_tasks.runner.identity import is_part_of_worker
 from persona_tasks.settings import load_settings
 
-_MAX_INPUT_BYTES = 16 * MIB
 _MAX_TEXT_CHARS = 64_000
 _MAX_CONTEXT_CHARS = 10_000  # of a longer text, Claude Code shows the model only the start
 _WAIT_SECONDS, _DELIVERY_SECONDS = 5, 0.5
@@ -44,35 +41,18 @@ class _Input(Struct, frozen=True):
     tool_use_id: HostId | None = None
 
 
-# Click ends a wrong command line with status 2, which to a host means "block the prompt".
-@click.command(context_settings={"ignore_unknown_options": True, "allow_extra_args": True})
+@click.command(context_settings=AS_A_HOOK)
 @click.pass_context
 def hook(context: click.Context) -> None:
     """Take a host's hook event as JSON on stdin, and print what is recalled for it."""
-    if context.args:
-        raise TaskError(Code.INVALID, "`hook` takes no arguments. Put --home before it.")
-    content = sys.stdin.buffer.read(_MAX_INPUT_BYTES + 1)
-    if is_part_of_worker():
+    if (given := read_hook_input(context, _Input)) is None:
         return
-    given = _parse(content)
     event = _event(given)
     reply = _tell(context.obj, event | {"maxChars": _MAX_CONTEXT_CHARS}) if event else {}
     if reply.get("context"):
         output = {"hookEventName": given.hook_event_name, "additionalContext": reply["context"]}
         for_user = {"systemMessage": reply["notice"]} if reply["notice"] else {}
         click.echo(json.dumps({"hookSpecificOutput": output} | for_user))
-
-
-def _parse(content: bytes) -> _Input:
-    if len(content) > _MAX_INPUT_BYTES:
-        raise too_large(_MAX_INPUT_BYTES)
-    try:
-        value = json.loads(content.decode("utf-8-sig"))  # msgspec would refuse half an emoji
-    except (ValueError, RecursionError) as error:
-        raise TaskError(
-            Code.INVALID, f"Give the hook one JSON object on stdin ({error})."
-        ) from None
-    return convert(value, _Input, "Wrong hook input")
 
 
 def _event(given: _Input) -> Json | None:

@@ -119,9 +119,9 @@ def _diff(candidate: Candidate) -> str:
 
 
 def _cost(found: list[TrialRun]) -> trials.Cost:
-    used = [run.usage for run in found if run.usage]
+    used = [run.usage for run in found if run.usage and run.usage.input_tokens is not None]
     return trials.Cost(
-        sum(each.input_tokens for each in used) if used else None,
-        sum(each.output_tokens for each in used) if used else None,
+        sum(each.input_tokens or 0 for each in used) if used else None,
+        sum(each.output_tokens or 0 for each in used) if used else None,
         round(sum(run.seconds or 0 for run in found), 1),
     )

@@ -16,7 +16,7 @@ from persona_tasks.features.remote.machine.link import DaemonLink
 from persona_tasks.features.remote.machine.runs import Runs
 from persona_tasks.features.remote.shared import upload_digest
 from persona_tasks.runner import approvals
-from persona_tasks.tasks.states import ending_from
+from persona_tasks.tasks.states import ending_from, with_last_known
 from persona_tasks.tasks.supervisor import STUCK_SECONDS
 
 log = logging.getLogger(__name__)
@@ -100,13 +100,17 @@ class Relay:
         evidence, now = runners.probe(self._task_id), anyio.current_time()
         if evidence.alive and evidence.claimed:
             limit = runners.time_limit(self._task_id)
-            if approvals.is_waiting(self._folder) and not self._folder.stop.exists():
+            needs_time = runners.activity(self._task_id).needs_more_time
+            if (
+                needs_time or approvals.is_waiting(self._folder)
+            ) and not self._folder.stop.exists():
                 self._stuck_at = math.inf  # that spends no deadline, so all of it may be left
             self._stuck_at = min(self._stuck_at, now + limit + STUCK_SECONDS)
         if (evidence.alive and now > self._stuck_at) or not (evidence.alive or evidence.ending):
             await run_sync(runners.kill_leftovers, self._task_id, self._runs.secrets())
         if not evidence.alive:
-            self.ending = ending_from(runners.probe(self._task_id))
+            ending = ending_from(runners.probe(self._task_id))
+            self.ending = with_last_known(ending, runners.activity(self._task_id))
 
     def _read(self, part: Part) -> tuple[Upload, bytes]:
         offset = self._cursors[part]

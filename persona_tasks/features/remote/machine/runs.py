@@ -18,6 +18,7 @@ from persona_tasks.runner.folder import RunFolder
 from persona_tasks.runner.patches import making
 from persona_tasks.runner.patches.applying import Applier
 from persona_tasks.runner.starting import Starter
+from persona_tasks.runner.worker import AgentWorker
 from persona_tasks.settings import RemoteWorker, Settings
 from persona_tasks.system.disk import sync_folder
 from persona_tasks.system.redaction import Secrets
@@ -38,6 +39,11 @@ class Runs:
         self.is_agent = {name: worker.is_agent for name, worker in settings.local_workers.items()}
         reaches = {name: worker.reach for name, worker in settings.local_workers.items()}
         self.reaches = {name: reach for name, reach in reaches.items() if reach}
+        self.models = {
+            name: worker.models
+            for name, worker in settings.local_workers.items()
+            if isinstance(worker, AgentWorker)
+        }
         self._settings = settings
         self._home = home
 
@@ -173,4 +179,6 @@ def _receipt(given: Assignment, workspace: Path) -> Receipt:
         from_task_id=given.from_task_id,
         check=given.check,
         repairs=given.repairs,
+        model=given.model,
+        max_cost_usd=given.max_cost_usd,
     )

@@ -28,7 +28,8 @@ from persona_tasks.features.remote.contract import (
 from persona_tasks.features.remote.machine.link import DaemonLink
 from persona_tasks.features.remote.machine.relay import Relay
 from persona_tasks.features.remote.machine.runs import Runs
-from persona_tasks.runner import approvals
+from persona_tasks.runner import approvals, messages
+from persona_tasks.runner.approvals import Decision
 from persona_tasks.system import jobs
 from persona_tasks.system.redaction import Redactor
 
@@ -105,16 +106,20 @@ class Machine:
         runners, erased = self._runs.runners, list(self._erased)
         held = filter(None, [*self.relays, self._being_claimed])
         running = {task_id: runners.approvals(task_id, []) for task_id in held}
-        workers = (self._runs.is_agent, self._runs.reaches)
-        request = Sync(self._name, self.queues, running, erased, *workers)
+        workers = (self._runs.is_agent, self._runs.reaches, self._runs.models)
+        activities = {task_id: runners.activity(task_id) for task_id in self.relays}
+        request = Sync(self._name, self.queues, running, erased, *workers, activities)
         errands = await self._link.call("sync", request, Errands)
         del self._erased[: len(erased)]
         for task_id in self.relays.keys() & errands.stop:
             self.relays[task_id].stop()
         for answer in errands.answers:
             if answer.approval_id in {each.approval_id for each in running.get(answer.task_id, ())}:
-                folder = self._runs.folder(answer.task_id)
-                approvals.answer(folder, answer.approval_id, allow=answer.allowed)
+                decision = Decision.of(allow=answer.allowed, rest_of_task=answer.rest_of_task)
+                approvals.answer(self._runs.folder(answer.task_id), answer.approval_id, decision)
+        for task_id in filter(self.has_live_run, errands.messages):
+            for message in errands.messages[task_id]:
+                messages.post(self._runs.folder(task_id), message)
         for errand in errands.files:
             self._tasks.start_soon(self._send_file, errand)
         for asked in errands.patches:

@@ -8,6 +8,7 @@ from acp.schema import AllowedOutcome, DeniedOutcome, PermissionOption, RequestP
 from persona_tasks.capture.formats.steps import well_formed
 from persona_tasks.contract import ids
 from persona_tasks.contract.approvals import Approval
+from persona_tasks.runner.approvals import Decision
 from persona_tasks.runner.asking import ask_owner
 from persona_tasks.runner.drivers.acp import request_text
 from persona_tasks.runner.run import Run
@@ -23,6 +24,7 @@ class Permissions:
         self.is_closed = False
         self.denial_stands = False  # the agent has said nothing since its last request was denied
         self._run = run
+        self._allowed_for_task: set[str] = set()
         self._calls: dict[str, dict[str, Any]] = {}
 
     def observe(self, frame: dict[str, Any]) -> None:
@@ -45,20 +47,29 @@ class Permissions:
         # A standing grant or refusal would be more than the owner chose, and may outlast the task.
         grant = next((each for each in options if each.kind == "allow_once"), None)
         refusal = next((each for each in options if each.kind == "reject_once"), None)
-        approval = self._describe(call, can_allow=grant is not None)
+        allow = await self.decide(call, can_allow=grant is not None)
+        return _response(None if self.is_closed else grant if allow else refusal)
+
+    async def decide(self, call: dict[str, Any], *, can_allow: bool) -> bool:
+        approval, gist = self._describe(call, can_allow=can_allow), request_text.gist_of(call)
         policy = self._run.spec.worker.permissions
-        if policy == "ask":
-            allow, why = await self._ask(approval)
+        if gist in self._allowed_for_task:
+            allow, why = True, "by the owner's answer for the rest of the task"
+        elif policy == "ask":
+            decision, why = await self._ask(approval)
+            allow = decision is not Decision.DENIED
+            if decision is Decision.ALLOWED_FOR_TASK and can_allow:
+                self._allowed_for_task.add(gist)
         else:
             allow, why = policy == "allow", f'by permissions = "{policy}"'
         if self.is_closed:
             self._tell(approval, "was dropped because the task is ending")
-            return _response(None)
-        if allow and grant is None:
+            return False
+        if allow and not can_allow:
             allow, why = False, _NOT_ONCE
         self.denial_stands = not allow
         self._tell(approval, f"was {'allowed' if allow else 'denied'} {why}")
-        return _response(grant if allow else refusal)
+        return allow
 
     def _remember(self, key: str, call: dict[str, Any]) -> dict[str, Any]:
         whole = self._calls.pop(key, {}) | _told(call)
@@ -68,7 +79,7 @@ class Permissions:
             del self._calls[next(iter(self._calls))]
         return whole
 
-    async def _ask(self, approval: Approval) -> tuple[bool, str]:
+    async def _ask(self, approval: Approval) -> tuple[Decision, str]:
         try:
             return await ask_owner(self._run, approval, lambda: self.is_closed)
         except anyio.get_cancelled_exc_class():

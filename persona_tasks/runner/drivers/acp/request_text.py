@@ -8,14 +8,27 @@ from persona_tasks.capture.formats import tool_use
 from persona_tasks.capture.formats.steps import arguments_of, text_of
 
 _BOOKKEEPING = ("sessionUpdate", "toolCallId", "status")
+_EXPLANATIONS = ("description", "justification")
 
 
 def title_of(call: dict[str, Any]) -> str:
     """One line: the tool's name, and what it will be used on."""
     name = text_of(call.get("title")) or text_of(call.get("toolCallId"))
-    headline, _ = tool_use.describe_call(arguments_of(call.get("rawInput")))
-    headline = headline or ", ".join(_places(call.get("locations")))
-    return " ".join((name if headline in name else f"{name}: {headline}").split())
+    places = ", ".join(_places(call.get("locations")))
+    return tool_use.title_of(name, arguments_of(call.get("rawInput")), places)
+
+
+def gist_of(call: dict[str, Any]) -> str:
+    """What is the same in each repeat of a request: an edit's files, or else the whole call."""
+    given, places = call.get("rawInput"), call.get("locations")
+    if call.get("kind") == "edit" and places:
+        paths = [each.get("path") if isinstance(each, dict) else each for each in _listed(places)]
+        return _json(["edit", paths])
+    if not given:
+        return detail_of(call)
+    if isinstance(given, dict):
+        given = sorted(pair for pair in given.items() if pair[0] not in _EXPLANATIONS)
+    return _json([call.get("kind"), call.get("title"), given, places])
 
 
 def detail_of(call: dict[str, Any]) -> str:

@@ -6,16 +6,16 @@ from msgspec import Meta, structs
 
 from persona_tasks.home import Home
 from persona_tasks.runner.presets import PRESETS
+from persona_tasks.runner.presets.preset import Rights
 from persona_tasks.runner.private_home import PrivateHome
 from persona_tasks.runner.run import Driver, Run
-from persona_tasks.runner.worker import ProgramWorker
+from persona_tasks.runner.worker import AgentWorker
 from persona_tasks.system.loading import defer_models, lasting_imports
 
 _PresetName = Annotated[str, Meta(extra_json_schema={"enum": list(PRESETS)})]
 
 
-class AcpWorker(ProgramWorker, frozen=True, kw_only=True, tag="acp"):
-    is_agent: ClassVar[bool] = True
+class AcpWorker(AgentWorker, frozen=True, kw_only=True, tag="acp"):
     default_description: ClassVar[str] = "An agent"
     when_working: ClassVar[str] = "Its program answers the handshake."
 
@@ -24,16 +24,17 @@ class AcpWorker(ProgramWorker, frozen=True, kw_only=True, tag="acp"):
 
     @property
     def has_own_sandbox(self) -> bool:
-        return self.preset is not None and bool(PRESETS[self.preset].with_own_sandbox)
+        return self.preset is not None and PRESETS[self.preset].has_own_sandbox
 
     def resolve(self, home: Home) -> Self:
         found = super().resolve(home)
         if self.preset is None:
             return found
         preset = PRESETS[self.preset]
-        mode = preset.without_own_sandbox if self.is_confined else preset.with_own_sandbox
+        mode = preset.confined if self.is_confined else preset.unconfined
+        denied = preset.denied if self.changes_nothing and not self.is_confined else {}
         further = {} if self.shares_sessions else preset.further_variables(found.env)
-        return structs.replace(found, env=mode | further | found.env)
+        return structs.replace(found, env=mode | further | found.env | denied)
 
     def install_advice(self) -> str | None:
         for preset in PRESETS.values():
@@ -43,10 +44,11 @@ class AcpWorker(ProgramWorker, frozen=True, kw_only=True, tag="acp"):
 
     def prepare_home(self, home: PrivateHome) -> None:
         if self.preset:
-            PRESETS[self.preset].prepare_home(home)
+            PRESETS[self.preset].prepare_home(home, Rights(self.is_confined, self.changes_nothing))
 
     def start(self, run: Run) -> Driver:
         with lasting_imports():
             defer_models()
             from persona_tasks.runner.drivers.acp.client import AcpDriver
-        return AcpDriver(run, self.command)
+            from persona_tasks.runner.drivers.acp.dialects import BY_PRESET, Dialect
+        return AcpDriver(run, self, self.command, BY_PRESET.get(self.preset or "", Dialect)(run))

@@ -8,31 +8,41 @@ import anyio
 
 from persona_tasks.contract.errors import Code
 from persona_tasks.contract.records import Ending
-from persona_tasks.runner.drivers.acp.client import ENDINGS, AcpDriver, unless_silent
+from persona_tasks.runner.drivers.acp.client import AcpDriver, unless_silent
+from persona_tasks.runner.drivers.acp.dialects.dialect import Dialect
 from persona_tasks.runner.drivers.dsh.log import DshLog
-from persona_tasks.runner.run import COMPLETED, Run, failed
+from persona_tasks.runner.run import COMPLETED, CUT_SHORT, Run, at_limit, failed
+from persona_tasks.runner.worker import AgentWorker
 
 _PATCH = Path(__file__).with_name("dsh.patch.yml")
 _POLL_SECONDS = 0.2
 _LOG_APPEARS_SECONDS = 10
-_TURN_ENDINGS = {"completed": COMPLETED, "max-tokens": ENDINGS["max_tokens"]}
+_TURN_ENDINGS = {"completed": COMPLETED, "max-tokens": CUT_SHORT}
 
 
-class DshDriver:
-    def __init__(self, run: Run, command: Sequence[str]) -> None:
-        environment = {
+class _Dsh(Dialect):
+    needs_terminals = False
+
+    def environment(self) -> dict[str, str]:
+        return {
             # A shared DSH_HOME would give the worker its parent's instructions and tools.
-            "DSH_HOME": str(run.folder.home.resolve() / "dsh"),
+            "DSH_HOME": str(self.run.folder.home.resolve() / "dsh"),
             "DSH_TELEMETRY_DISABLED": "1",
             # DSH unpacks some 80 MB of itself, which need not be kept with its session.
-            "PKG_NATIVE_CACHE_PATH": str(run.folder.cache.resolve()),
+            "PKG_NATIVE_CACHE_PATH": str(self.run.folder.cache.resolve()),
             # Its sandbox has an empty /tmp, without TMPDIR in it. Bash expands this as it starts.
             "BASH_ENV": '$(test -d "$TMPDIR" || mkdir -p "$TMPDIR")',
         }
-        profile = () if "--profile" in command else ("--profile", "acp")
+
+
+class DshDriver:
+    def __init__(self, run: Run, worker: AgentWorker) -> None:
+        dialect, profile = _Dsh(run), () if "--profile" in worker.command else ("--profile", "acp")
         self._run = run
-        self._log = DshLog(run, Path((environment | run.spec.environment)["DSH_HOME"]))
-        self._acp = AcpDriver(run, (*command, *profile, "--patch", str(_PATCH)), environment)
+        self._log = DshLog(run, Path((dialect.environment() | run.spec.environment)["DSH_HOME"]))
+        command = (*worker.command, *profile, "--patch", str(_PATCH))
+        self._acp = AcpDriver(run, worker, command, dialect)
+        self.steer = self._acp.steer
         self._waiting_for_jobs = anyio.CancelScope()
         self._settled = False
 
@@ -43,10 +53,10 @@ class DshDriver:
         is_whole = self._settled and not self._log.problem
         return is_whole and self._log.last_reason == "completed" and self._acp.has_completed()
 
-    async def next_turn(self, text: str) -> None:
+    async def next_turn(self, texts: Sequence[str]) -> None:
         self._settled, self._log.last_reason = False, None
         self._waiting_for_jobs = anyio.CancelScope()
-        await self._through_its_jobs(partial(self._acp.next_turn, text))
+        await self._through_its_jobs(partial(self._acp.next_turn, texts))
 
     async def interrupt(self) -> None:
         self._waiting_for_jobs.cancel()
@@ -60,6 +70,8 @@ class DshDriver:
         self._log.finish()
         self._run.account.ending_seq = self._log.last_ending_seq or self._run.account.ending_seq
         ending = self._acp.turn_ending()
+        if self._log.limit:
+            return at_limit(self._log.limit)
         if ending != COMPLETED or not self._run.spec.prompt:
             return ending
         if self._log.problem:
@@ -90,7 +102,10 @@ class DshDriver:
             self._read_log()
             if not self._log.was_found and (has_exited or anyio.current_time() > give_up_at):
                 self._log.problem = "DSH wrote no session log, so its outcome cannot be checked."
-            self._settled = self._log.is_settled
+            # A message does not wait for the jobs, since it may be about one that never ends.
+            has_message = self._run.inbox.has_waiting and self._log.is_between_turns
+            self._settled = self._log.is_settled or has_message
+            self._run.monitor.awaited_job = None if self._settled else "A background job"
             if self._settled or self._log.problem or has_exited:
                 return
             await anyio.sleep(_POLL_SECONDS)

@@ -8,7 +8,10 @@ from typing import Any
 import zstandard
 
 from persona_tasks.capture.formats.dsh import dsh_steps
+from persona_tasks.capture.formats.provider_limits import limit_in
 from persona_tasks.capture.formats.steps import parse_object
+from persona_tasks.contract import ids
+from persona_tasks.contract.records import ProviderLimit
 from persona_tasks.contract.terms import Channel
 from persona_tasks.runner.run import Run
 from persona_tasks.runner.spool import LineSplitter
@@ -27,6 +30,7 @@ class DshLog:
     def __init__(self, run: Run, dsh_home: Path) -> None:
         self.problem: str | None = None
         self.last_reason: str | None = None
+        self.limit: ProviderLimit | None = None  # the one that its last turn failed at
         self.last_ending_seq: int | None = None
         self._run = run
         self._sessions = dsh_home / "sessions"
@@ -48,7 +52,11 @@ class DshLog:
 
     @property
     def is_settled(self) -> bool:
-        if self.last_reason is None or self._in_turn or self._jobs:
+        return self.is_between_turns and not self._jobs
+
+    @property
+    def is_between_turns(self) -> bool:
+        if self.last_reason is None or self._in_turn:
             return False
         more_may_come = self._turn_due or self._inbox > 0
         return not more_may_come or time.monotonic() - self._last_event_at > _WAKE_UP_SECONDS
@@ -97,6 +105,7 @@ class DshLog:
 
     def _track(self, event: dict[str, Any]) -> None:
         self._last_event_at = time.monotonic()
+        self._run.monitor.note_event()
         match event:
             case {"type": "session"} if event.get("version") != LOG_VERSION:
                 self.problem = (
@@ -105,8 +114,9 @@ class DshLog:
                 )
             case {"type": "turn/start"}:
                 self._in_turn, self._turn_due = True, False
-            case {"type": "turn/end", "data": {"reason": {"kind": str(kind)}}}:
+            case {"type": "turn/end", "data": {"reason": {"kind": str(kind)} as reason}}:
                 self._in_turn, self.last_reason = False, kind
+                self.limit = _limit_in(reason.get("error"))
             case {"type": "job/registered", "data": {"jobId": str(job)}}:
                 self._jobs.add(job)
             case {"type": "job/settled", "data": {"jobId": str(job)}}:
@@ -115,3 +125,12 @@ class DshLog:
             case {"type": "agent/inbox/spliced", "data": {"inserted": list(inserted)} as data}:
                 removed = data.get("removedCount")
                 self._inbox += len(inserted) - (removed if isinstance(removed, int) else 0)
+
+
+def _limit_in(error: object) -> ProviderLimit | None:
+    if not isinstance(error, dict):
+        return None
+    wait = error.get("providerRetryAfterMs")
+    data = {"resetsAt": ids.now() + wait} if isinstance(wait, int | float) else None
+    words = f"{error.get('code')} {error.get('message')}"
+    return limit_in({"code": error.get("status"), "message": words, "data": data})

@@ -9,7 +9,7 @@ from persona_tasks.contract.config import Command, Variable
 from persona_tasks.home import Home
 from persona_tasks.runner.run import Driver, Run
 from persona_tasks.runner.sandbox import bubblewrap
-from persona_tasks.runner.worker import ProgramWorker, unavailable
+from persona_tasks.runner.worker import AgentWorker, unavailable
 from persona_tasks.system.loading import defer_models, lasting_imports
 
 KEY = "DEEPSEEK_API_KEY"
@@ -17,8 +17,7 @@ KEY = "DEEPSEEK_API_KEY"
 _MODE, _NO_OWN_SANDBOX = "DSH_PERMISSION_MODE", "danger-full-access"
 
 
-class DshWorker(ProgramWorker, frozen=True, kw_only=True, tag="dsh"):
-    is_agent: ClassVar[bool] = True
+class DshWorker(AgentWorker, frozen=True, kw_only=True, tag="dsh"):
     default_description: ClassVar[str] = (
         "DeepSeek Harness: a coding agent with shell and file tools"
     )
@@ -37,6 +36,8 @@ class DshWorker(ProgramWorker, frozen=True, kw_only=True, tag="dsh"):
             raise unavailable(f"DSH has no key. Put {KEY}=... in {home.keys}.")
         if self.is_confined:  # its own would make the private home read-only, and add nothing
             found = structs.replace(found, env={_MODE: _NO_OWN_SANDBOX} | found.env)
+        elif self.changes_nothing:
+            found = structs.replace(found, env=found.env | {_MODE: "read-only"})
         # Where its sandbox fails, DSH refuses every shell call, and still ends its turn normally.
         if sys.platform == "linux" and found.has_own_sandbox:
             if problem := bubblewrap.problem(within_sandbox=self.is_confined):
@@ -53,4 +54,4 @@ class DshWorker(ProgramWorker, frozen=True, kw_only=True, tag="dsh"):
         with lasting_imports():
             defer_models()
             from persona_tasks.runner.drivers.dsh.client import DshDriver
-        return DshDriver(run, self.command)
+        return DshDriver(run, self)

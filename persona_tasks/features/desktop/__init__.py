@@ -1,0 +1,1 @@
+"""A notice on the desktop of the daemon's machine, when a task has a request or a question."""

@@ -1,0 +1,1 @@
+"""What tasks used and cost, by day, worker, model and project."""

@@ -1,0 +1,1 @@
+"""Tells a Claude Code or Codex conversation that one of its tasks is ready."""
