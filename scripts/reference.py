@@ -21,6 +21,7 @@ from persona_tasks.contract.forgetting import ForgetReceipt
 from persona_tasks.contract.replies import Card
 from persona_tasks.daemon.assembly import all_actions
 from persona_tasks.runner.drivers import DRIVERS
+from persona_tasks.runner.mcp_servers import McpServer
 from persona_tasks.runner.presets import PRESETS
 from persona_tasks.runner.worker import Worker
 from persona_tasks.settings import RemoteWorker, Settings, settings_shape
@@ -132,6 +133,8 @@ def _settings() -> Iterable[str]:
         yield f'### `driver = "{name}"`'
         own = {*driver.__struct_fields__} - {*Worker.__struct_fields__} | {*driver.__annotations__}
         yield _arguments("Key", driver, only=own)
+    yield "### `[workers.NAME.mcp_servers.SERVER]`"
+    yield _arguments("Key", McpServer)
     yield "### On another machine"
     yield _arguments("Key", RemoteWorker)
     for name, table in tables.items():

@@ -11,7 +11,7 @@ from tests.support.model import Model
 from tests.support.rig import Rig
 from tests.support.user import become
 
-pytest.register_assert_rewrite("tests.support.worker_cases")
+pytest.register_assert_rewrite("tests.support.worker_cases", "tests.support.steering_cases")
 
 settings.register_profile(
     "seeded",

@@ -7,6 +7,7 @@ from persona_tasks.home import Home
 from persona_tasks.system.text import harmless
 
 _OFFER = "Add --hooks to have lessons recalled in each conversation, and your corrections noticed."
+_NOT_WOKEN = "Until you then connect again, it does not hear when a task is ready."
 
 
 @click.command()
@@ -27,7 +28,12 @@ def connect(home: Home, name: str, add_hooks: bool, only_print: bool, remove: bo
     if hooks and remove:
         changes = hooks.disconnect(changes)
     elif hooks:
-        changes = hooks.connect(home, changes, with_recall=add_hooks)
+        try:
+            changes = hooks.connect(home, changes, with_recall=add_hooks)
+        except TaskError as error:  # a fault in the user's own hooks need not keep the tools out
+            if add_hooks:
+                raise
+            click.echo(harmless(f"{error.message} {_NOT_WOKEN}"))
     for change in changes:
         if not only_print:
             host.apply(change)

@@ -46,9 +46,7 @@ class Worker(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag_
     approval_timeout_seconds: Seconds = 900  # then a request or a question is turned down
     startup_timeout_seconds: Seconds = 30  # for an agent's handshake
     timeout_seconds: Seconds = 3600  # the deadline, which a call can only shorten
-    idle_seconds: Seconds = (
-        600  # silence that counts as a stall; three times that while a tool runs
-    )
+    idle_seconds: Seconds = 600  # silence that is a stall; three times that while a tool runs
     max_cost_usd: Dollars | None = None  # the cap for each task, which a call can only lower
     isolate: bool = False  # whether its tasks work in a copy, unless a call says
     check_timeout_seconds: Seconds = 600  # for each run of a task's check

@@ -8,7 +8,13 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.agents import codex_environment, node_modules, opencode_environment, program
+from tests.support.agents import (
+    claude_environment,
+    codex_environment,
+    node_modules,
+    opencode_environment,
+    program,
+)
 from tests.support.parents import (
     CORRECTION,
     EXCERPT,
@@ -41,9 +47,7 @@ def claude(model, user):
     """On the user's PATH, so that `connect` uses its command. The launcher needs a script."""
     programs = node_modules("claude", CLAUDE).glob("@anthropic-ai/claude-code-*/claude")
     os.symlink(min(programs, key=lambda path: len(str(path))), user / "bin/claude")
-    off = ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_TELEMETRY", "DISABLE_AUTOUPDATER")
-    variables = {"ANTHROPIC_BASE_URL": model.url, "ANTHROPIC_API_KEY": "dummy"}
-    return [user / "bin/claude", "--print"], variables | dict.fromkeys(off, "1")
+    return [user / "bin/claude", "--print"], claude_environment(model)
 
 
 def run(rig, environment, *command):

@@ -184,10 +184,12 @@ def test_a_workers_text_stays_text_in_markdown(shared, message):
 def test_cached_tokens_count_as_input_and_are_shown(shared, counts):
     usage = counts | {"cachedReadTokens": 29_700, "totalTokens": 30_060}
     card = run(shared, f"say('Done.'); end(usage={usage})")
+    assert card["usage"].pop("cacheWriteTokens", None) == counts.get("cachedWriteTokens")
     assert card["usage"] == {"inputTokens": 30_000, "outputTokens": 60, "cachedInputTokens": 29_700}
     metrics = trajectory(shared, card)["final_metrics"]
     assert (metrics["total_prompt_tokens"], metrics["total_cached_tokens"]) == (30_000, 29_700)
-    words = "30,000 in (29,700 cached), 60 out"
+    written = ", 100 written to the cache" if "cachedWriteTokens" in counts else ""
+    words = f"30,000 in (29,700 cached{written}), 60 out"
     assert words in shared.cli("show", card["taskId"]).stdout
     assert words in exported(shared, card["taskId"], "markdown").decode()
     assert "29,700 of the input" in shared.http().get(f"/tasks/{card['taskId']}").text

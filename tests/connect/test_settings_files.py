@@ -272,7 +272,7 @@ def test_claude_may_delegate_but_not_forget_without_asking(home, user):
     rules = [f"mcp__persona-tasks__persona_{tool}" for tool in ("task", "goal", "learn")]
     for options, added in (((), rules), (("--remove",), [])):
         connect(home, "claude", *options)
-        assert json.loads(settings.read_text()) == {"permissions": {"allow": ["Read", *added]}}
+        assert json.loads(settings.read_text())["permissions"] == {"allow": ["Read", *added]}
 
 
 def test_a_failure_of_claudes_own_command_is_passed_on(home, user):
@@ -285,15 +285,16 @@ def test_a_failure_of_claudes_own_command_is_passed_on(home, user):
     assert path.read_text() == "{}"
 
 
-def own_hooks(path):
-    """The words of our command, by event."""
-    return [
-        (event, shlex.split(handler["command"]))
+def own_hooks(path, home):
+    """Each event with the arguments of our command."""
+    start = shlex.join([PROGRAM, "--home", str(home.path)])
+    return sorted(
+        event + handler["command"].removeprefix(start)
         for event, groups in json.loads(path.read_text("utf-8-sig"))["hooks"].items()
         for group in groups
         for handler in group["hooks"]
         if handler["command"].startswith(PROGRAM)
-    ]
+    )
 
 
 @hosts_with_hooks
@@ -303,12 +304,16 @@ def test_hooks_are_offered_added_beside_the_users_and_undone_to_the_byte(home, h
     before = path.read_bytes()
     assert "UserPromptSubmit" in connect(home, host, "--hooks", "--print")
     assert path.read_bytes() == before
-    assert "--hooks" in connect(home, host) and own_hooks(path) == []
+    assert "--hooks" in connect(home, host)
+    for_waking = {
+        "claude": ["PreToolUse hook", "SessionEnd wake", "Stop wake", "UserPromptSubmit wake"],
+        "codex": ["Stop wake --hold", "UserPromptSubmit wake"],
+    }[host]
+    assert own_hooks(path, home) == for_waking
 
     assert ("trusted" in connect(home, host, "--hooks")) == (host == "codex")
-    events = ["SessionStart", "UserPromptSubmit", *["PreToolUse"] * (host == "claude")]
-    command = [PROGRAM, "--home", str(home.path), "hook"]
-    assert own_hooks(path) == [(event, command) for event in events]
+    for_recall = ["SessionStart hook", "UserPromptSubmit hook"]
+    assert own_hooks(path, home) == sorted(for_waking + for_recall)
     for options in ((), ("--hooks",)):
         (said,) = connect(home, host, *options).splitlines()
         assert "already connected" in said
@@ -327,7 +332,7 @@ def test_checks_find_hooks_of_another_home_and_connecting_corrects_them_in_place
 
     connect(home, host)
     new = old | {"command": shlex.join([PROGRAM, "--home", str(home.path), "hook"])}
-    assert json.loads(path.read_text())["hooks"] == {"SessionStart": [{"hooks": [new, mine]}]}
+    assert json.loads(path.read_text())["hooks"]["SessionStart"] == [{"hooks": [new, mine]}]
     assert check_hosts(home) == [(host, None, None)]
     connect(home, host, "--remove")
     assert json.loads(path.read_text()) == {"hooks": {"SessionStart": [{"hooks": [mine]}]}}

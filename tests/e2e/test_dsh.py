@@ -7,12 +7,13 @@ import pytest
 
 from tests.support.model import script, shell
 from tests.support.rig import dsh_worker, eventually, need_dsh, refused
+from tests.support.steering_cases import tokens
 
 
 @pytest.fixture
 def rig(rig, model):
     need_dsh()
-    rig.configure({"dsh": dsh_worker(model, rig.folder, permissions="deny")}, default_worker="dsh")
+    rig.configure({"dsh": dsh_worker(model, rig.folder)}, default_worker="dsh")
     return rig
 
 
@@ -24,7 +25,7 @@ def test_a_delegation_reads_back_after_its_workspace_and_dsh_home_are_gone(rig):
         card = persona.wait(persona("create", prompt=prompt)["taskId"])
         task_id = card["taskId"]
         assert (card["status"], card["capture"]["complete"]) == ("completed", True)
-        assert card["usage"] == {"inputTokens": 200, "outputTokens": 40}
+        assert tokens(card) == {"inputTokens": 200, "outputTokens": 40}
         file_id = persona("archive_file", taskId=task_id, path="result.txt")["document"][
             "documentId"
         ]
@@ -59,16 +60,11 @@ def test_a_delegation_reads_back_after_its_workspace_and_dsh_home_are_gone(rig):
     rig.workspace.mkdir()
 
 
-def test_a_background_job_and_the_turn_that_it_starts_are_waited_for(rig):
-    job = shell("sleep 3; echo late > late.txt", run_in_background=True)
-    card = rig.run(script(job, {"text": "Started it."}, {"text": "It has finished."}), "dsh")
-    assert (card["status"], rig.report(card)) == ("completed", "It has finished.")
-    assert (rig.workspace / "late.txt").read_text() == "late\n"
-
-
 @pytest.mark.long
 def test_with_only_its_own_sandbox_it_is_contained_and_its_spills_stay_in_its_folder(rig, model):
-    rig.configure({"dsh": dsh_worker(model, rig.folder, permissions="deny", sandbox=False)})
+    rig.configure(
+        {"dsh": dsh_worker(model, rig.folder, sandbox=False, approval_timeout_seconds=0.1)}
+    )
     escape = shell("touch escaped", sandbox_permissions="danger-full-access", justification="Why")
     model.requests.clear()
     pause = shell("mktemp > temp; while [ ! -e go ]; do sleep 0.1; done")
@@ -79,7 +75,7 @@ def test_with_only_its_own_sandbox_it_is_contained_and_its_spills_stay_in_its_fo
     card = rig.client.wait(task_id)
     assert card["status"] == "completed"
     assert not (rig.workspace / "escaped").exists()
-    assert b"denied" in rig.lines(card, "runner")[0]
+    assert b"denied" in rig.lines(card, "runner")[1]
     assert spills and not any(spill.exists() for spill in spills)
     assert "/tmp." in (rig.workspace / "temp").read_text()
     offered = {tool["name"] for request in model.requests for tool in request.get("tools", [])}

@@ -2,11 +2,15 @@ import pytest
 
 from tests.support.model import shell
 from tests.support.rig import dsh_worker, need_dsh
+from tests.support.steering_cases import SteeringCases
 from tests.support.user import become
 from tests.support.worker_cases import WorkerCases
 
 
-class TestDsh(WorkerCases):
+class DshAgent:
+    priced_model = ("deepseek-v4-pro", "deepseek-v4-pro")
+    tells_reset_time = True
+
     @pytest.fixture
     def user_home(self, rig, monkeypatch):
         become(monkeypatch, rig.folder / "user")
@@ -21,3 +25,23 @@ class TestDsh(WorkerCases):
     def shell(self, command, ask=False):
         escalation = {"sandbox_permissions": "danger-full-access", "justification": "To test."}
         return shell(command, **escalation if ask else {})
+
+    def write(self, path, text):
+        return {"tool": "write", "args": {"file_path": str(path), "content": text}}
+
+    def in_background(self, command):
+        return [shell(command, run_in_background=True), {"text": "Started."}]
+
+    def allow_everything(self, agent, user_home):
+        agent.set_variables("agent", DSH_PERMISSION_MODE="danger-full-access")
+
+    def ask_in_sandbox(self, agent, user_home):
+        agent.set_variables("agent", DSH_PERMISSION_MODE="workspace-write")
+
+
+class TestDsh(DshAgent, WorkerCases):
+    pass
+
+
+class TestDshSteering(DshAgent, SteeringCases):
+    pass

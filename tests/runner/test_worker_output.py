@@ -206,7 +206,7 @@ def test_a_thought_between_messages_starts_a_new_one(shared):
 
 
 def test_a_request_that_we_do_not_serve_gets_an_error(shared):
-    asking = "send(id=7, method='terminal/create', params={'sessionId': 's', 'command': 'true'})"
+    asking = "send(id=7, method='fs/read_text_file', params={'sessionId': 's', 'path': '/a'})"
     card = shared.run(f"{asking}; say(sys.stdin.readline())", "acp")
     assert json.loads(shared.report(card))["error"]["code"] == -32601
 

@@ -7,12 +7,24 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from tests.support.model import script
+from tests.support.rig import eventually
 from tests.support.user import REAL_ENVIRONMENT
 
 PACKAGES = ("@agentclientprotocol/codex-acp@2.13.0", "opencode-ai@1.19.5")
 FURTHER_PACKAGES = {
     "claude-agent-acp": "@agentclientprotocol/claude-agent-acp@0.117.1",
     "gemini": "@google/gemini-cli@0.72.0",
+}
+ERRAND = script({"text": "Looked."})
+SKILL = "---\nname: sailing\ndescription: canary-skill\n---\nSail."
+QUESTION = {
+    "question": "Which database?",
+    "header": "Database",
+    "options": [
+        {"label": "SQLite", "description": "One file"},
+        {"label": "Postgres", "description": "A server"},
+    ],
 }
 
 
@@ -64,7 +76,8 @@ def codex_environment(model, user_home):
 def opencode_environment(model, user_home):
     """Writes the user's OpenCode settings, and returns the variables that go with them."""
     options = {"baseURL": f"{model.url}/v1", "apiKey": "dummy"}
-    provider = {"npm": "@ai-sdk/openai-compatible", "models": {"scripted": {}}, "options": options}
+    provider = {"npm": "@ai-sdk/openai-compatible", "options": options}
+    provider["models"] = {"scripted": {}, "priced": {"cost": {"input": 2, "output": 10}}}
     settings = {
         "model": "scripted/scripted",
         "provider": {"scripted": provider},
@@ -101,3 +114,17 @@ def use(rig, preset, command, environment):
     worker = {"preset": preset, "command": command, "env": environment, "pass_env": []}
     rig.configure({"agent": worker | {"startup_timeout_seconds": 120}})
     return rig
+
+
+def amend(path, **changes):
+    """Change a JSON file of settings."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps((json.loads(path.read_text()) if path.exists() else {}) | changes))
+
+
+def answer_question(agent, step, text):
+    task_id = agent.start(script(step, {"text": "Thanks."}), "agent")
+    attention = eventually(lambda: agent.card(task_id).get("attention"))
+    assert "Which database?" in attention["question"] and "SQLite" in attention["question"]
+    assert agent.call("tasks.send", taskId=task_id, prompt=text)["answered"]
+    assert agent.report(agent.client.wait(task_id)) == "Thanks."

@@ -159,6 +159,10 @@ class Rig:
         workers = tomllib.loads(self.home.config.read_text())["workers"]
         self.configure(workers | {worker: workers[worker] | more})
 
+    def set_variables(self, worker, **more):
+        given = tomllib.loads(self.home.config.read_text())["workers"][worker].get("env", {})
+        self.adjust(worker, env=given | more)
+
     def unconfine(self):
         """For what only a worker outside the sandbox could do."""
         self.configure({name: worker | UNCONFINED for name, worker in WORKERS.items()})

@@ -14,6 +14,7 @@ from tests.support.model import script
 from tests.support.model_formats import turns
 from tests.support.rig import eventually
 from tests.support.scan import files_holding
+from tests.support.steering_cases import served, tokens
 from tests.support.user import IDENTITY, git, repository, write
 
 
@@ -34,6 +35,13 @@ class WorkerCases:
 
     def shell(self, command, ask=False):
         raise NotImplementedError
+
+    def write(self, path, text):
+        """A step with its own tool for files, if it has one."""
+        return self.shell(f"printf %s {text} > {path}")
+
+    def ask_in_sandbox(self, agent, user_home):
+        """Make it ask before `touch asked-*`, although it is in the sandbox."""
 
     @pytest.mark.long
     def test_it_completes_and_takes_a_follow_up_after_a_restart(self, agent, model):
@@ -59,23 +67,16 @@ class WorkerCases:
 
     @pytest.mark.long
     def test_its_card_counts_every_token_that_the_model_served(self, agent, model):
-        def served():
-            counts = [sum(column) for column in zip(*model.served, strict=True)]
-            model.served.clear()
-            return dict(
-                zip(("inputTokens", "outputTokens", "cachedInputTokens"), counts[:3], strict=True)
-            )
-
         used = {"tokens": {"input": 10_000, "cached": 9_900, "output": 20, "reasoning": 7}}
         steps = (self.shell("true") | used, self.shell("pwd") | used, {"text": "Done."} | used)
         model.served.clear()
-        first = agent.run(script(*steps), "agent")
+        first = agent.run(script(*steps), "agent", model=self.priced_model[0])
         assert agent.report(first) == "Done."
         whole = {"inputTokens": 30_000, "outputTokens": 60, "cachedInputTokens": 29_700}
-        assert first["usage"] == served() == whole
+        assert tokens(first) == served(model) == whole
         second = agent.run(script(*steps[1:]), "agent", afterTaskId=first["taskId"])
         assert agent.report(second) == "Done."
-        assert second["usage"] == served()
+        assert tokens(second) == served(model)
 
     @pytest.mark.long
     def test_a_reply_cut_at_the_length_limit_is_a_failure(self, agent):
@@ -99,7 +100,7 @@ class WorkerCases:
 
     @pytest.mark.long
     def test_it_edits_installs_tests_and_commits_and_reaches_nothing_else(self, agent, user_home):
-        agent.adjust("agent", permissions="allow")  # no answer widens the sandbox
+        agent.adjust("agent", approval_timeout_seconds=1)  # it must ask for nothing
         wheel = f"{agent.folder}/user/wheels/tiny-1-py3-none-any.whl"
         pip_conf = f"[global]\nno-index = true\nfind-links = {os.path.dirname(wheel)}\n"
         files = {".gitconfig": IDENTITY, ".ssh/id": "private", ".config/pip/pip.conf": pip_conf}
@@ -117,13 +118,15 @@ class WorkerCases:
             *(f"cat {path} || echo refused >> ~/tries" for path in hidden),
             "touch ../beside || echo refused >> ~/tries; cp ~/tries tries",
         ]
-        card = agent.run(script(*map(self.shell, steps), {"text": "Done."}), "agent")
+        edit = self.write(agent.workspace / "note", "edited")
+        card = agent.run(script(edit, *map(self.shell, steps), {"text": "Done."}), "agent")
         assert (agent.report(card), card["sandboxed"], card.get("movedAside")) == (
             "Done.",
             True,
             None,
         )
         assert git(agent.workspace, "log", "-1", "--format=%s by %an") == "Checked by Test User"
+        assert git(agent.workspace, "show", "HEAD:note") == "edited"
         assert (agent.workspace / "tries").read_text() == "refused\n" * 4
         assert git(agent.workspace, "status", "--short") == "?? tries"
         assert not (agent.folder / "beside").exists()
@@ -159,7 +162,7 @@ class WorkerCases:
         checked = {"isolate": True, "check": "grep 42 answer || { cat advice; false; }"}
         assert agent.run(claim, "agent", **checked)["check"]["state"] == "failed"
         model.served.clear()
-        first = agent.run(claim, "agent", repairs=1, **checked)
+        first = agent.run(claim, "agent", repairs=1, model=self.priced_model[0], **checked)
         assert (first["check"]["state"], first["check"]["attempts"]) == ("passed", 2)
         assert agent.report(first) == "Now they pass."
         assert first["usage"]["inputTokens"] == sum(each[0] for each in model.served)
@@ -186,8 +189,11 @@ class WorkerCases:
         assert agent.client.wait(task_id)["status"] == "cancelled"
         assert [process for process in (runner, *tree) if is_alive(process)] == []
 
-    def test_it_asks_permission_and_does_only_what_is_allowed(self, agent):
-        agent.adjust("agent", sandbox=False)  # so it has its own sandbox to leave
+    @pytest.mark.parametrize("sandbox", [pytest.param(True, marks=pytest.mark.long), False])
+    def test_it_asks_permission_and_does_only_what_is_allowed(self, agent, user_home, sandbox):
+        agent.adjust("agent", sandbox=sandbox)
+        if sandbox:
+            self.ask_in_sandbox(agent, user_home)
         steps = [self.shell(f"touch asked-{name}", ask=True) for name in ("allowed", "denied")]
         task_id = agent.start(script(*steps, {"text": "I was refused."}), "agent")
         for name in ("allowed", "denied"):

@@ -102,5 +102,5 @@ def test_connect_leaves_a_file_with_a_temporary_name_alone(shared, tmp_path):
     mine.parent.mkdir()
     mine.write_text("mine")
     shared.cli("connect", "codex", env={"PATH": os.defpath, "HOME": str(tmp_path)})
-    assert sorted(os.listdir(mine.parent)) == ["config.toml", mine.name]
+    assert sorted(os.listdir(mine.parent)) == ["config.toml", mine.name, "hooks.json"]
     assert mine.read_text() == "mine"

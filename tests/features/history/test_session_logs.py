@@ -133,7 +133,8 @@ def printed(rig, events):
 
 
 def assert_told_once(rig, card):
-    assert (card["status"], rig.report(card), card["usage"]) == ("completed", "All done.", USAGE)
+    assert (card["status"], rig.report(card)) == ("completed", "All done.")
+    assert USAGE.items() <= card["usage"].items()
     for text in (rig.transcript(card), exported(rig, card["taskId"], "atif").decode()):
         assert (text.count("All done."), text.count("compiled")) == (1, 1)
     assert rig.transcript(card).count("## Tool call") == 1
