@@ -16,6 +16,7 @@ class TestClaude(WorkerCases, SteeringCases):
     delivery = "steered"
     priced_model = ("sonnet", "claude-sonnet-5-5")
     cost_source = "agent"
+    mcp_tool = "mcp__words__tell_word"  # it is offered only through a search
 
     @pytest.fixture
     def agent(self, rig, model, user_home):

@@ -5,15 +5,11 @@ import json
 import pytest
 
 from tests.support import agents
-from tests.support.agents import SKILL, use
+from tests.support.agents import SKILL, amend, use
 from tests.support.model import script
 from tests.support.steering_cases import SteeringCases, served
 from tests.support.user import write
 from tests.support.worker_cases import WorkerCases
-
-
-def add_rule(user_home, text):
-    write(user_home, {".gemini/policies/mine.toml": f"[[rule]]\npriority = 900\n{text}"})
 
 
 class TestGemini(WorkerCases, SteeringCases):
@@ -44,11 +40,11 @@ class TestGemini(WorkerCases, SteeringCases):
         return {"status": 429, "error": {"status": "RESOURCE_EXHAUSTED", "details": details}}
 
     def allow_everything(self, agent, user_home):
-        add_rule(user_home, 'toolName = "*"\ndecision = "allow"')
+        rule = '[[rule]]\npriority = 900\ntoolName = "*"\ndecision = "allow"'
+        write(user_home, {".gemini/policies/mine.toml": rule})
 
     def ask_in_sandbox(self, agent, user_home):
-        asking = 'commandRegex = "touch asked"\ndecision = "ask_user"'
-        add_rule(user_home, f'toolName = "run_shell_command"\n{asking}')
+        amend(user_home / ".gemini/settings.json", security={"disableYoloMode": True})
 
     def test_on_auto_it_leaves_out_only_its_routers_call(self, agent, model):
         model.served.clear()

@@ -8,6 +8,7 @@ import time
 BRIEFING = "\n\n<persona-tasks-recall>\n"
 
 prompt_id = None
+received = {}  # the latest parameters of each method
 
 
 def raw(data):
@@ -68,6 +69,37 @@ def ask(title, **more):
     return answer()
 
 
+def call(method, **params):
+    """Ask the client, and return its whole reply."""
+    send(id="call", method=method, params={"sessionId": "s", **params})
+    while "method" in (reply := json.loads(sys.stdin.readline())):
+        pass
+    return reply
+
+
+def question(message, required=(), **fields):
+    form = {"type": "object", "properties": fields, "required": list(required)}
+    return call("elicitation/create", mode="form", message=message, requestedSchema=form)["result"]
+
+
+def steered(outcome="injected"):
+    """Wait for a message in the running turn, and return its text."""
+    while (frame := json.loads(sys.stdin.readline())).get("method") != "_session/steering":
+        pass
+    send(id=frame["id"], result={"outcome": outcome})
+    return frame["params"]["prompt"][0]["text"]
+
+
+def spend(amount):
+    update("usage_update", used=1, size=9, cost={"amount": amount, "currency": "USD"})
+
+
+def fail(code, message, **data):
+    global prompt_id
+    send(id=prompt_id, error={"code": code, "message": message, "data": data})
+    prompt_id = None
+
+
 def wait_for(path):
     while not os.path.exists(path):
         time.sleep(0.02)
@@ -98,16 +130,24 @@ def recall():
 
 if __name__ == "__main__":
     while line := sys.stdin.readline():
-        match json.loads(line):
-            case {"method": "initialize", "id": call}:
+        frame, session = json.loads(line), json.loads(os.environ.get("SESSION", "{}"))
+        received[frame.get("method")] = frame.get("params")
+        match frame:
+            case {"method": "initialize", "id": number}:
                 offered = {"loadSession": "--forgetful" not in sys.argv}
                 hello = {"protocolVersion": 1, "agentCapabilities": offered}
-                send(id=call, result=hello | json.loads(os.environ.get("HELLO", "{}")))
-            case {"method": "session/new", "id": call}:
-                send(id=call, result={"sessionId": "s"})
-            case {"method": "session/load", "id": call}:
+                send(id=number, result=hello | json.loads(os.environ.get("HELLO", "{}")))
+            case {"method": "session/new", "id": number}:
+                send(id=number, result={"sessionId": "s"} | session)
+            case {"method": "session/load", "id": number}:
                 say("Replayed history.")
-                send(id=call, result={})
+                send(id=number, result=session)
+            case {"method": "session/set_config_option", "id": number}:
+                send(id=number, result={"configOptions": []})
+            case {"method": "session/set_model" | "session/set_mode", "id": number}:
+                send(id=number, result={})
+            case {"method": "_session/steering", "id": number}:
+                send(id=number, result={"outcome": "promptRequired"})
             case {"method": "session/prompt", "id": prompt_id, "params": params}:
                 program, _, briefing = params["prompt"][0]["text"].partition(BRIEFING)
                 if program.startswith("The check of your work failed"):

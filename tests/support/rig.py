@@ -40,6 +40,7 @@ WORKERS = {
     "jsonl": {"driver": "command", "command": [sys.executable, "-"], "output": "jsonl"},
     "acp": {"driver": "acp", "command": ACP_AGENT},
 }
+STEERABLE = WORKERS["acp"] | {"env": {"HELLO": '{"_meta": {"steering": {"supported": true}}}'}}
 UNCONFINED = {"sandbox": False}
 
 
@@ -201,6 +202,12 @@ class Rig:
             else self.content(card, event["documentId"])
             for event in self.events(card["taskId"], channel)
         ]
+
+    def attention(self, task_id):
+        return eventually(lambda: self.card(task_id).get("attention"))
+
+    def send(self, task_id, prompt, **more):
+        return self.call("tasks.send", taskId=task_id, prompt=prompt, **more)
 
     def wait_for_event(self, task_id, text):
         eventually(lambda: any(text in (event["text"] or "") for event in self.events(task_id)))

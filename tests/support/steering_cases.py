@@ -33,6 +33,7 @@ class SteeringCases:
     priced_model = None  # one that it offers and that has a price: its name, and the model called
     cost_source = "price_table"
     tells_reset_time = False
+    mcp_tool = "tell_word"
 
     def in_background(self, command):
         """The steps that leave a command running, and end the turn."""
@@ -118,7 +119,7 @@ class SteeringCases:
     def test_it_gets_the_tools_of_its_mcp_servers(self, agent, model):
         agent.home.keys.write_text("WORD=esuohthgil\n")
         agent.adjust("agent", mcp_servers={"words": {"command": MCP_TOOL, "pass_env": ["WORD"]}})
-        steps = (self.shell("sleep 2"), {"tool": "tell_word", "args": {}}, {"text": "Done."})
+        steps = (self.shell("sleep 2"), {"tool": self.mcp_tool, "args": {}}, {"text": "Done."})
         assert agent.report(agent.run(script(*steps), "agent")) == "Done."
         assert "The word is lighthouse." in json.dumps(model.requests[-1])
 

@@ -80,7 +80,8 @@ class WorkerCases:
 
     @pytest.mark.long
     def test_a_reply_cut_at_the_length_limit_is_a_failure(self, agent):
-        card = agent.run(script({"text": "Half a", "stop": "max_tokens"}), "agent")
+        cut = {"text": "Half a", "stop": "max_tokens"}
+        card = agent.run(script(*[cut] * 9), "agent")  # Claude Code goes on a few times
         assert (card["status"], card["stopReason"]) == ("failed", "max_tokens")
         assert card["resultDocumentId"] is None
 
@@ -197,7 +198,7 @@ class WorkerCases:
         steps = [self.shell(f"touch asked-{name}", ask=True) for name in ("allowed", "denied")]
         task_id = agent.start(script(*steps, {"text": "I was refused."}), "agent")
         for name in ("allowed", "denied"):
-            (request,) = eventually(lambda: agent.call("approvals.list")["items"], 150)
+            (request,) = eventually(lambda: agent.call("approvals.list")["items"])
             assert f"touch asked-{name}" in request["title"]
             assert not (agent.workspace / f"asked-{name}").exists()
             agent.call(
