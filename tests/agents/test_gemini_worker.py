@@ -14,6 +14,7 @@ from tests.support.worker_cases import WorkerCases
 
 class TestGemini(WorkerCases, SteeringCases):
     command = "/memory"
+    has_router = True
     priced_model = ("gemini-2.5-pro", "gemini-2.5-pro")
 
     @pytest.fixture

@@ -23,6 +23,7 @@ from tests.support.parents import (
     RULE,
     Reader,
     account,
+    replies,
     scripted,
     task,
     teach,
@@ -58,7 +59,7 @@ def run(rig, environment, *command):
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,
-        timeout=240,
+        timeout=100,
     )
 
 
@@ -80,7 +81,7 @@ def trust_codex_hooks(rig, environment):
 
 
 @pytest.mark.parametrize(
-    ("host", "provenance"), [(codex, "session"), (opencode, "none"), (claude, "none")]
+    ("host", "provenance"), [(codex, "session"), (opencode, "none"), (claude, "message")]
 )
 def test_it_creates_waits_and_reads_a_long_chinese_report_whole(rig, host, provenance):
     reader, environment = Reader(rig, LONGER_THAN_A_WAIT), account(rig.folder)
@@ -158,6 +159,94 @@ def test_its_hooks_recall_and_hear_only_the_person(rig, host, subagent, resume, 
     created, _taught = rig.statuses()
     assert rig.card(created)["sourceRecordIds"] == [record_id]
     assert "Ports" in [lesson["title"] for lesson in rig.call("lessons.list")["items"]]
+
+
+class Delegator:
+    """Creates a task and ends its turn. Once it is told of the ending, it reads the report."""
+
+    def __init__(self, prompt):
+        self.prompt = prompt
+
+    def __call__(self, conversation):
+        got = replies(conversation)
+        if not got:
+            return task("create", prompt=self.prompt)
+        task_id = got[0]["taskId"]
+        if len(got) == 2:
+            return {"text": f"It says {got[1]['summary']['text']}."}
+        if any(f"{task_id} is ready: completed" in text for _, text in conversation):
+            return task("status", taskId=task_id)
+        return {"text": "I have delegated it."}
+
+
+def connected(rig, host, model):
+    environment = account(rig.folder)
+    command, variables = host(model, Path(environment["HOME"]))
+    environment |= variables
+    rig.cli("connect", host.__name__, env=environment)
+    if host is codex:
+        trust_codex_hooks(rig, environment)
+    return command, environment
+
+
+def notices_in(model):
+    return json.dumps([each for each in model.requests if each.get("tools")][-1]).count(
+        "is ready: "
+    )
+
+
+RESUMING = pytest.mark.parametrize(
+    ("host", "resume"),
+    [(codex, ["resume", "--last"]), (claude, ["--continue"])],
+    ids=["codex", "claude"],
+)
+
+
+@RESUMING
+def test_it_holds_its_turn_and_acts_on_an_ending_without_a_wait(rig, host, resume):
+    with scripted(Delegator("sleep 6; echo lighthouse")) as model:
+        command, environment = connected(rig, host, model)
+        done = run(rig, environment, *command, "Delegate it.")
+        assert "It says lighthouse." in done.stdout, done.stderr
+        run(rig, environment, *command, *resume, "Anything else?")
+        assert notices_in(model) == 1
+
+
+def test_an_idle_claude_code_is_woken_and_acts_on_an_ending_without_a_wait(rig):
+    with scripted(Delegator("while [ ! -e go ]; do sleep 0.1; done; echo lighthouse")) as model:
+        command, environment = connected(rig, claude, model)
+        streams = ["--input-format", "stream-json", "--output-format", "stream-json", "--verbose"]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        with subprocess.Popen(
+            [*command, *streams], cwd=rig.workspace, env=environment, **pipes
+        ) as host:
+            results = (e["result"] for e in map(json.loads, host.stdout) if e["type"] == "result")
+
+            def say(text):
+                prompt = {"type": "user", "message": {"role": "user", "content": text}}
+                print(json.dumps(prompt), file=host.stdin, flush=True)
+                return next(results)
+
+            assert say("Delegate it.") == say("Are you there?") == "I have delegated it."
+            rig.kill_daemon()
+            (rig.workspace / "go").touch()
+            assert next(results) == "It says lighthouse."
+            say("Anything else?")
+            host.stdin.close()
+        assert notices_in(model) == 1
+
+
+@RESUMING
+def test_a_conversation_that_was_closed_hears_with_its_next_prompt(rig, host, resume):
+    rig.configure(hold_seconds=0)
+    with scripted(Delegator("while [ ! -e go ]; do sleep 0.1; done; echo lighthouse")) as model:
+        command, environment = connected(rig, host, model)
+        assert "I have delegated it." in run(rig, environment, *command, "Delegate it.").stdout
+        (rig.workspace / "go").touch()
+        rig.client.wait(*rig.statuses())
+        rig.stop()
+        assert "It says lighthouse." in run(rig, environment, *command, *resume, "Well?").stdout
+        assert notices_in(model) == 1
 
 
 def test_claude_codes_own_command_keeps_the_rest_of_its_file(rig, model):

@@ -50,6 +50,12 @@ class TestCodex(WorkerCases, SteeringCases):
     def ask_in_sandbox(self, agent, user_home):
         agent.set_variables("agent", INITIAL_AGENT_MODE="workspace-write")
 
+    def test_a_subagent_that_outlives_the_turn_is_waited_for(self, agent):
+        errand = script(self.shell("sleep 3; touch late"), {"text": "Looked."})
+        steps = ({"tool": "spawn_agent", "args": {"message": errand}}, {"text": "Started."})
+        assert agent.report(agent.run(script(*steps), "agent")) == "Started."
+        assert (agent.workspace / "late").exists()
+
     def test_its_question_is_answered(self, agent, model, user_home):
         config = user_home / ".codex/config.toml"
         feature = "[features]\ndefault_mode_request_user_input = true"

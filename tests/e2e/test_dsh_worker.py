@@ -1,7 +1,8 @@
 import pytest
 
+from persona_tasks.runner.sandbox import bubblewrap
 from tests.support.model import shell
-from tests.support.rig import dsh_worker, need_dsh
+from tests.support.rig import dsh_worker, need_dsh, refused
 from tests.support.steering_cases import SteeringCases
 from tests.support.user import become
 from tests.support.worker_cases import WorkerCases
@@ -37,6 +38,11 @@ class DshAgent:
 
     def ask_in_sandbox(self, agent, user_home):
         agent.set_variables("agent", DSH_PERMISSION_MODE="workspace-write")
+        if bubblewrap.problem(within_sandbox=True):  # as for root
+            with refused("TASK_HOST_UNAVAILABLE", "within the worker's sandbox"):
+                agent.start("x", "agent")
+            return False
+        return True
 
 
 class TestDsh(DshAgent, WorkerCases):

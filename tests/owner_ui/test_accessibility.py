@@ -24,11 +24,17 @@ def paths(shared):
     shared.run("exit 1")
     shared.forget(gone := shared.run("true")["taskId"])
     task = f"/tasks/{card['taskId']}"
+    asking = "spend(0.5); tool('make'); question('Name?', a={'type': 'string'})"
+    shared.attention(running := shared.start(f"{asking}; {asking}", "acp"))
+    shared.send(running, "Ada")
+    shared.run("spend(0.25); say('A')", "acp")
     return [
         *(
             "/",
             "/search?q=link",
             "/storage",
+            "/usage",
+            f"/tasks/{running}",
             "/memory",
             "/forget?session=chat",
             f"/forget?task={card['taskId']}",

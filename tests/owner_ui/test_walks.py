@@ -196,6 +196,33 @@ def test_answer_requests_for_permission(rig, page):
     assert rig.report(rig.client.wait(task_id)) == "allow_once reject_once"
 
 
+def test_hear_of_a_question_answer_it_and_see_the_cost(rig, page):
+    page.add_init_script(
+        "window.Notification = class { static permission = 'granted';"
+        "constructor(title) { (window.shown ??= []).push(title) } addEventListener() {} }"
+    )
+    page.reload()
+    asked = "question('<b>Name?</b>', a={'type': 'string'})"
+    task_id = rig.start(f"spend(0.5); say({asked}['content']['a']); wait_for('go')", "acp")
+    page.wait_for_function("() => window.shown?.join() === 'A task has a question'")
+    page.click(f"#attention-{task_id}")
+    expect(page.locator("#question pre")).to_have_text("<b>Name?</b>")
+    page.fill("#message", "<i>Ada</i>")
+    page.click("#send")
+    expect(page.locator("#sent")).to_contain_text("Answered the question")
+    expect(page.locator("#sent .text")).to_have_text("<i>Ada</i>")
+    page.fill("#message", "Too late.")
+    (rig.workspace / "go").touch()
+    expect(page.locator("#report .prose")).to_have_text("<i>Ada</i>")
+    page.click("#send")
+    expect(page.locator("#message-note")).to_contain_text("was not delivered")
+    expect(page.locator("#message")).to_have_value("Too late.")
+    expect(page.locator("#cost")).to_have_text("$0.50 · as the agent says")
+    page.click("text=Usage")
+    expect(page.locator("#plot rect")).to_have_count(1)
+    expect(page.locator("#table-worker tr", has_text="acp")).to_contain_text("$0.50")
+
+
 def test_an_item_that_is_being_read_stays_open_as_it_grows(rig, page):
     task_id = rig.start("think('First'); wait_for('go'); think(' second'); time.sleep(600)", "acp")
     rig.wait_for_event(task_id, "agent_thought_chunk")

@@ -27,7 +27,7 @@ def is_cut(step):
 
 
 def turns(body):
-    """The conversation as (kind, text), where kind is user, assistant, call or result."""
+    """The conversation as (kind, text), where kind is user, context, assistant, call or result."""
     for content in body.get("contents", []):
         yield from gemini_turns(content)
     for item in body.get("messages") or body.get("input") or []:
@@ -40,6 +40,8 @@ def turns(body):
         elif role == "assistant":
             is_call = any(block.get("type") == "tool_use" for block in blocks)
             yield "call" if is_call else "assistant", text_of(blocks)
+        elif role in ("developer", "system"):
+            yield "context", text_of(blocks)
         elif role == "user":
             for block in blocks:
                 is_result = block.get("type") == "tool_result"

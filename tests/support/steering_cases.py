@@ -32,6 +32,7 @@ class SteeringCases:
     delivery = "queued"  # or `steered`
     priced_model = None  # one that it offers and that has a price: its name, and the model called
     cost_source = "price_table"
+    has_router = False  # whose calls it does not count, unless a model is chosen
     tells_reset_time = False
     mcp_tool = "tell_word"
 
@@ -111,7 +112,8 @@ class SteeringCases:
     def test_its_subagents_tokens_count_too(self, agent, model):
         steps = self.subagent() or []
         model.served.clear()
-        card = agent.run(script(*steps, {"text": "Done."}), "agent", model=self.priced_model[0])
+        chosen = {"model": self.priced_model[0]} if self.has_router else {}
+        card = agent.run(script(*steps, {"text": "Done."}), "agent", **chosen)
         assert agent.report(card) == "Done."
         assert len(model.served) == len(steps) + 1 + bool(steps)
         assert tokens(card) == served(model)

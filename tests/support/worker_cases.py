@@ -41,7 +41,7 @@ class WorkerCases:
         return self.shell(f"printf %s {text} > {path}")
 
     def ask_in_sandbox(self, agent, user_home):
-        """Make it ask before `touch asked-*`, although it is in the sandbox."""
+        """Make it ask before `touch asked-*`, although it is in the sandbox. False if it cannot."""
 
     @pytest.mark.long
     def test_it_completes_and_takes_a_follow_up_after_a_restart(self, agent, model):
@@ -193,8 +193,8 @@ class WorkerCases:
     @pytest.mark.parametrize("sandbox", [pytest.param(True, marks=pytest.mark.long), False])
     def test_it_asks_permission_and_does_only_what_is_allowed(self, agent, user_home, sandbox):
         agent.adjust("agent", sandbox=sandbox)
-        if sandbox:
-            self.ask_in_sandbox(agent, user_home)
+        if sandbox and self.ask_in_sandbox(agent, user_home) is False:
+            return
         steps = [self.shell(f"touch asked-{name}", ask=True) for name in ("allowed", "denied")]
         task_id = agent.start(script(*steps, {"text": "I was refused."}), "agent")
         for name in ("allowed", "denied"):

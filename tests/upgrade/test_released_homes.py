@@ -28,6 +28,10 @@ def assert_whole(rig, old):
     assert set(old.signals) <= {each["signalId"] for each in rig.call("signals.list")["items"]}
     assert old.record in json.dumps(rig.call("excerpts.list"))
     assert rig.statuses()[old.forgotten] == "revoked"
+    counted = {
+        each["name"]: each["tasks"] for each in rig.call("usage.report", days=3660)["byWorker"]
+    }
+    assert counted[rig.card(old.agent)["worker"]] == 1
     rig.cli("verify")
 
 

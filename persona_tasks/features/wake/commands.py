@@ -2,12 +2,14 @@
 
 import contextlib
 import json
+import os
 import select
 import sys
 import time
 from typing import Literal
 
 import click
+import psutil
 from msgspec import Struct
 
 from persona_tasks.cli.hook_input import AS_A_HOOK, read_hook_input
@@ -18,6 +20,7 @@ from persona_tasks.contract.wire import HostId
 from persona_tasks.home import Home
 
 _LISTEN_SECONDS = 5
+_DEPTH_BELOW_HOST = 2  # a shell may stand between
 _WAKES = 2  # the status by which a hook in the background starts a turn of Claude Code
 
 
@@ -37,7 +40,7 @@ def wake(context: click.Context, hold: bool) -> None:
         return
     with contextlib.closing(Connection(context.obj)) as connection:
         connection.ends_with_stop = True
-        text = _news(connection, given, hold=hold)
+        text = _news(connection, given, hold=hold or _is_in_one_shot_claude())
     if not text:
         return
     if given.hook_event_name == "UserPromptSubmit":
@@ -80,6 +83,17 @@ def _concerns(home: Home, given: _Input) -> bool:
     from persona_tasks.features.wake import news
 
     return bool(from_old(home, news.concerns, given.session_id))
+
+
+def _is_in_one_shot_claude() -> bool:
+    """`claude --print` runs no hook in the background, unless its input is a stream."""
+    if os.environ.get("CLAUDE_CODE_ENTRYPOINT") != "sdk-cli":
+        return False
+    with contextlib.suppress(psutil.Error):
+        for parent in psutil.Process().parents()[:_DEPTH_BELOW_HOST]:
+            if any(word.startswith("--input-format") for word in parent.cmdline()):
+                return False
+    return True
 
 
 def _has_host_gone() -> bool:

@@ -132,5 +132,5 @@ PRESET = Preset(
     has_own_sandbox=True,
     confined={"INITIAL_AGENT_MODE": "agent-full-access"},
     unconfined={"INITIAL_AGENT_MODE": "workspace-write"},
-    denied={"INITIAL_AGENT_MODE": "read-only"},
+    denied=lambda _: {"INITIAL_AGENT_MODE": "read-only"},
 )

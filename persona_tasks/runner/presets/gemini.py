@@ -13,6 +13,8 @@ from persona_tasks.runner.private_home import PrivateHome
 from persona_tasks.system import variables
 from persona_tasks.system.paths import users_folder
 
+NO_YOLO = "PERSONA_TASKS_NO_YOLO"  # tells the runner of the user's `disableYoloMode`
+
 _KEYS = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
 _SIGN_INS = ("oauth_creds.json", "google_accounts.json")
 _LINKED = ("skills", "agents", "commands", "hooks", "trustedFolders.json")
@@ -34,6 +36,8 @@ def further_variables(environment: dict[str, str]) -> dict[str, str]:
     folder = _users_folder()
     told = dotenv_values(folder / ".env").items()
     further = {name: text for name, text in told if text and name not in variables.SESSION_FOLDERS}
+    if table_in(_users_settings(), "security").get("disableYoloMode"):
+        further[NO_YOLO] = "1"
     has_key = any(map((further | environment).get, _KEYS))
     if (
         has_key

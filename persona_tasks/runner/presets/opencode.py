@@ -5,11 +5,13 @@ import os
 import re
 from pathlib import Path
 
+from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.runner.presets.preset import Preset, Rights
 from persona_tasks.runner.private_home import PrivateHome
-from persona_tasks.system import variables
+from persona_tasks.system import jsonc, variables
 from persona_tasks.system.paths import users_folder
 
+_CONTENT = "OPENCODE_CONFIG_CONTENT"
 _SETTINGS_FILES = ("config.json", "opencode.json", "opencode.jsonc")
 _IN_HOME = (".agents", ".claude/CLAUDE.md", ".claude/skills")  # it reads other agents' guidance
 _USERS_HOME = re.compile(rb'(?:(?<=")|(?<=\{file:))(?:~|\$HOME)(?=[/"])|\{env:HOME\}')
@@ -52,6 +54,17 @@ def _mirror(home: PrivateHome, name: str, folder: Path, rights: Rights) -> None:
         home.write(f"{name}/{file.name}", text)
 
 
+def _only_reading(environment: dict[str, str]) -> dict[str, str]:
+    """An agent of our own, since the rules of each agent come after all others."""
+    reading = ("read", "glob", "grep", "list", "skill", "todowrite", "webfetch")
+    agent = {"mode": "primary", "permission": {"*": "deny"} | dict.fromkeys(reading, "allow")}
+    try:
+        text = jsonc.put(environment.get(_CONTENT) or "{}", ("agent", "read-only"), agent)
+        return {_CONTENT: jsonc.put(text, ("default_agent",), "read-only")}
+    except ValueError as error:
+        raise TaskError(Code.HOST_UNAVAILABLE, f"Correct {_CONTENT}: {error}.") from None
+
+
 def _in_json(path: Path) -> bytes:
     return os.fsencode(json.dumps(str(path), ensure_ascii=False)[1:-1])
 
@@ -63,7 +76,7 @@ PRESET = Preset(
             "OPENCODE_DISABLE_AUTOUPDATE": "1",
             # Nobody sees a session's title, and OpenCode does not count the tokens that it takes.
             # Its snapshots would copy the workspace, keys and all, where no scrub can read it.
-            "OPENCODE_CONFIG_CONTENT": '{"agent": {"title": {"disable": true}}, "snapshot": false}',
+            _CONTENT: '{"agent": {"title": {"disable": true}}, "snapshot": false}',
         },
         "startup_timeout_seconds": 60,
         "description": "OpenCode: a coding agent with shell and file tools",
@@ -72,5 +85,5 @@ PRESET = Preset(
     prepare_home=prepare_home,
     further_variables=further_variables,
     confined={"OPENCODE_PERMISSION": '{"external_directory": "allow"}'},
-    denied={"OPENCODE_PERMISSION": '{"edit": "deny", "bash": "deny", "task": "deny"}'},
+    denied=_only_reading,
 )

@@ -23,10 +23,11 @@ class Preset:
     # What it needs beside these variables. It raises if the agent could not sign in.
     further_variables: Callable[[dict[str, str]], dict[str, str]] = lambda _: {}
     has_own_sandbox: bool = False
-    # The variables that set what it may do: in our sandbox, outside it, and there under `deny`.
+    # The variables that set what it may do: in our sandbox, and outside it.
     confined: dict[str, str] = field(default_factory=dict)
     unconfined: dict[str, str] = field(default_factory=dict)
-    denied: dict[str, str] = field(default_factory=dict)
+    # Those that keep it from changing anything outside our sandbox, given all of its others.
+    denied: Callable[[dict[str, str]], dict[str, str]] = lambda _: {}
 
     @property
     def program(self) -> str:

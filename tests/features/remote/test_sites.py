@@ -56,6 +56,31 @@ def test_events_report_and_files_arrive_byte_for_byte(rig, host):
             rig.tool(action="archive_file", taskId=card["taskId"], path=path)
 
 
+def test_it_is_asked_answered_steered_and_capped(rig, host):
+    prompt = "tool('make'); name = question('Name?', name={'type': 'string'})['content']['name']"
+    prompt += "; say(' '.join([ask('Go', kind='execute'), ask('Go', kind='execute')]))"
+    task_id = rig.start(prompt, host.acp, maxCostUsd=1)
+    assert rig.attention(task_id)["question"] == "Name?"
+    assert rig.card(task_id)["progress"]["toolCall"] == "make"
+    assert rig.send(task_id, "Ada")["answered"]
+    (request,) = eventually(lambda: rig.call("approvals.list")["items"])
+    assert rig.send(task_id, "say(name); spend(1.5); until_cancelled()")["delivery"] == "queued"
+    rig.call("approvals.answer", approvalId=request["approvalId"], allow=True, restOfTask=True)
+    card = rig.client.wait(task_id)
+    assert (card["stopReason"], card["usage"]["costUsd"]) == ("max_cost", 1.5)
+    assert card["messages"] == {"answered": 1, "next_turn": 1}
+    assert "allow_once allow_once" in rig.transcript(card) and "\nAda\n" in rig.transcript(card)
+
+
+@pytest.mark.long
+def test_a_providers_limit_holds_its_workers_next_task(rig, host):
+    rig.run("fail(429, 'Slow down', resetsAt=time.time() + 3600)", host.acp)
+    task_id = rig.start("say('A')", host.acp, model="big")
+    assert rig.tool(action="status", taskId=task_id, waitSeconds=3)["status"] == "queued"
+    rig.call("workers.resume", worker=host.acp)
+    assert "does not offer the model big" in rig.client.wait(task_id)["errorMessage"]
+
+
 def test_a_worker_is_confined_and_its_sites_keys_are_redacted(cluster, rig, host):
     need_sandbox()
     home = cluster.machines[0].home if host.is_remote else rig.home

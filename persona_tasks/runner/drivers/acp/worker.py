@@ -32,9 +32,11 @@ class AcpWorker(AgentWorker, frozen=True, kw_only=True, tag="acp"):
             return found
         preset = PRESETS[self.preset]
         mode = preset.confined if self.is_confined else preset.unconfined
-        denied = preset.denied if self.changes_nothing and not self.is_confined else {}
         further = {} if self.shares_sessions else preset.further_variables(found.env)
-        return structs.replace(found, env=mode | further | found.env | denied)
+        env = mode | further | found.env
+        if self.changes_nothing and not self.is_confined:
+            env |= preset.denied(env)
+        return structs.replace(found, env=env)
 
     def install_advice(self) -> str | None:
         for preset in PRESETS.values():

@@ -10,6 +10,7 @@ from persona_tasks.contract.records import Ending
 from persona_tasks.contract.terms import StopReason
 from persona_tasks.runner.drivers.acp.dialects.dialect import Dialect
 from persona_tasks.runner.drivers.acp.dialects.logs import Logs
+from persona_tasks.runner.presets import gemini
 from persona_tasks.runner.run import COMPLETED, CUT_SHORT, Run, failed
 from persona_tasks.system.processes import group_of
 
@@ -27,10 +28,14 @@ class Gemini(Dialect):
         self._logs = Logs(run.folder.home, ".gemini/tmp", b'"tokens"', b'"finishReason"')
         self._jobs: dict[int, str] = {}  # by their process groups
         self._finish: str | None = None
+        self._may_yolo = gemini.NO_YOLO not in run.spec.environment
         self._earlier_calls = {text_of(event.get("id")) for _, event in self._logs.news()}
 
     def modes(self, *, is_unattended: bool) -> tuple[str, ...]:
-        return ("yolo", "autoEdit") if is_unattended else ("default",)
+        """Over ACP it would take a mode that its user has forbidden."""
+        if not is_unattended:
+            return ("default",)
+        return ("yolo", "autoEdit") if self._may_yolo else ("autoEdit",)
 
     def begin_turn(self) -> None:
         self._finish = None

@@ -53,8 +53,9 @@ class OpenCode(Dialect):
         self._finishes: list[str | None] = []  # why the model ended each of its replies
 
     def modes(self, *, is_unattended: bool) -> tuple[str, ...]:
-        """Its modes are the user's agents, and its preset sets what they may do."""
-        return ()
+        """Its modes are the user's agents, and the one that its preset adds for `deny`."""
+        is_denied = self.run.spec.worker.permissions == "deny"
+        return ("read-only",) if is_denied else ()  # a resumed session has its earlier agent
 
     def begin_turn(self) -> None:
         self._since = self._since or ids.now()
