@@ -28,6 +28,11 @@ class PrivateHome:
             self._cleared(name).symlink_to(original)
             self.readable.add(original)
 
+    def point(self, name: str, original: Path) -> None:
+        """Link a file without showing it: if the sandbox hides it, it stays hidden."""
+        if self.readable.isdisjoint(original.parents):
+            self._cleared(name).symlink_to(original)
+
     def link_sign_in(self, name: str, original: Path) -> None:
         """It is linked, not copied, so that a refreshed token reaches the user's own file."""
         self.link(name, original)

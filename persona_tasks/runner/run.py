@@ -67,8 +67,8 @@ class Driver(Protocol):
 class Conversation(Protocol):
     """The driver of an agent, which can take a further turn."""
 
-    def has_completed(self) -> bool:
-        """Whether its latest turn ended normally."""
+    def can_go_on(self) -> bool:
+        """Whether its latest turn ended normally, or at a denial that a message will explain."""
 
     async def next_turn(self, texts: Sequence[str]) -> None:
         """As `Driver.work`."""

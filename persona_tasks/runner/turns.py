@@ -37,8 +37,10 @@ async def _go_on(
     run: Run, driver: Conversation, turns: "_Turns", checks: Checks | None
 ) -> Ending | None:
     """A message comes before a check, which then judges all of the work."""
-    while driver.has_completed():
+    while True:
         await run.inbox.refresh()
+        if not driver.can_go_on():
+            break
         repair = None
         if checks and checks.may_repair and not run.inbox.has_waiting:
             repair = await checks.attempt(may_repair=True)

@@ -5,6 +5,7 @@ import shutil
 import sysconfig
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
+from urllib.parse import parse_qsl
 
 from msgspec import Meta, Struct, structs
 
@@ -73,6 +74,7 @@ class Worker(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag_
         found = secrets_in(variables.own(self.passed_names)) | secrets_in(self.env)
         for server in self.servers:
             found |= secrets_in(server.env)
+            found |= secrets_in(dict(parse_qsl((server.url or "").partition("?")[2])))
             if token := server.env.get(server.bearer_token_env_var or ""):
                 found |= secrets_in({"BEARER_TOKEN": token})
         return found

@@ -11,7 +11,7 @@ Secrets = dict[str, str]  # each secret, and what stands in its place
 
 SHORTEST_SECRET = 8
 
-_SECRET_NAME = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD)S?(?![A-Z])", re.I)
+_SECRET_NAME = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD|(?<![A-Z])PAT)S?(?![A-Z])", re.I)
 _URL_PASSWORD = re.compile(r"://[^\s/:@]*:([^\s/]+)@")
 _ESCAPED_LETTER = re.compile(rb"\\u00[3-7]")
 _BACKSLASHES = rb"\\{1,8}"  # each level of JSON within JSON doubles them

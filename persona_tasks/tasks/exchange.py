@@ -6,7 +6,6 @@ from anyio.to_thread import run_sync
 
 from persona_tasks.archive.catalogue.rows import TaskRow
 from persona_tasks.archive.task import TaskArchive
-from persona_tasks.contract import ids
 from persona_tasks.contract.activity import Activity, id_of
 from persona_tasks.contract.errors import TaskError
 from persona_tasks.contract.terms import Origin, Status
@@ -34,9 +33,8 @@ class Exchange:
         if is_moot:
             found = found.without_attention()
         around.tracker.show_activity(row.task_id, found)
-        cost = found.usage and found.usage.cost_usd
-        if cost and found.usage != known.usage and row.origin is not Origin.REPLAY:
-            around.holds.note_cost(row.task_id, ids.now(), cost)
+        if found.usage and found.usage != known.usage and row.origin is not Origin.REPLAY:
+            around.holds.note_running(row.task_id, found.usage)
         for news in {found.question, found.stall} - {known.question, known.stall}:
             if news:
                 await around.tracker.tell_of_attention(row.task_id, Status.RUNNING, id_of(news))

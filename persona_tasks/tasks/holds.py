@@ -10,7 +10,7 @@ from msgspec import Struct
 from persona_tasks.archive.catalogue import spending
 from persona_tasks.archive.catalogue.database import Catalogue, get_property, set_property
 from persona_tasks.contract import ids
-from persona_tasks.contract.records import ProviderLimit
+from persona_tasks.contract.records import ProviderLimit, Usage
 from persona_tasks.contract.terms import LimitKind
 from persona_tasks.settings import Settings
 from persona_tasks.system import jobs
@@ -44,6 +44,7 @@ class Holds:
         self._catalogue = catalogue
         self._limited: dict[str, _Limited] = {}  # by worker
         self._costs: dict[str, tuple[int, float]] = {}  # when each task last spent, and its total
+        self._running: dict[str, Usage] = {}
 
     def load(self) -> None:
         """It blocks."""
@@ -57,6 +58,18 @@ class Holds:
         """With what the running tasks have cost so far."""
         start = midnight()
         return sum(cost for at, cost in list(self._costs.values()) if at >= start)
+
+    def note_running(self, task_id: str, so_far: Usage) -> None:
+        self._running[task_id] = so_far
+        if so_far.cost_usd:
+            self.note_cost(task_id, ids.now(), so_far.cost_usd)
+
+    async def note_gone(self, task_id: str, *, is_forgotten: bool) -> None:
+        """A task that is forgotten as it runs gets no ending, which would store its figures."""
+        if (used := self._running.pop(task_id, None)) and is_forgotten:
+            with jobs.attempt("storing a forgotten task's cost"):
+                told = (task_id, ids.now(), used)
+                await run_sync(self._catalogue.write, spending.note_unended, *told)
 
     def note_cost(self, task_id: str, at: int, cost_usd: float) -> None:
         if task_id not in self._costs:

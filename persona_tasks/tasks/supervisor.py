@@ -75,6 +75,8 @@ class Supervisor:
         try:
             with self.scope:
                 await self._keep_trying()
+            is_forgotten = self.task_id in self._around.archive.tombstones
+            await self._around.holds.note_gone(self.task_id, is_forgotten=is_forgotten)
         finally:
             jobs.end(self._job)
             self._around.slots.release(self.task_id)

@@ -71,7 +71,8 @@ class TestClaude(WorkerCases, SteeringCases):
         use(rig, "claude", [agents.program("claude-agent-acp")], environment)
         write(user_home, {".claude/.credentials.json": '{"claudeAiOauth": {"accessToken": "x"}}'})
         assert "subscription" in rig.tool()["workers"][-1]["reason"]
-        guidance = {"CLAUDE.md": "canary-instruction @MORE.md", "MORE.md": "canary-import"}
+        guidance = {"CLAUDE.md": "canary-instruction @docs/more.md"}
+        guidance |= {"docs/more.md": "canary-import @~/notes.md", "../notes.md": "canary-note"}
         guidance |= {"rules/a.md": "canary-rule", "skills/sailing/SKILL.md": SKILL}
         write(user_home / ".claude", guidance)
         amend(user_home / ".claude.json", primaryApiKey="dummy-console-key")
@@ -79,7 +80,33 @@ class TestClaude(WorkerCases, SteeringCases):
         before = sorted(user_home.rglob("*"))
         assert rig.report(rig.run(script({"text": "Hello."}), "agent")) == "Hello."
         request = json.dumps(model.requests[-1])
-        for each in ("instruction", "import", "rule", "skill"):
+        for each in ("instruction", "import", "note", "rule", "skill"):
             assert f"canary-{each}" in request
         assert (model.last_authorization, "persona_task" in request) == ("dummy-console-key", False)
         assert sorted(user_home.rglob("*")) == before
+        rig.workspace.joinpath("key.txt").write_text("dummy-console-key")
+        card = rig.run("true")
+        kept = rig.call("tasks.archiveFile", taskId=card["taskId"], path="key.txt")["document"]
+        assert "dummy-console-key" not in str(rig.content(card, kept["documentId"]))
+
+    @pytest.mark.parametrize("sandbox", [True, pytest.param(False, marks=pytest.mark.long)])
+    def test_a_tilde_in_its_settings_is_still_the_users_home(self, rig, model, user_home, sandbox):
+        environment = agents.claude_environment(model)
+        del environment["ANTHROPIC_API_KEY"]
+        use(rig, "claude", [agents.program("claude-agent-acp")], environment)
+        rig.adjust("agent", sandbox=sandbox, permissions="allow")
+        write(user_home, {"private/a.txt": "canary-private", "key": "dummy-helpers-key"})
+        write(user_home, {"bin/guard.sh": "echo canary-guard >&2; exit 2"})
+        guard = {"matcher": "Bash", "hooks": [{"type": "command", "command": "sh ~/bin/guard.sh"}]}
+        amend(
+            user_home / ".claude/settings.json",
+            permissions={"deny": ["Read(~/private/**)"]},
+            hooks={"PreToolUse": [guard]},
+            apiKeyHelper="cd; cat key",
+        )
+        rig.adjust("agent", readable=[str(user_home / "private"), str(user_home / "key")])
+        read = {"tool": "Read", "args": {"file_path": str(user_home / "private/a.txt")}}
+        rig.run(script(read, self.shell("touch ran"), {"text": "Done."}), "agent")
+        request = json.dumps(model.requests[-1])
+        assert ("canary-private" in request, "canary-guard" in request) == (False, True)
+        assert "dummy-helpers-key" in model.last_authorization

@@ -58,8 +58,13 @@ class TestGemini(WorkerCases, SteeringCases):
         del environment["GEMINI_API_KEY"]
         use(rig, "gemini", [agents.program("gemini"), "--acp"], environment)
         assert "GEMINI_API_KEY" in rig.tool()["workers"][-1]["reason"]
-        guidance = {"GEMINI.md": "canary-instruction", "skills/sailing/SKILL.md": SKILL}
+        guidance = {
+            "GEMINI.md": "@./docs/a.md",
+            "docs/a.md": "canary-instruction",
+            "skills/sailing/SKILL.md": SKILL,
+        }
         write(user_home / ".gemini", guidance | {".env": "GEMINI_API_KEY=dummy-users-key"})
+        write(rig.workspace, {".gemini/settings.json": '{"tools": {"sandbox": "no-such-program"}}'})
         before = sorted(user_home.rglob("*"))
         assert rig.report(rig.run(script({"text": "Hello."}), "agent")) == "Hello."
         request = json.dumps(model.requests[-1])

@@ -81,7 +81,7 @@ def trust_codex_hooks(rig, environment):
 
 
 @pytest.mark.parametrize(
-    ("host", "provenance"), [(codex, "session"), (opencode, "none"), (claude, "message")]
+    ("host", "provenance"), [(codex, "session"), (opencode, "none"), (claude, "session")]
 )
 def test_it_creates_waits_and_reads_a_long_chinese_report_whole(rig, host, provenance):
     reader, environment = Reader(rig, LONGER_THAN_A_WAIT), account(rig.folder)

@@ -136,7 +136,7 @@ class TestOpenCode:
     def test_a_rule_about_the_users_home_holds(self, agent, model, user_home):
         for name in ("secret", "open"):
             write(user_home / name / "note", f"{name}-words")
-        self.set(permission={"external_directory": {"*": "allow", "~/secret/*": "deny"}})
+        self.set(permission={"external_directory": {"~/secret/*": "deny"}})
         steps = [shell(f"cat {user_home}/{name}/note") for name in ("secret", "open")]
         transcript = agent.transcript(agent.run(script(*steps, {"text": "Done."}), "agent"))
         assert "open-words" in transcript and "secret-words" not in transcript

@@ -40,10 +40,10 @@ def offering(session, **more):
 def agents(tmp_path_factory):
     need_sandbox()
     with contextlib.closing(Rig(tmp_path_factory.mktemp("agents"))) as rig:
-        server = {"command": "sh", "args": ["-c", ":"], "pass_env": ["SERVERS_KEY"]}
-        web = {"url": "http://127.0.0.1:9/mcp", "bearer_token_env_var": "WEB"}
+        server = {"command": "sh", "args": ["-c", ":"], "pass_env": ["SERVERS_PASS"]}
+        web = {"url": "http://127.0.0.1:9/mcp?k=c4n4ry", "bearer_token_env_var": "WEB"}
         takes_web = {"HELLO": '{"agentCapabilities": {"mcpCapabilities": {"http": true}}}'}
-        rig.home.keys.write_text("SERVERS_KEY=c4n4ry-0123456789\nWEB=c4n4ry-9876543210\n")
+        rig.home.keys.write_text("SERVERS_PASS=c4n4ry-0123456789\nWEB=c4n4ry-9876543210\n")
         (rig.folder / "extra").mkdir()
         workers = {
             "options": offering(WITH_OPTIONS),
@@ -106,9 +106,12 @@ def test_mcp_servers_get_their_keys_which_are_never_archived(agents):
     assert agents.run(prompt, "tooled")["status"] == "completed"
     local, web = json.loads((agents.workspace / "servers").read_text())["mcpServers"]
     assert (local["command"][0], local["args"]) == ("/", ["-c", ":"])
-    assert local["env"] == [{"name": "SERVERS_KEY", "value": "c4n4ry-0123456789"}]
+    assert local["env"] == [{"name": "SERVERS_PASS", "value": "c4n4ry-0123456789"}]
     assert web["headers"] == [{"name": "Authorization", "value": "Bearer c4n4ry-9876543210"}]
-    assert files_holding("c4n4ry-", agents.home.path) == [agents.home.keys]
+    assert sorted(files_holding("c4n4ry", agents.home.path)) == [
+        agents.home.config,
+        agents.home.keys,
+    ]
     assert "no MCP server by url" in agents.run(TOLD, "webless")["errorMessage"]
 
 

@@ -6,6 +6,7 @@ import os
 import pytest
 
 from persona_tasks.runner.drivers.acp.forms import Form
+from persona_tasks.runner.drivers.acp.request_text import gist_of
 from tests.support.rig import caller, eventually
 
 CHOICE = {"type": "string", "oneOf": [{"const": "pg", "title": "Postgres"}, {"const": "SQLite"}]}
@@ -151,6 +152,19 @@ say(' '.join([run('make', 'To build'), run('make', 'Again'), run('rm -r .', 'To 
     assert "rm -r" in request["title"]
     shared.call("approvals.answer", approvalId=request["approvalId"], allow=False)
     assert shared.report(shared.client.wait(task_id)) == "allow_once allow_once reject_once"
+
+
+def test_only_a_commands_description_is_no_part_of_what_is_allowed():
+    first, second = ({"kind": "other", "rawInput": {"description": each}} for each in "ab")
+    assert gist_of(first) != gist_of(second)
+
+
+def test_a_message_sent_before_a_denial_is_the_next_turn(shared):
+    task_id = shared.start("ask('Shell')", "acp")
+    request = shared.attention(task_id)["approvalId"]
+    shared.call("tasks.send", taskId=task_id, prompt="say('Another way.')")
+    shared.call("approvals.answer", approvalId=request, allow=False)
+    assert shared.report(shared.client.wait(task_id)) == "Another way."
 
 
 @pytest.mark.skipif(os.uname().sysname != "Linux", reason="macOS has its own program")

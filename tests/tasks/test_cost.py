@@ -115,9 +115,9 @@ def test_the_daily_cap_holds_new_tasks_back_through_a_forget_and_a_restart(rig):
     running = rig.start("spend(0.5); wait_for('go'); say('A')", "acp")
     eventually(lambda: rig.card(running)["usage"])
     held = rig.start("echo hi")
-    (rig.workspace / "go").touch()
-    assert rig.client.wait(running)["status"] == "completed"
+    rig.forget(running)
     rig.forget(first["taskId"])
+    eventually(lambda: "$1.25" in rig.cli("usage").stdout)
     rig.kill_daemon()
     card = rig.tool(action="status", taskId=held, waitSeconds=1)
     assert (card["status"], "$1.25" in card["errorMessage"]) == ("queued", True)
@@ -159,10 +159,20 @@ def test_a_providers_limit_holds_only_that_workers_queue_until_its_reset(rig):
         ),
         ({"code": 429, "message": "You have exhausted your daily quota."}, "usage"),
         ({"code": -32603, "message": "Disk quota exceeded at line 429"}, None),
+        ({"code": -32603, "message": "ENOENT: src/rate_limiter.py, rate_limit.py"}, None),
+        ({"code": -32603, "message": "400 Your credit balance is too low to access"}, "usage"),
     ],
 )
 def test_a_limit_is_told_from_other_errors(error, kind):
     assert getattr(limit_in(error), "kind", None) == kind
+
+
+def test_a_reset_time_is_read_from_the_providers_words():
+    day = time.gmtime(time.time() + 3 * 86_400)
+    said = (
+        f"your API usage limits. You will regain access on {time.strftime('%F', day)} at 00:00 UTC."
+    )
+    assert time.gmtime(limit_in({"message": said}).resets_at / 1000)[:5] == (*day[:3], 0, 0)
 
 
 def test_usage_adds_up_by_day_worker_model_and_project(rig):

@@ -34,10 +34,19 @@ def note(db: Db, notes: Notes) -> None:
     for model, used in (
         ending.usage_by_model or {ending.model or "": ending.usage or Usage()}
     ).items():
-        counts = (used.input_tokens, used.output_tokens)
-        of_cache = (used.cached_input_tokens, used.cache_write_tokens)
-        values = (*task, model or None, project, *counts, *of_cache, used.cost_usd)
-        db.execute("INSERT INTO spending VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", values)
+        _insert(db, (*task, model or None, project), used)
+
+
+def note_unended(db: Db, task_id: str, at: int, used: Usage) -> None:
+    """For a task that was forgotten as it ran."""
+    if not db.execute("SELECT 1 FROM spending WHERE task_id = ?", (task_id,)).fetchone():
+        _insert(db, (task_id, at, None, None), used)
+
+
+def _insert(db: Db, whose: tuple[str, int, str | None, str | None], used: Usage) -> None:
+    counts = (used.input_tokens, used.output_tokens)
+    values = (*whose, *counts, used.cached_input_tokens, used.cache_write_tokens, used.cost_usd)
+    db.execute("INSERT INTO spending VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", values)
 
 
 def since(db: Db, at: int) -> list[Spent]:

@@ -11,9 +11,17 @@ from persona_tasks.contract.terms import LimitKind
 
 _QUOTA_EXCEEDED, _TOO_MANY_REQUESTS = -32003, 429
 _USAGE = re.compile(
-    r"usage.?limit|(daily|exceeded your|exhausted your|insufficient).{0,12}quota", re.I
+    r"usage.?limit(s\b|_?reached|_?exceeded|\b)(?![./]\w)|credit balance is too low"
+    r"|(daily|exceeded your|exhausted your|insufficient).{0,12}quota",
+    re.I,
 )
-_RATE = re.compile(r"rate.?limit|too many requests|\(429\)|status:? 429", re.I)
+# Not as a part of a file's name.
+_RATE = re.compile(
+    r"(?<![/\w])rate.?limit(s|ed|_?error|_?exceeded)?\b(?![./]\w)"
+    r"|too many requests|\(429\)|status:? 429",
+    re.I,
+)
+_REGAINED = re.compile(r"regain access on (\d{4}-\d\d-\d\d) at (\d\d:\d\d) UTC")
 _LONGEST_WAIT_MS = 35 * 86_400_000
 
 
@@ -22,7 +30,9 @@ def limit_in(error: dict[str, Any]) -> ProviderLimit | None:
     code, data = error.get("code"), error.get("data")
     words = f"{error.get('message')} {arguments_of(data)}"
     if code == _QUOTA_EXCEEDED or _USAGE.search(words):
-        return ProviderLimit(LimitKind.USAGE, _reset_in(data))
+        said = _REGAINED.search(words)
+        reset = time_ahead("T".join(said.groups())) if said else _reset_in(data)
+        return ProviderLimit(LimitKind.USAGE, reset)
     if code == _TOO_MANY_REQUESTS or _RATE.search(words):
         return ProviderLimit(LimitKind.RATE, _reset_in(data))
     return None

@@ -10,7 +10,12 @@ from dotenv import dotenv_values
 
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.runner.presets.preset import Preset, Rights
-from persona_tasks.runner.presets.users_settings import files_named_in, table_in
+from persona_tasks.runner.presets.users_settings import (
+    bring,
+    files_named_in,
+    json_settings,
+    table_in,
+)
 from persona_tasks.runner.private_home import PrivateHome
 from persona_tasks.system.paths import users_folder
 
@@ -38,7 +43,7 @@ _PATH_SETTING = re.compile(
 
 def further_variables(environment: dict[str, str]) -> dict[str, str]:
     settings, folder = _users_settings(), _users_folder()
-    given = environment.keys() | dotenv_values(folder / ".env").keys()
+    given = environment.keys() | _variables_in_file().keys()
     name = environment.get("MODEL_PROVIDER") or settings.get("model_provider", "openai")
     provider = table_in(settings, "model_providers", str(name))
     if name != "openai" and not provider.get("requires_openai_auth"):
@@ -58,6 +63,10 @@ def further_variables(environment: dict[str, str]) -> dict[str, str]:
     )
 
 
+def _variables_in_file() -> dict[str, str]:
+    return {name: text or "" for name, text in dotenv_values(_users_folder() / ".env").items()}
+
+
 def prepare_home(home: PrivateHome, rights: Rights) -> None:
     import tomlkit  # every runner loads this file, and only the daemon writes settings
 
@@ -72,7 +81,8 @@ def prepare_home(home: PrivateHome, rights: Rights) -> None:
     home.link(".agents", Path.home() / ".agents")
     settings = {key: value for key, value in _users_settings().items() if key not in _DROPPED}
     settings = _anchored(settings, "") | _PRIVATE
-    home.readable.update(files_named_in(settings, folder))
+    hooks = json_settings(folder / "hooks.json")
+    bring(home, files_named_in([settings, hooks]), folder, ".codex")
     _carry_hook_trust(table_in(settings, "hooks", "state"), folder, private)
     home.write(".codex/config.toml", tomlkit.dumps(settings).encode())
     # This index holds absolute paths. In a copied home it would lead to the original.
@@ -128,6 +138,7 @@ PRESET = Preset(
     install="npm install -g @agentclientprotocol/codex-acp",
     prepare_home=prepare_home,
     further_variables=further_variables,
+    stored_variables=(_variables_in_file,),
     agents_program="codex",
     has_own_sandbox=True,
     confined={"INITIAL_AGENT_MODE": "agent-full-access"},

@@ -8,7 +8,13 @@ from dotenv import dotenv_values
 
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.runner.presets.preset import Preset, Rights
-from persona_tasks.runner.presets.users_settings import files_named_in, json_settings, table_in
+from persona_tasks.runner.presets.users_settings import (
+    bring,
+    files_named_in,
+    imported_by,
+    json_settings,
+    table_in,
+)
 from persona_tasks.runner.private_home import PrivateHome
 from persona_tasks.system import variables
 from persona_tasks.system.paths import users_folder
@@ -33,9 +39,7 @@ priority = 999
 
 
 def further_variables(environment: dict[str, str]) -> dict[str, str]:
-    folder = _users_folder()
-    told = dotenv_values(folder / ".env").items()
-    further = {name: text for name, text in told if text and name not in variables.SESSION_FOLDERS}
+    further = _variables_in_file()
     if table_in(_users_settings(), "security").get("disableYoloMode"):
         further[NO_YOLO] = "1"
     has_key = any(map((further | environment).get, _KEYS))
@@ -56,7 +60,8 @@ def prepare_home(home: PrivateHome, rights: Rights) -> None:
     folder = _users_folder()
     for name in _SIGN_INS:
         home.link_sign_in(f".gemini/{name}", folder / name)
-    for name in (*_LINKED, *(each.name for each in folder.glob("*.md"))):  # GEMINI.md may import
+    instructions = list(folder.glob("*.md"))  # its settings may give GEMINI.md another name
+    for name in (*_LINKED, *(each.name for each in instructions)):
         home.link(f".gemini/{name}", folder / name)
     for name in ("extensions", "policies"):
         home.link_each(f".gemini/{name}", folder / name)
@@ -64,8 +69,10 @@ def prepare_home(home: PrivateHome, rights: Rights) -> None:
         home.write(".gemini/policies/persona-tasks.toml", _READ_ONLY.encode())
     home.link(".agents", Path.home() / ".agents")
     settings = {key: value for key, value in _users_settings().items() if key not in _DROPPED}
-    for path in files_named_in(settings, folder):
-        home.link(f".gemini/{path.relative_to(folder)}", path, unless_reached=True)
+    bring(home, files_named_in(settings), folder, ".gemini")
+    for path in imported_by(instructions):  # it imports no link that leads out of its folder
+        if path.is_relative_to(folder) and home.readable.isdisjoint(path.parents):
+            home.write(f".gemini/{path.relative_to(folder)}", path.read_bytes())
     home.write(".gemini/settings.json", json.dumps(_for_a_task(settings)).encode())
 
 
@@ -79,10 +86,14 @@ def _for_a_task(settings: dict[str, Any]) -> dict[str, Any]:
         settings = settings | changed("security", auth={})
     return (
         settings
-        | changed("tools", sandbox=False)  # its container would not have the task's folders
         | changed("general", enableAutoUpdate=False, checkpointing={"enabled": False})
         | changed("hooks", AfterModel=[*(theirs if isinstance(theirs, list) else ()), own])
     )
+
+
+def _variables_in_file() -> dict[str, str]:
+    told = dotenv_values(_users_folder() / ".env").items()
+    return {name: text for name, text in told if text and name not in variables.SESSION_FOLDERS}
 
 
 def _has_sign_in() -> bool:
@@ -105,12 +116,14 @@ PRESET = Preset(
     settings={
         "command": ["gemini", "--acp"],
         "pass_env": [*_KEYS, "GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION"],
-        "env": {"GEMINI_CLI_NO_RELAUNCH": "1", "NO_BROWSER": "true"},
+        # A container, which a project's settings can ask for, would not have the task's folders.
+        "env": {"GEMINI_CLI_NO_RELAUNCH": "1", "NO_BROWSER": "true", "GEMINI_SANDBOX": "false"},
         "startup_timeout_seconds": 60,
         "description": "Gemini CLI: a coding agent with shell and file tools",
     },
     install="npm install -g @google/gemini-cli",
     prepare_home=prepare_home,
     further_variables=further_variables,
+    stored_variables=(_variables_in_file,),
     confined={"GEMINI_CLI_TRUST_WORKSPACE": "true"},  # or it has no mode in which it does not ask
 )

@@ -17,7 +17,9 @@ _IN_HOME = (".agents", ".claude/CLAUDE.md", ".claude/skills")  # it reads other 
 _USERS_HOME = re.compile(rb'(?:(?<=")|(?<=\{file:))(?:~|\$HOME)(?=[/"])|\{env:HOME\}')
 _RELATIVE_FILE = re.compile(rb"(?<=\{file:)(?![/{])")
 # A rule about certain commands or files still holds in the sandbox.
-_ASKS_FOR_ALL = re.compile(rb'("(?:permission|bash|edit|\*)"\s*:\s*)"ask"')
+_ASKS_FOR_ALL = re.compile(rb'("(?:permission|bash|edit|external_directory|\*)"\s*:\s*)"ask"')
+# For the file that is read first, since of the rules that match, the last one holds.
+_MAY_LOOK_AROUND = b'{"permission": {"external_directory": {"*": "allow"}}}'
 
 
 def further_variables(_environment: dict[str, str]) -> dict[str, str]:
@@ -38,6 +40,8 @@ def prepare_home(home: PrivateHome, rights: Rights) -> None:
         home.write(".local/state/opencode/model.json", chosen.read_bytes())
     settings = users_folder("XDG_CONFIG_HOME", ".config") / "opencode"
     _mirror(home, ".config/opencode", settings, rights)
+    if rights.is_confined and not (settings / _SETTINGS_FILES[0]).exists():
+        home.write(f".config/opencode/{_SETTINGS_FILES[0]}", _MAY_LOOK_AROUND)
     if (Path.home() / ".opencode").is_dir():
         _mirror(home, ".opencode", Path.home() / ".opencode", rights)
 
@@ -84,6 +88,5 @@ PRESET = Preset(
     install="npm install -g opencode-ai",
     prepare_home=prepare_home,
     further_variables=further_variables,
-    confined={"OPENCODE_PERMISSION": '{"external_directory": "allow"}'},
     denied=_only_reading,
 )

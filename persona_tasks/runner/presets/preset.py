@@ -22,6 +22,8 @@ class Preset:
     prepare_home: Callable[[PrivateHome, Rights], None]
     # What it needs beside these variables. It raises if the agent could not sign in.
     further_variables: Callable[[dict[str, str]], dict[str, str]] = lambda _: {}
+    # Each reads variables, and so perhaps keys, from one of the user's files for that agent.
+    stored_variables: tuple[Callable[[], dict[str, str]], ...] = ()
     has_own_sandbox: bool = False
     # The variables that set what it may do: in our sandbox, and outside it.
     confined: dict[str, str] = field(default_factory=dict)

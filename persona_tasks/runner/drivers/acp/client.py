@@ -28,6 +28,7 @@ _AUTH_REQUIRED = -32000
 # Agents trim a prompt as JavaScript does, and take one that then starts so for a command.
 _LIKE_A_COMMAND = re.compile(r"[\s\ufeff]*[/$!]")
 _JOBS_POLL_SECONDS = 0.2
+_GAVE_UP = failed("The worker gave up when it was denied a permission.")
 _STEER_SECONDS, _STEER_AGAIN_SECONDS = 30, 2
 
 _ENDINGS = {
@@ -110,11 +111,13 @@ class AcpDriver:
         else:
             self._stop_reason = "end_turn"
 
-    def has_completed(self) -> bool:
-        return unless_silent(self._run, self.turn_ending()) == COMPLETED
+    def can_go_on(self) -> bool:
+        ending = unless_silent(self._run, self.turn_ending())
+        return ending == COMPLETED or (ending == _GAVE_UP and self._run.inbox.has_waiting)
 
     async def next_turn(self, texts: Sequence[str]) -> None:
         self._stop_reason, self._is_in_turn = None, True
+        self._client.permissions.denial_stands = False
         self._dialect.begin_turn()
         self._run.monitor.note_event()
         try:
@@ -186,7 +189,7 @@ class AcpDriver:
         if ending == COMPLETED and self._has_lost_jobs:
             return failed(f"The worker {self.process.describe_exit()} before its jobs had ended.")
         if ending in (COMPLETED, CANCELLED) and self._client.permissions.denial_stands:
-            return failed("The worker gave up when it was denied a permission.")
+            return _GAVE_UP
         if ending.status is Status.FAILED and ending.limit:
             return structs.replace(ending, limit=self._dialect.with_reset(ending.limit))
         return ending

@@ -27,7 +27,10 @@ def gist_of(call: dict[str, Any]) -> str:
     if not given:
         return detail_of(call)
     if isinstance(given, dict):
-        given = sorted(pair for pair in given.items() if pair[0] not in _EXPLANATIONS)
+        is_command = call.get("kind") == "execute" and "command" in given
+        given = sorted(
+            pair for pair in given.items() if not (is_command and pair[0] in _EXPLANATIONS)
+        )
     return _json([call.get("kind"), call.get("title"), given, places])
 
 

@@ -57,10 +57,9 @@ class Transport:
                 message = message | {"method": message["method"][1:]}
             self._awaited[message["id"]] = message["method"]
             self.has_prompted |= message["method"] == "session/prompt"
-        line = json.dumps(message, ensure_ascii=False, default=str).encode(errors="replace")
-        self._run.spool.add(Channel.STDIN, line)
+        self._run.spool.add(Channel.STDIN, _line(_for_the_archive(message)))
         self._run.spool.flush()
-        await self.process.send(line + b"\n")
+        await self.process.send(_line(message) + b"\n")
 
     async def receive(self) -> dict[str, Any] | None:
         try:
@@ -114,3 +113,16 @@ class Transport:
     def _at_data(self, data: bytes) -> None:
         if not data:
             self._deliver.close()
+
+
+def _for_the_archive(message: dict[str, Any]) -> dict[str, Any]:
+    """An MCP server keeps only its name: its arguments, variables or URL may hold a credential."""
+    match message:
+        case {"params": {"mcpServers": list(servers)} as params}:
+            names = [{"name": each["name"]} for each in servers]
+            return message | {"params": {**params, "mcpServers": names}}
+    return message
+
+
+def _line(message: dict[str, Any]) -> bytes:
+    return json.dumps(message, ensure_ascii=False, default=str).encode(errors="replace")

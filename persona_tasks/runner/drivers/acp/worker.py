@@ -1,9 +1,11 @@
 """The settings of an ACP worker. The SDK is slow to load, so only a runner that needs it does."""
 
+import contextlib
 from typing import Annotated, ClassVar, Self
 
 from msgspec import Meta, structs
 
+from persona_tasks.contract.errors import TaskError
 from persona_tasks.home import Home
 from persona_tasks.runner.presets import PRESETS
 from persona_tasks.runner.presets.preset import Rights
@@ -11,6 +13,7 @@ from persona_tasks.runner.private_home import PrivateHome
 from persona_tasks.runner.run import Driver, Run
 from persona_tasks.runner.worker import AgentWorker
 from persona_tasks.system.loading import defer_models, lasting_imports
+from persona_tasks.system.redaction import Secrets, secrets_in
 
 _PresetName = Annotated[str, Meta(extra_json_schema={"enum": list(PRESETS)})]
 
@@ -25,6 +28,13 @@ class AcpWorker(AgentWorker, frozen=True, kw_only=True, tag="acp"):
     @property
     def has_own_sandbox(self) -> bool:
         return self.preset is not None and PRESETS[self.preset].has_own_sandbox
+
+    def secrets(self) -> Secrets:
+        found = super().secrets()
+        for read in PRESETS[self.preset].stored_variables if self.preset else ():
+            with contextlib.suppress(TaskError):  # with such a file, no task starts
+                found |= secrets_in(read())
+        return found
 
     def resolve(self, home: Home) -> Self:
         found = super().resolve(home)

@@ -49,9 +49,9 @@ class DshDriver:
     async def work(self) -> None:
         await self._through_its_jobs(self._acp.work)
 
-    def has_completed(self) -> bool:
+    def can_go_on(self) -> bool:
         is_whole = self._settled and not self._log.problem
-        return is_whole and self._log.last_reason == "completed" and self._acp.has_completed()
+        return is_whole and self._log.last_reason == "completed" and self._acp.can_go_on()
 
     async def next_turn(self, texts: Sequence[str]) -> None:
         self._settled, self._log.last_reason = False, None
