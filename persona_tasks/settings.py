@@ -60,6 +60,10 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     spool_bytes: Annotated[int, Meta(ge=64 * KIB)] = 256 * MIB
     # how long an agent's own session is kept for follow-ups
     resume_days: Annotated[float, Meta(ge=0, le=36_500)] = 7
+    # ended tasks are pruned once they are this old; imported sessions are not
+    keep_days: Annotated[float, Meta(gt=0, le=36_500)] | None = None
+    # whether the persona may search and read the imported sessions of other projects too
+    persona_reads_all_imports: bool = False
     persona_may_forget: bool = True  # whether the persona gets the `memory_forget` tool
     # the address to listen at; beyond loopback it needs `public_url`
     host: Annotated[Text, Meta(min_length=1)] = "127.0.0.1"

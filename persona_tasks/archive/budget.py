@@ -1,4 +1,4 @@
-"""Decides whether new data fits the byte budgets. Nothing is ever evicted to make room."""
+"""Decides whether new data fits the byte budgets. It evicts nothing to make room."""
 
 import threading
 from collections.abc import Sequence
@@ -9,8 +9,11 @@ from persona_tasks.contract.limits import MIB, Limits
 
 ENTRY_BYTES = 8  # more than a document's entry takes in a sealed pack's compressed index
 
+PRUNE = "persona-tasks prune --older-than 30d"
+MAKE_ROOM = f"The owner can run `{PRUNE}`, or raise it with `persona-tasks limits`."
 OVER_BUDGET = (Code.CAPACITY, Code.ARCHIVE_CAPACITY, Code.DOCUMENT_CAPACITY)
 
+_RAISE_IT = "The owner can raise it with `persona-tasks limits`."
 _TASK_REPORT_ROOM = MIB
 _ARCHIVE_REPORT_ROOM = 8 * MIB
 
@@ -68,8 +71,5 @@ class Budget:
             code, name = Code.CAPACITY, f"maxTaskBytes ({limits.max_task_bytes:,})"
         else:
             code, name = Code.ARCHIVE_CAPACITY, f"maxArchiveBytes ({limits.max_archive_bytes:,})"
-        return TaskError(
-            code,
-            f"{size:,} more bytes do not fit within {name}. "
-            "The owner can raise it with `persona-tasks limits`.",
-        )
+        advice = MAKE_ROOM if code is Code.ARCHIVE_CAPACITY else _RAISE_IT
+        return TaskError(code, f"{size:,} more bytes do not fit within {name}. {advice}")

@@ -4,24 +4,25 @@ import logging
 import sqlite3
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
 import msgspec
 
 from persona_tasks.archive import provenance, whole
-from persona_tasks.archive.budget import ENTRY_BYTES, Budget, used_bytes
+from persona_tasks.archive.budget import ENTRY_BYTES, MAKE_ROOM, Budget, used_bytes
 from persona_tasks.archive.catalogue import excerpts, rows
 from persona_tasks.archive.catalogue.database import (
     Catalogue,
     Db,
-    get_property,
     needs_salvage,
     set_property,
 )
 from persona_tasks.archive.catalogue.listing import list_pack
 from persona_tasks.archive.catalogue.rows import TaskRow
+from persona_tasks.archive.fullness import LIMITS, stored_limits, task_warnings, warnings
 from persona_tasks.archive.pack.commit import CommitWriter
 from persona_tasks.archive.pack.file import Pack, create_pack, load_pack
 from persona_tasks.archive.pack.layout import Notes
@@ -32,15 +33,16 @@ from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import Limits
 from persona_tasks.contract.records import Receipt
+from persona_tasks.contract.replies import BudgetWarning
 from persona_tasks.contract.terms import Kind
 from persona_tasks.home import Home
 from persona_tasks.system.disk import TEMPORARY_SUFFIX, file_sizes, sync_folder
+from persona_tasks.system.projects import project_key
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-LIMITS = "limits"
 _OPEN_PACKS = 64
 
 
@@ -60,11 +62,11 @@ class Archive:
             raise needs_salvage(home.catalogue, "it is missing")
         self.reserve = Reserve(home.reserve)
         self.catalogue = self.reserve.backing(lambda: Catalogue(home.catalogue), to_forget=True)
-        stored = self.catalogue.read(get_property, LIMITS)
-        limits = msgspec.json.decode(stored, type=Limits) if stored else Limits()
-        self.budget = Budget(limits, self.catalogue.read(rows.sums).used_bytes)
+        limits = self.catalogue.read(stored_limits)
+        self.budget = Budget(limits, self.catalogue.read(rows.held).used_bytes)
         self.tombstones = Tombstones(home, self.catalogue, self.budget, self.reserve)
         self._admission = threading.Lock()
+        self.removing = threading.Lock()  # held while packs are pruned, or must not be
         self._cache_lock = threading.Lock()
         self._in_use: WeakValueDictionary[str, TaskArchive] = WeakValueDictionary()
         self._recent: OrderedDict[str, TaskArchive] = OrderedDict()
@@ -156,6 +158,47 @@ class Archive:
                 whole.remove_unfinished(self.home, self.catalogue)
                 raise
 
+    def add_imported(self, drafts: Mapping[str, Path], along: Callable[[Db], object]) -> set[str]:
+        """Make tasks of sealed, synced packs. Returns those that a forget has overtaken."""
+        overtaken = set()
+
+        def enter(db: Db) -> None:
+            for task_id in drafts:
+                pack = load_pack(self.home.pack(task_id), task_id)
+                if self.tombstones.has_any([task_id, *provenance.sources_of(pack.notes)]):
+                    overtaken.add(task_id)
+                else:
+                    list_pack(db, pack)
+            along(db)
+
+        with self._admission:
+            try:
+                for task_id, draft in drafts.items():
+                    draft.rename(self.home.pack(task_id))
+                sync_folder(self.home.packs)
+                self.catalogue.write(enter)
+            except BaseException:
+                overtaken.update(drafts)
+                raise
+            finally:
+                for task_id in overtaken:
+                    self.home.pack(task_id).unlink(missing_ok=True)
+                    sync_folder(self.home.packs)
+        return overtaken
+
+    def note_projects(self) -> None:
+        """Give their project to the rows that an earlier release wrote."""
+        found = {}
+        for row in self.catalogue.read(rows.without_project):
+            try:
+                found[row.task_id] = project_key(self.task(row.task_id).receipt.workspace)
+            except TaskError:  # its card names the damage
+                found[row.task_id] = ""
+        if found:
+            self.catalogue.write(
+                lambda db: [rows.overwrite(db, each, project=key) for each, key in found.items()]
+            )
+
     def configure_limits(self, **changes: int) -> Limits:
         with self._admission:
             limits = msgspec.structs.replace(self.budget.limits, **changes)
@@ -164,6 +207,17 @@ class Archive:
             self.catalogue.write(set_property, LIMITS, msgspec.json.encode(limits).decode())
             self.budget.limits = limits
             return limits
+
+    def warnings(self) -> list[BudgetWarning]:
+        with self._cache_lock:
+            open_packs = {each: task.open_pack for each, task in self._in_use.items()}
+        growing = {
+            task_id: used_bytes(pack.totals)
+            for task_id, pack in open_packs.items()
+            if pack and not pack.sealed
+        }
+        overall = self.catalogue.read(warnings, self.budget.used)
+        return [*overall, *task_warnings(self.budget.limits, growing)]
 
     def unlisted_task_ids(self) -> list[str]:
         with self._admission:
@@ -177,19 +231,21 @@ class Archive:
 
     def _refuse_another_task(self) -> None:
         max_tasks = self.budget.limits.max_tasks
-        if self.catalogue.read(rows.sums).tasks >= max_tasks:
+        if self.catalogue.read(rows.held).tasks >= max_tasks:
             raise TaskError(
                 Code.RECEIPT_CAPACITY,
-                f"The archive holds its limit of {max_tasks:,} tasks (maxTasks). "
-                "The owner can raise it with `persona-tasks limits`.",
+                f"The archive holds its limit of {max_tasks:,} tasks (maxTasks). {MAKE_ROOM}",
             )
 
     def _refuse_below_usage(self, limits: Limits) -> None:
         with self._cache_lock:
             live = [totals for task in self._in_use.values() if (totals := task.unrecorded_totals)]
         task_bytes, document_bytes = self.catalogue.read(rows.largest)
+        imported = self.catalogue.read(rows.held, is_imported=True)
         usage = Limits(
-            max_tasks=self.catalogue.read(rows.sums).tasks,
+            max_import_tasks=imported.tasks,
+            max_import_bytes=imported.used_bytes,
+            max_tasks=self.catalogue.read(rows.held).tasks,
             max_archive_bytes=self.budget.used,
             max_task_bytes=max([task_bytes, *map(used_bytes, live)]),
             max_document_bytes=max([document_bytes, *(totals.largest_bytes for totals in live)]),
@@ -232,8 +288,13 @@ class Archive:
 
     def _link_messages(self, task_id: str) -> None:
         """Opening a pack brings its row up to it. A backup's may also hold further messages."""
-        sources = provenance.sources_of_messages(self.task(task_id).pack.notes)
-        if any(node in self.tombstones for node in sources):
+        notes = self.task(task_id).remains.notes
+        sources = (
+            provenance.sources_of(notes)
+            if notes.imported
+            else provenance.sources_of_messages(notes)
+        )
+        if self.tombstones.has_any(sources):
             self.tombstones.forget([task_id])
         elif not self.catalogue.read(provenance.is_linked, sources, task_id):
             self.catalogue.write(provenance.link, sources, task_id)
@@ -247,8 +308,8 @@ class Archive:
                 log.exception("cannot read the unlisted pack of %s", task_id)
         for receipt in sorted(filter(None, receipts), key=lambda receipt: receipt.created_at):
             pack = load_pack(self.home.pack(receipt.task_id), receipt.task_id)
-            if any(node in self.tombstones for node in provenance.sources_of(pack.notes)):
+            if self.tombstones.has_any(provenance.sources_of(pack.notes)):
                 self.tombstones.forget_unlisted(pack)
             else:
                 self.catalogue.write(list_pack, pack)
-                self.budget.adjust(used_bytes(pack.totals))
+                self.budget.adjust(0 if pack.notes.imported else used_bytes(pack.totals))

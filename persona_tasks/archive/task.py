@@ -14,18 +14,18 @@ from persona_tasks.archive.catalogue import rows
 from persona_tasks.archive.catalogue.database import Catalogue
 from persona_tasks.archive.catalogue.listing import follow_pack
 from persona_tasks.archive.catalogue.rows import TaskRow
-from persona_tasks.archive.pack.commit import CommitWriter
+from persona_tasks.archive.pack.commit import Commit, CommitWriter
 from persona_tasks.archive.pack.file import Pack, damaged, load_pack
 from persona_tasks.archive.pack.layout import Notes, ReportNote, Span, Totals
 from persona_tasks.archive.pack.measure import Measure, event_entry
 from persona_tasks.archive.pack.reader import Reader
-from persona_tasks.archive.pack.seal import write_sealed
+from persona_tasks.archive.pack.seal import commits_of, copy_commit, write_sealed
 from persona_tasks.archive.tombstones import Tombstones
 from persona_tasks.contract import ids
-from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.errors import Code, TaskError, pruned
 from persona_tasks.contract.records import Event, Fingerprint, Receipt
-from persona_tasks.contract.terms import Kind
-from persona_tasks.system.disk import sync_folder
+from persona_tasks.contract.terms import Kind, Origin, Status
+from persona_tasks.system.disk import replacing, sync_folder
 from persona_tasks.system.redaction import Redactor
 from persona_tasks.system.tokens import mask
 
@@ -48,6 +48,12 @@ def write_document(
         measure.add(piece)
         writer.write(piece)
     writer.entries.append(measure.entry(ids.now(), path, fingerprint))
+
+
+def report_note(ordinal: int, report: bytes) -> ReportNote:
+    opening = mask(report[: 64 * SUMMARY_CHARS].decode(errors="ignore").strip())
+    truncated = len(opening) > SUMMARY_CHARS or len(report) > 64 * SUMMARY_CHARS
+    return ReportNote(ordinal, opening[:SUMMARY_CHARS], truncated)
 
 
 class NewDocument(NamedTuple):
@@ -75,6 +81,14 @@ class TaskArchive:
 
     @property
     def pack(self) -> Pack:
+        pack = self.remains
+        if pack.notes.kept is not None:
+            raise pruned(self.task_id)
+        return pack
+
+    @property
+    def remains(self) -> Pack:
+        """Its pack, even if that holds only the ranges that pruning kept."""
         self._guard()
         pack = self._pack
         if pack is None:
@@ -84,9 +98,14 @@ class TaskArchive:
         return pack
 
     @property
+    def open_pack(self) -> Pack | None:
+        """It does not block, and is None until the pack has been opened."""
+        return self._pack
+
+    @property
     def unrecorded_totals(self) -> Totals | None:
         pack = self._pack
-        return pack.totals if pack and self.ahead_of_catalogue else None
+        return pack.totals if pack and self.ahead_of_catalogue and not pack.notes.imported else None
 
     @property
     def receipt(self) -> Receipt:
@@ -102,6 +121,9 @@ class TaskArchive:
 
     def reader(self) -> Reader:
         return Reader(self.pack, self._guard)
+
+    def reader_of(self, pack: Pack) -> Reader:
+        return Reader(pack, self._guard)
 
     def prompt(self) -> str:
         """What the worker is told: the prompt, then any briefing."""
@@ -139,11 +161,9 @@ class TaskArchive:
 
     def add_report(self, report: bytes) -> None:
         """Store the report, even if that takes the task or the archive past its budget."""
-        opening = mask(report[: 64 * SUMMARY_CHARS].decode(errors="ignore").strip())
-        truncated = len(opening) > SUMMARY_CHARS or len(report) > 64 * SUMMARY_CHARS
         self.add_documents(
             [NewDocument(Kind.REPORT, len(report), [report])],
-            lambda ordinal: Notes(report=ReportNote(ordinal, opening[:SUMMARY_CHARS], truncated)),
+            lambda ordinal: Notes(report=report_note(ordinal, report)),
             past_budget=True,  # refusing it would save no disk, since its run would keep it
         )
 
@@ -210,6 +230,38 @@ class TaskArchive:
                 current.load(0 if current.sealed else pack.end)
                 self._pack = current
 
+    def extend(self, draft: Pack, notes: Notes) -> None:
+        """Add the new end of an imported session. Its budget is the caller's care."""
+
+        def copy(commit: Commit, writer: CommitWriter) -> Notes:
+            copy_commit(reader, commit, writer)
+            return Notes()
+
+        with self._writing() as pack:
+            reader = self.reader_of(draft)
+            for commit in commits_of(reader):
+                self._append(pack, partial(copy, commit), 0)
+            if pack.notes.updated(notes) != pack.notes:
+                self._append(pack, lambda _: notes, 0)
+            self.record()
+
+    def prune(self, write_kept: Callable[[Pack, int], None] | None) -> Pack | None:
+        """Put a pack of the kept ranges in the place of the whole one, or else nothing."""
+        with self._lock:
+            self._guard()
+            if write_kept is None:
+                self._path.unlink(missing_ok=True)
+            elif (whole := self.remains).notes.kept is None:
+                with replacing(self._path) as fd:
+                    write_kept(whole, fd)
+            self._budget.adjust(-self.unrecorded_bytes)
+            self._pack, self.ahead_of_catalogue, self.unrecorded_bytes = None, False, 0
+            return write_kept and self.remains
+
+    def held_still(self) -> contextlib.AbstractContextManager[bool]:
+        """While this is held, nothing is written to the task."""
+        return self._lock
+
     def retain(self, span: Span) -> str:
         """Put a range in the feed, and return its record id. The same range is the same record."""
         record_id = f"record-{ids.digest(self.task_id, span)[:32]}"
@@ -225,7 +277,7 @@ class TaskArchive:
         return record_id
 
     def retained_span(self, record_id: str) -> Span:
-        span = (self.pack.notes.retained or {}).get(record_id)
+        span = (self.remains.notes.retained or {}).get(record_id)
         if span is None:
             raise damaged(self.task_id, f"{record_id} is missing")
         return span
@@ -240,10 +292,12 @@ class TaskArchive:
 
     def reopen(self) -> tuple[Pack, TaskRow]:
         """A second view of the pack, read afresh from the disk, and its row at that instant."""
-        with self._writing():
+        with self._lock:
+            _ = self.remains
             self.record()
             row = self._catalogue.read(rows.get, self.task_id)
-            return load_pack(self._path, self.task_id, row, repair=False), row
+            known = None if row.status is Status.PRUNED else row
+            return load_pack(self._path, self.task_id, known, repair=False), row
 
     def erase(self) -> None:
         """Remove a revoked task's pack. This waits for a write in progress, which fails first."""
@@ -255,10 +309,15 @@ class TaskArchive:
 
     def _open(self) -> Pack:
         row = self._catalogue.read(rows.get, self.task_id)
+        if row.status is Status.PRUNED:  # its row may count the pack from before
+            if not self._path.exists():
+                raise pruned(self.task_id)
+            return load_pack(self._path, self.task_id, repair=False)
         pack = load_pack(self._path, self.task_id, row)
         if not pack.damage and (pack.sealed, pack.end) != (row.sealed, row.pack_bytes):
-            self.unrecorded_bytes = used_bytes(pack.totals) - row.used_bytes
-            self._budget.adjust(self.unrecorded_bytes)
+            if row.origin is not Origin.IMPORT:
+                self.unrecorded_bytes = used_bytes(pack.totals) - row.used_bytes
+                self._budget.adjust(self.unrecorded_bytes)
             self._pack, self.ahead_of_catalogue = pack, True
             try:
                 self.record()

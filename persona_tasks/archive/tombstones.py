@@ -25,7 +25,7 @@ from persona_tasks.archive.pack.file import Pack
 from persona_tasks.archive.reserve import Reserve
 from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
-from persona_tasks.contract.terms import CaptureState, Status
+from persona_tasks.contract.terms import CaptureState, Origin, Status
 from persona_tasks.home import Home
 
 log = logging.getLogger(__name__)
@@ -50,6 +50,9 @@ class Tombstones:
 
     def __contains__(self, node: str) -> bool:
         return node in self.ledger.nodes
+
+    def has_any(self, nodes: Iterable[str]) -> bool:
+        return not self.ledger.nodes.isdisjoint(nodes)
 
     @property
     def catalogue_is_behind(self) -> bool:
@@ -192,11 +195,11 @@ def _apply(db: Db, record: Forgetting) -> int:
             capture=CaptureState.INCOMPLETE,
         )
         if row := rows.find(db, task.task_id):
-            freed += row.used_bytes
+            freed += 0 if row.origin is Origin.IMPORT else row.used_bytes
             excerpts.revoke(db, excerpts.of_task(db, task.task_id))
             kept = ("task_id", "request_key", "parent_session_id", "shares_history")
             changes = {k: v for k, v in msgspec.structs.asdict(bare).items() if k not in kept}
-            rows.update(db, task.task_id, **changes)
+            rows.overwrite(db, task.task_id, **changes)
         else:
             rows.insert(db, bare)
     return freed

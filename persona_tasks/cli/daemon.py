@@ -5,13 +5,14 @@ import sys
 from importlib.metadata import version
 
 import click
+import msgspec
 
 from persona_tasks.cli.output import as_json_option, print_fields, print_json, print_table
 from persona_tasks.cli.service import restart_daemon, stop_daemon
 from persona_tasks.client import CommandClient
 from persona_tasks.connection import Connection
 from persona_tasks.contract.errors import TaskError
-from persona_tasks.contract.replies import DaemonInfo
+from persona_tasks.contract.replies import BudgetWarning, DaemonInfo
 from persona_tasks.contract.wire import Json, decode_body, to_json
 from persona_tasks.home import Home
 from persona_tasks.settings import check_keys, load_settings
@@ -98,10 +99,12 @@ def call(home: Home, action: str, arguments: str) -> None:
 @click.option("--max-archive-bytes", "maxArchiveBytes", type=parse_size, metavar="SIZE")
 @click.option("--max-task-bytes", "maxTaskBytes", type=parse_size, metavar="SIZE")
 @click.option("--max-document-bytes", "maxDocumentBytes", type=parse_size, metavar="SIZE")
+@click.option("--max-import-tasks", "maxImportTasks", type=int)
+@click.option("--max-import-bytes", "maxImportBytes", type=parse_size, metavar="SIZE")
 @as_json_option
 @click.pass_obj
 def limits(home: Home, /, as_json: bool, **changes: int | None) -> None:
-    """Show the four budgets and the workers, or change budgets. A SIZE is like 64MiB."""
+    """Show the budgets and the workers, or change budgets. A SIZE is like 64MiB."""
     client = CommandClient(home)
     if any(value is not None for value in changes.values()):
         client.call("tasks.configureLimits", changes)
@@ -113,15 +116,19 @@ def limits(home: Home, /, as_json: bool, **changes: int | None) -> None:
 
 
 def _print_limits(found: Json) -> None:
-    allowed, used = found["limits"], found["usage"]
+    allowed, used, imported = found["limits"], found["usage"], found["importUsage"]
     archive_use = f"{size(used['bytes'])} ({size(found['storedBytes'])} on disk)"
     rows = [
         ("maxTasks", f"{allowed['maxTasks']:,}", f"{used['tasks']:,}"),
         ("maxArchiveBytes", size(allowed["maxArchiveBytes"]), archive_use),
         ("maxTaskBytes", size(allowed["maxTaskBytes"]), ""),
         ("maxDocumentBytes", size(allowed["maxDocumentBytes"]), ""),
+        ("maxImportTasks", f"{allowed['maxImportTasks']:,}", f"{imported['tasks']:,}"),
+        ("maxImportBytes", size(allowed["maxImportBytes"]), size(imported["bytes"])),
     ]
     print_table(("Limit", "Value", "Used"), rows)
+    for warning in msgspec.convert(found.get("warnings", []), list[BudgetWarning]):
+        click.secho(warning.in_words(), fg="yellow")
     click.echo()
     workers = [(worker["name"], worker.get("reason", "yes")) for worker in found["workers"]]
     print_table(("Worker", "Available"), workers)

@@ -19,6 +19,7 @@ _CORE_MODULES = (
     "patches",
     "approvals",
     "forget",
+    "prune",
     "access",
     "daemon",
     "service",

@@ -1,5 +1,6 @@
 """Gives a command an option for each argument of a request, as that is declared."""
 
+import os
 import re
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -24,6 +25,12 @@ def options_of(request: type[Struct]) -> Callable[[F], F]:
         return command
 
     return decorate
+
+
+def with_absolute_project(options: dict[str, Any]) -> dict[str, Any]:
+    """The daemon has another working folder."""
+    project = options.get("project")
+    return options | {"project": project and os.path.abspath(os.path.expanduser(project))}
 
 
 def _option(argument: Argument) -> Callable[[F], F]:

@@ -16,7 +16,7 @@ from persona_tasks.capture.formats.usage import cost_in_words, in_words
 from persona_tasks.client import attention_in_words
 from persona_tasks.contract import ids
 from persona_tasks.contract.records import Usage
-from persona_tasks.contract.terms import UNDER_WAY
+from persona_tasks.contract.terms import UNDER_WAY, Origin
 from persona_tasks.contract.wire import Json
 from persona_tasks.system.text import CONTROLS, harmless, money, size
 
@@ -109,11 +109,13 @@ def print_card(card: Json) -> None:
             "Messages": _messages(card),
             "Follows": card.get("afterTaskId"),
             "Built on": card.get("fromTaskId"),
+            "Session": card.get("sourceSessionId"),
+            "Started by": card.get("parentTaskId"),
             "Ring": card.get("ringId"),
             "Briefing": _briefing(card),
             "Worker": card["worker"],
             "Model": card.get("model"),
-            "Sandbox": "none" if card["origin"] != "replay" and not card.get("sandboxed") else None,
+            "Sandbox": "none" if not (_is_recorded(card) or card.get("sandboxed")) else None,
             "Redacted": card.get("redactions") or None,
             "Moved aside": ", ".join(card.get("movedAside", ())) or None,
             **_whereabouts(card.get("remote")),
@@ -130,10 +132,16 @@ def print_card(card: Json) -> None:
     )
 
 
+def _is_recorded(card: Json) -> bool:
+    return Origin(card["origin"]).is_recorded
+
+
 def _recorded(card: Json) -> str | None:
-    """A replayed session's own times, if its lines gave any."""
+    """A recorded session's own times, if its lines gave any."""
     times = (card.get("startedAt") or 0, card.get("endedAt") or 0)
-    if card["origin"] != "replay" or not all(times) or times[0] >= card["createdAt"]:
+    if not (_is_recorded(card) and all(times)) or (
+        card["origin"] == "replay" and times[0] >= card["createdAt"]
+    ):
         return None
     return " to ".join(f"{datetime.fromtimestamp(at / 1000):%Y-%m-%d %H:%M:%S}" for at in times)
 

@@ -1,6 +1,7 @@
 """Commands that show tasks and their documents."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import click
 from msgspec import structs
@@ -9,11 +10,13 @@ from persona_tasks.capture.formats.interpret import Interpreter
 from persona_tasks.capture.formats.retelling import Retellings
 from persona_tasks.capture.formats.steps import Step, StepRole
 from persona_tasks.cli import output
+from persona_tasks.cli.options import options_of, with_absolute_project
 from persona_tasks.cli.output import as_json_option, print_json
 from persona_tasks.client import Client, CommandClient, as_seen
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import MIB
-from persona_tasks.contract.terms import UNDER_WAY, Channel, Status
+from persona_tasks.contract.requests import Filter
+from persona_tasks.contract.terms import UNDER_WAY, Channel
 from persona_tasks.contract.wire import Json
 from persona_tasks.home import Home
 from persona_tasks.system.text import harmless, size
@@ -23,16 +26,14 @@ _WATCHED_CHARS = 500
 
 
 @click.command("list")
-@click.option("--status", type=click.Choice([status.value for status in Status], False))
+@options_of(Filter)
 @click.option("--limit", type=int, default=20, show_default=True)
 @click.option("--cursor", help="Go on from an earlier page.")
 @as_json_option
 @click.pass_obj
-def list_tasks(
-    home: Home, status: str | None, limit: int, cursor: str | None, as_json: bool
-) -> None:
+def list_tasks(home: Home, /, as_json: bool, **options: Any) -> None:
     """List tasks, newest first."""
-    page = CommandClient(home).call("tasks.list", status=status, limit=limit, cursor=cursor)
+    page = CommandClient(home).call("tasks.list", with_absolute_project(options))
     if as_json:
         print_json(page)
     elif not page["items"]:

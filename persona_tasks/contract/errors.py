@@ -18,12 +18,14 @@ class Code(StrEnum):
     REQUEST_CONFLICT = "TASK_REQUEST_CONFLICT"  # the call id was used with other arguments
     SOURCE_CHANGED = "TASK_SOURCE_CHANGED"  # the SHA-256 differs, or the pack is damaged
     SOURCE_REVOKED = "TASK_SOURCE_REVOKED"  # the material is forgotten
+    PRUNED = "TASK_PRUNED"  # the task was pruned, and this part of it was not kept
     MATERIAL_BINARY = "TASK_MATERIAL_BINARY"  # the document is not text
     RECEIPT_CAPACITY = "TASK_RECEIPT_CAPACITY"  # the budget `maxTasks` is used up
     ARCHIVE_CAPACITY = "TASK_ARCHIVE_CAPACITY"  # the budget `maxArchiveBytes` is used up
     CAPACITY = "TASK_CAPACITY"  # the budget `maxTaskBytes` is used up
     SPOOL_CAPACITY = "TASK_SPOOL_CAPACITY"  # output past `spool_bytes`, or past a fixed limit
     DOCUMENT_CAPACITY = "TASK_DOCUMENT_CAPACITY"  # a document past `maxDocumentBytes`
+    IMPORT_CAPACITY = "TASK_IMPORT_CAPACITY"  # `maxImportTasks` or `maxImportBytes` is used up
     QUEUE_CAPACITY = "TASK_QUEUE_CAPACITY"  # `max_queued` tasks are waiting
     LIMITS = "TASK_LIMITS"  # a budget out of range
     LIMITS_BELOW_USAGE = "TASK_LIMITS_BELOW_USAGE"  # a budget below what is stored
@@ -111,6 +113,13 @@ def newer_format(what: str, found: int, known: int) -> TaskError:
     return TaskError(
         Code.STORAGE,
         f"{what} has format {found}, and this release reads {known}. Upgrade persona-tasks.",
+    )
+
+
+def pruned(task_id: str) -> TaskError:
+    return TaskError(
+        Code.PRUNED,
+        f"{task_id} was pruned. Only its excerpts and the ranges that are cited can still be read.",
     )
 
 

@@ -1,4 +1,4 @@
-"""The four budgets."""
+"""The budgets: four for delegations, and two for imported sessions."""
 
 from msgspec import structs
 
@@ -14,6 +14,8 @@ RANGES = {
     "max_archive_bytes": (MIB, 1024 * GIB),
     "max_task_bytes": (64 * KIB, 4 * GIB),
     "max_document_bytes": (64 * KIB, GIB),
+    "max_import_tasks": (1, 1_048_576),
+    "max_import_bytes": (64 * KIB, 1024 * GIB),
 }
 
 
@@ -22,6 +24,8 @@ class Limits(Shape, frozen=True):
     max_archive_bytes: int = GIB
     max_task_bytes: int = 64 * MIB
     max_document_bytes: int = 64 * MIB
+    max_import_tasks: int = 65_536
+    max_import_bytes: int = 16 * GIB
 
     def check(self) -> None:
         for field in structs.fields(self):

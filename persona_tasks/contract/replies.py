@@ -77,7 +77,8 @@ class Card(Shape, frozen=True, kw_only=True):
     title: str | None = None  # by default, the start of the prompt
     worker: str  # its name in `config.toml`
     workspace: str | UnsetType = UNSET  # absent for a scratch folder
-    # `unknown` means that the work may have been done, and `revoked` that it is forgotten
+    # `unknown` means that the work may have been done, `revoked` that it is forgotten, and
+    # `pruned` that only its receipt and its cited ranges are left
     status: Status
     stop_reason: StopReason | None  # why it ended
     error_code: Code | None  # why it failed
@@ -129,6 +130,8 @@ class Card(Shape, frozen=True, kw_only=True):
     attention: Attention | UnsetType = UNSET
     after_task_id: str | UnsetType = UNSET  # the task that it follows up
     from_task_id: str | UnsetType = UNSET  # the task whose patch it started with
+    source_session_id: str | UnsetType = UNSET  # an imported session's id, as its agent has it
+    parent_task_id: str | UnsetType = UNSET  # an imported subagent's: the session that started it
     # present if a forgotten message or record was still in the caller's context
     forgotten_source_in_context: bool | UnsetType = UNSET
     # on another machine: its `queue`, its `machine`, and any `problem` that it waits on
@@ -161,6 +164,24 @@ class ArchiveUsage(Shape, frozen=True):
     tasks: int
 
 
+class BudgetWarning(Shape, frozen=True):
+    """A budget of which 80% or more is used."""
+
+    budget: str
+    used: int
+    limit: int
+    command: str  # the one that helps
+    task_id: str | None = None  # the running task that nears `maxTaskBytes`
+
+    @property
+    def percent(self) -> int:
+        return 100 * self.used // self.limit
+
+    def in_words(self) -> str:
+        whose = f" by {self.task_id}" if self.task_id else ""
+        return f"{self.percent}% of {self.budget} is used{whose}. Run: {self.command}"
+
+
 class WorkerInfo(Shape, frozen=True):
     name: str
     description: str
@@ -177,8 +198,10 @@ class WorkerInfo(Shape, frozen=True):
 class Inspection(Shape, frozen=True):
     limits: Limits
     usage: ArchiveUsage
+    import_usage: ArchiveUsage
     stored_bytes: int
     workers: list[WorkerInfo]
+    warnings: list[BudgetWarning] | UnsetType = UNSET
     workers_complete: bool | UnsetType = UNSET  # false if some did not fit in the reply
 
     def part_count(self) -> int:
@@ -245,7 +268,8 @@ class OwnerCard(Card, frozen=True, kw_only=True):
 
 
 class Overview(Shape, frozen=True):
-    counts: dict[Status, int]
+    counts: dict[Status, int]  # without imported sessions
+    import_count: int
     needing_attention: list[OwnerCard]
     largest: list[OwnerCard]
     largest_document_bytes: int

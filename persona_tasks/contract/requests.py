@@ -8,7 +8,7 @@ from persona_tasks.contract.arguments import about
 from persona_tasks.contract.caller import Caller
 from persona_tasks.contract.config import Dollars, Seconds
 from persona_tasks.contract.records import ModelName
-from persona_tasks.contract.terms import Status
+from persona_tasks.contract.terms import Origin, Status
 from persona_tasks.contract.wire import (
     Count,
     DocumentId,
@@ -30,6 +30,27 @@ Title = Annotated[
 ]
 Cursor = Annotated[str, Meta(max_length=256)]
 WorkerName = Annotated[str, Meta(max_length=64)]
+Moment = Annotated[str, Meta(max_length=40)] | int
+
+
+class Filter(Request, frozen=True, kw_only=True):
+    """Narrows a list or a search."""
+
+    project: Annotated[
+        PathText | None, about("Any folder of it.", metavar="DIR", is_obvious=True)
+    ] = None
+    worker: Annotated[WorkerName | None, about(metavar="NAME")] = None
+    status: Annotated[Status | None, about("Only these.", is_obvious=True)] = None
+    origin: Annotated[
+        Origin | None,
+        about("import: the agents' own sessions, which a list otherwise leaves out."),
+    ] = None
+    since: Annotated[
+        Moment | None, about("A day or an age, as 2026-01-31 or 30d.", metavar="WHEN")
+    ] = None
+    until: Annotated[
+        Moment | None, about("The same; a day counts whole.", metavar="WHEN", is_obvious=True)
+    ] = None
 
 
 class Nothing(Request, frozen=True):
@@ -128,19 +149,16 @@ class OneWorker(Request, frozen=True):
     worker: WorkerName
 
 
-class ListPage(Request, frozen=True):
+class ListPage(Filter, frozen=True):
     limit: Annotated[
         int, Meta(ge=1, le=20), about("Cards or hits. Default: 5.", is_obvious=True)
     ] = 5
     page_cursor: Annotated[Cursor | None, about("From the previous page.", is_obvious=True)] = None
-    status: Annotated[Status | None, about("List only these.", is_obvious=True)] = None
 
 
-class OwnerListPage(Request, frozen=True):
+class OwnerListPage(Filter, frozen=True):
     limit: Annotated[int, Meta(ge=1, le=200)] = 50
     cursor: Cursor | None = None
-    status: Status | None = None
-    worker: WorkerName | None = None
 
 
 class GetOverview(Request, frozen=True):
@@ -210,6 +228,8 @@ class ConfigureLimits(Request, frozen=True, omit_defaults=True):
     max_archive_bytes: int | None = None
     max_task_bytes: int | None = None
     max_document_bytes: int | None = None
+    max_import_tasks: int | None = None
+    max_import_bytes: int | None = None
 
 
 class StopDaemon(Request, frozen=True):

@@ -13,9 +13,11 @@ class Status(StrEnum):
     CANCELLED = "cancelled"
     UNKNOWN = "unknown"
     REVOKED = "revoked"
+    PRUNED = "pruned"
 
 
 UNDER_WAY = (Status.QUEUED, Status.PREPARED, Status.STARTING, Status.RUNNING)
+EMPTIED = (Status.REVOKED, Status.PRUNED)  # such a task takes no place in the budgets
 
 
 class StopReason(StrEnum):
@@ -96,6 +98,7 @@ class Channel(StrEnum):
     STDIN = "stdin"
     NATIVE = "native"
     RUNNER = "runner"
+    PERSON = "person"  # in an imported session, a line with a person's message
 
 
 class Origin(StrEnum):
@@ -103,6 +106,12 @@ class Origin(StrEnum):
     COMMAND_LINE = "command_line"
     REPLAY = "replay"
     LEARNING = "learning"
+    IMPORT = "import"
+
+    @property
+    def is_recorded(self) -> bool:
+        """Whether its events happened earlier, at the times that they give."""
+        return self in (Origin.REPLAY, Origin.IMPORT)
 
 
 class Provenance(StrEnum):

@@ -16,6 +16,7 @@ class TimelineItem(Shape, frozen=True, kw_only=True):
     tail: str
     diff: str
     call_id: str | None
+    by_person: bool  # in an imported session
     failed: bool
 
 

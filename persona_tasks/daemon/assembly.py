@@ -16,6 +16,8 @@ from persona_tasks.daemon.plugin import Core, Plugins, plugin_classes
 from persona_tasks.daemon.shutdown import Shutdown
 from persona_tasks.forget import actions as forget_actions
 from persona_tasks.forget.forgetter import Forgetter
+from persona_tasks.prune import actions as prune_actions
+from persona_tasks.prune.pruner import Pruner
 from persona_tasks.settings import Settings
 from persona_tasks.system.jobs import Job
 from persona_tasks.tasks.action import Action, Actions
@@ -50,6 +52,7 @@ _CORE_ACTIONS = (
     approvals,
     budgets,
     forget_actions,
+    prune_actions,
     token_actions,
     daemon_actions,
 )
@@ -77,13 +80,15 @@ class Daemon:
         self.plugins = Plugins(plugin(core) for plugin in plugin_classes().values())
         scheduler.hooks += self.plugins
         self.forgetter = Forgetter(settings, archive, scheduler, self.plugins)
+        self.pruner = Pruner(settings, archive, scheduler.runners, self.plugins)
         cards = Cards(archive, scheduler.tracker, scheduler.sites, scheduler.holds)
         self.dispatcher.provide(settings, archive, scheduler, scheduler.tracker, cards)
-        self.dispatcher.provide(self.forgetter, self.keyring, self.plugins, shutdown)
+        self.dispatcher.provide(self.forgetter, self.pruner, self.keyring, self.plugins, shutdown)
 
     def jobs(self) -> list[Job]:
         further = [job for plugin in self.plugins for job in plugin.jobs()]
-        return [self.scheduler.granting, self.scheduler.expiring, self.forgetter.cleaning, *further]
+        own = [self.scheduler.granting, self.scheduler.expiring, self.forgetter.cleaning]
+        return [*own, self.pruner.job, *further]
 
     def close(self) -> None:
         for plugin in self.plugins:

@@ -15,6 +15,7 @@ from persona_tasks.archive.store import Archive
 from persona_tasks.forget.hooks import ForgetHooks
 from persona_tasks.home import Home
 from persona_tasks.owner_ui.request import PageRoute, PageValues
+from persona_tasks.prune.hooks import PruneHooks
 from persona_tasks.settings import Settings
 from persona_tasks.system.jobs import Job
 from persona_tasks.tasks.action import Actions
@@ -34,7 +35,7 @@ class Core:
     background: TaskGroup
 
 
-class Plugin(TaskHooks, ForgetHooks):
+class Plugin(TaskHooks, ForgetHooks, PruneHooks):
     """It is made in a thread, also where a command stands in for the daemon and no job runs."""
 
     actions: ClassVar[Sequence[Actions]] = ()

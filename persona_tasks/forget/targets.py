@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from persona_tasks.archive import provenance
 from persona_tasks.archive.catalogue import excerpts, rows
 from persona_tasks.archive.store import Archive
+from persona_tasks.capture.ranges import read_range
 from persona_tasks.contract import ids
 from persona_tasks.contract.caller import SourceRef
 from persona_tasks.contract.errors import Code, TaskError
@@ -109,8 +110,7 @@ def _is_real_material(archive: Archive, task_id: str, event_id: str) -> bool:
     if task_id in archive.tombstones:
         return True  # there is nothing left to check it against, or to lose
     try:
-        reader = archive.task(task_id).reader()
-        found = reader.describe(reader.find(parts[1]))
+        found = read_range(archive.task(task_id), parts[1], int(parts[3]), 0).document
     except TaskError:
         return False
     return found.sha256 == parts[2] and int(parts[3]) < int(parts[4]) <= (found.chars or 0)

@@ -16,7 +16,16 @@ _INDENTED_CHARS = 200_000
 
 
 async def document_page(request: PageRequest) -> Response:
-    return await _show(request, request.http.path_params["document"])
+    document_id = request.http.path_params["document"]
+    try:
+        return await _show(request, document_id)
+    except TaskError as error:
+        if error.code is not Code.PRUNED or "from" not in request.query:
+            raise
+        start = request.number("from")
+        end = min(request.number("to"), start + PAGE_CHARS)
+        kept = await read_range(request, document_id, start, end)
+        return await request.render("error.html", error=error, http=410, kept=kept)
 
 
 async def event_page(request: PageRequest) -> Response:

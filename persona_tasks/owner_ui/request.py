@@ -3,6 +3,7 @@
 import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
+from http import HTTPStatus
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl
 
@@ -16,6 +17,7 @@ from persona_tasks.archive.store import Archive
 from persona_tasks.contract.access import Role
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import KIB
+from persona_tasks.contract.requests import Filter
 from persona_tasks.settings import Settings
 from persona_tasks.tasks.action import Call
 from persona_tasks.tasks.dispatch import Dispatcher
@@ -25,6 +27,8 @@ T = TypeVar("T")
 LANGUAGES = {"en": "English", "zh-Hans": "简体中文"}
 THEMES = ("auto", "light", "dark")
 LANGUAGE_COOKIE, THEME_COOKIE = "persona-tasks-language", "persona-tasks-theme"
+
+FILTERS = Filter.__struct_encode_fields__
 
 _MAX_FORM_BYTES = 64 * KIB
 
@@ -110,7 +114,10 @@ class PageRequest:
             # Many a daemon never serves a page, and starts sooner without these libraries.
             from persona_tasks.owner_ui.rendering import environment
 
-            return environment(self.language).get_template(template).render(values)
+            is_page = values["logged_in"] and status < HTTPStatus.INTERNAL_SERVER_ERROR
+            warnings = self.pages.archive.warnings() if is_page else []
+            page = environment(self.language).get_template(template)
+            return page.render(values, budget_warnings=warnings)
 
         return HTMLResponse(await run_sync(render), status)
 

@@ -8,7 +8,15 @@ from starlette.responses import Response
 
 from persona_tasks.access.routing import ANYONE, OWNER, GuardedRoute, explained, status_of
 from persona_tasks.contract.errors import Code, TaskError
-from persona_tasks.owner_ui import documents, downloads, forgetting, session, storage, tasks
+from persona_tasks.owner_ui import (
+    documents,
+    downloads,
+    forgetting,
+    pruning,
+    session,
+    storage,
+    tasks,
+)
 from persona_tasks.owner_ui.request import PageRequest, PageRoute, Pages
 
 _ASSETS = {
@@ -43,6 +51,8 @@ _OWNER_PAGES: list[PageRoute] = [
     ("GET", f"{_DOCUMENT}/image", downloads.image),
     ("GET", "/storage", storage.storage_page),
     ("POST", "/storage", storage.set_limits),
+    ("GET", "/prune", pruning.preview),
+    ("POST", "/prune", pruning.commit),
     ("GET", "/memory", forgetting.memory_page),
     ("GET", "/forget", forgetting.preview),
     ("POST", "/forget", forgetting.commit),

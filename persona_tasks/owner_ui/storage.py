@@ -5,12 +5,13 @@ import re
 from starlette.responses import Response
 
 from persona_tasks.contract.errors import TaskError
+from persona_tasks.contract.limits import Limits
 from persona_tasks.contract.wire import to_json
 from persona_tasks.owner_ui.request import PageRequest, see
 from persona_tasks.system.text import exact_size, parse_size
 
-_COUNT = "maxTasks"
-_FIELDS = (_COUNT, "maxArchiveBytes", "maxTaskBytes", "maxDocumentBytes")
+_COUNTS = ("maxTasks", "maxImportTasks")
+_FIELDS = Limits.__struct_encode_fields__
 _LARGEST = 10
 
 
@@ -20,7 +21,7 @@ async def storage_page(
     """`errors` holds the daemon's message for a field, or "" if its value could not be read."""
     found = await request.call("tasks.inspect")
     current = {
-        name: str(value) if name == _COUNT else exact_size(value)
+        name: str(value) if name in _COUNTS else exact_size(value)
         for name, value in to_json(found.limits).items()
     }
     return await request.render(
@@ -42,7 +43,7 @@ async def set_limits(request: PageRequest) -> Response:
     for name, text in typed.items():
         digits = re.sub(r"(?<=\d),(?=\d{3}\b)", "", text)
         try:
-            limits[name] = int(digits) if name == _COUNT else parse_size(digits)
+            limits[name] = int(digits) if name in _COUNTS else parse_size(digits)
         except ValueError:
             errors[name] = ""
     if not errors:

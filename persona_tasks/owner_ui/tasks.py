@@ -13,7 +13,7 @@ from persona_tasks.contract.limits import KIB
 from persona_tasks.contract.terms import Kind
 from persona_tasks.owner_ui import results
 from persona_tasks.owner_ui.paging import read_page
-from persona_tasks.owner_ui.request import PageRequest, see, unless_damaged
+from persona_tasks.owner_ui.request import FILTERS, PageRequest, see, unless_damaged
 from persona_tasks.system.processes import own_command
 
 # The page itself holds few events, so that it costs the same for any task. Scrolling fetches more.
@@ -28,7 +28,7 @@ class Unsent(NamedTuple):
 
 
 async def task_list(request: PageRequest) -> Response:
-    filters = request.given("status", "worker")
+    filters = request.given(*FILTERS)
     return await request.render(
         "tasks.html",
         tasks=await request.call("tasks.list", cursor=request.cursor, **filters),

@@ -6,6 +6,7 @@ its visit, and a copy of that folder from before it began, are kept beside the s
 
 import os
 import threading
+from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
@@ -93,6 +94,19 @@ def erase(home: Home, task_id: str) -> None:
             for folder in (home.scratch / request.owner_id, *copies):
                 trees.remove_written(folder, request.started_at, request.ended_at)
         _remove(home, task_id)
+
+
+def remove_unused(home: Home, is_gone: Callable[[str], bool]) -> None:
+    """Remove each scratch folder, and its copies, once all the tasks that worked in it are gone."""
+    with _turn:
+        users: dict[str, list[str]] = defaultdict(list)
+        for task_id in task_ids(home):
+            visit = _read(home, task_id)
+            users[visit.owner_id if visit else task_id].append(task_id)
+        for owner_id, family in users.items():
+            if all(map(is_gone, {owner_id, *family})):
+                for task_id in family:
+                    _remove(home, task_id)
 
 
 def _undo(home: Home, task_id: str, request: _Copied) -> None:

@@ -55,7 +55,9 @@ class Cards:
         row = archive.row(task_id)
         notes, totals, fault = _pack_facts(archive, task_id)
         if task_id in archive.tombstones:
-            return _bare_card(row)
+            return _bare_card(row, Status.REVOKED, Code.SOURCE_REVOKED)
+        if row.status is Status.PRUNED:
+            return _bare_card(row, Status.PRUNED, Code.PRUNED)
         ending = notes.ending if has_ended(row.status, row.capture) else None
         report = notes.report if row.status is Status.COMPLETED else None
 
@@ -110,6 +112,8 @@ class Cards:
             attention=(not ending and attention) or UNSET,
             after_task_id=(receipt and receipt.parent_task_id) or UNSET,
             from_task_id=(receipt and receipt.from_task_id) or UNSET,
+            source_session_id=notes.imported.session_id if notes.imported else UNSET,
+            parent_task_id=(notes.imported and notes.imported.parent_task_id) or UNSET,
             model=told.model or (receipt and receipt.model) or UNSET,
             usage=told.usage,
             max_cost_usd=cap or UNSET,
@@ -234,17 +238,17 @@ def _check(notes: Notes, task_id: str, *, has_ended: bool) -> CheckFacts | Unset
     return CheckFacts(note.state, note.exit_code, output, attempts, note.problem or UNSET)
 
 
-def _bare_card(row: TaskRow) -> Card:
+def _bare_card(row: TaskRow, status: Status, why_empty: Code) -> Card:
     kept = ("task_id", "session_id", "parent_session_id", "origin", "provenance", "worker")
     return Card(
         **{name: getattr(row, name) for name in kept},
-        status=Status.REVOKED,
-        stop_reason=None,
-        error_code=None,
+        status=status,
+        stop_reason=row.stop_reason if status is Status.PRUNED else None,
+        error_code=row.error_code if status is Status.PRUNED else None,
         created_at=row.created_at,
         updated_at=row.updated_at,
         document_count=0,
-        capture=Capture(0, False, None, Code.SOURCE_REVOKED),
+        capture=Capture(0, False, None, why_empty),
     )
 
 

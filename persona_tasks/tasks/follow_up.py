@@ -6,7 +6,7 @@ from persona_tasks.archive.store import Archive
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.records import Receipt
 from persona_tasks.contract.requests import NewTask
-from persona_tasks.contract.terms import PatchState
+from persona_tasks.contract.terms import Origin, PatchState
 from persona_tasks.runner.control import Runners
 from persona_tasks.runner.copies.isolating import check_kept
 from persona_tasks.runner.sessions import cannot_resume
@@ -22,6 +22,8 @@ def inherited(
     """The earlier task's worker and workspace. Raises if it cannot be continued."""
     archive.tombstones.refuse(earlier_id)
     row, runners = archive.row(earlier_id), Runners(archive.home)
+    if row.origin is Origin.IMPORT:
+        raise cannot_resume("That is an imported session, which only its own agent can go on with.")
     if not has_ended(row.status, row.capture) or runners.probe(earlier_id).alive:
         raise TaskError(Code.RESUME_UNAVAILABLE, "That task has not ended. Wait for it first.")
     receipt, patch = archive.task(earlier_id).receipt, archive.task(earlier_id).pack.notes.patch

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from persona_tasks.archive.catalogue import spending
 from persona_tasks.archive.catalogue.database import Catalogue, get_property, set_property
+from persona_tasks.archive.catalogue.rows import Selection
 from persona_tasks.contract import ids
 from persona_tasks.contract.records import ProviderLimit, Usage
 from persona_tasks.contract.terms import LimitKind
@@ -50,7 +51,9 @@ class Holds:
         """It blocks."""
         stored = self._catalogue.read(get_property, _PROPERTY) or "{}"
         self._limited = msgspec.json.decode(stored, type=dict[str, _Limited])
-        for spent in self._catalogue.read(spending.since, midnight()):
+        for spent in self._catalogue.read(
+            spending.since, midnight(), Selection(with_imports=False)
+        ):
             _, earlier = self._costs.get(spent.task_id, (0, 0))
             self._costs[spent.task_id] = (spent.ended_at, earlier + (spent.cost_usd or 0))
 

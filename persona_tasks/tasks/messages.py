@@ -25,7 +25,7 @@ ENDED_ADVICE = "To go on with its conversation, create a task with afterTaskId"
 
 def obstacle(row: TaskRow, notes: Notes, activity: Activity, *, is_agent: bool) -> str | None:
     """Why a task takes no message, if it does not."""
-    if not is_agent or row.origin is Origin.REPLAY:
+    if not is_agent or row.origin.is_recorded:
         return "That task's worker is no agent, and takes no message."
     if row.origin is Origin.LEARNING:
         return "That task is part of a trial or a distillation, which a message would distort."

@@ -9,7 +9,7 @@ from persona_tasks.capture.results import stored_patch
 from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.records import Receipt
-from persona_tasks.contract.terms import PatchState
+from persona_tasks.contract.terms import PatchState, Status
 from persona_tasks.runner.patches.applying import Application
 from persona_tasks.runner.patches.stored import Patch
 from persona_tasks.tasks.states import has_ended
@@ -75,9 +75,11 @@ def _keep(task: TaskArchive, note: PatchNote) -> None:
 
 
 def _chain(archive: Archive, receipt: Receipt) -> list[Receipt]:
-    """The task, then each that it built on."""
+    """The task, then each that it built on, as far as those are not pruned."""
     chain = [receipt]
     while earlier_id := chain[-1].earlier_task_id:
+        if archive.row(earlier_id).status is Status.PRUNED:
+            break
         chain.append(archive.task(earlier_id).receipt)
     return chain
 
@@ -85,7 +87,7 @@ def _chain(archive: Archive, receipt: Receipt) -> list[Receipt]:
 def _applied_part(archive: Archive, receipt: Receipt) -> Patch | None:
     """The patch of a task that this one built on, if the project got it after the copy."""
     chain = _chain(archive, receipt)
-    copied_at = next(each.created_at for each in chain if each.parent_task_id is None)
+    copied_at = next((each for each in chain if each.parent_task_id is None), chain[-1]).created_at
     for task in (archive.task(each.task_id) for each in chain[1:]):
         if (note := task.pack.notes.patch) and note.applied_at:
             return stored_patch(task, note) if note.applied_at > copied_at else None

@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -21,6 +21,7 @@ from persona_tasks.system.tokens import mask
 from persona_tasks.tasks.action import Action, Call
 from persona_tasks.tasks.dispatch import Dispatcher
 from persona_tasks.tasks.hooks import TaskHooks
+from persona_tasks.tasks.selecting import refuse_foreign_imports
 from persona_tasks.tools import announced
 from persona_tasks.tools.definitions import all_tools
 from persona_tasks.tools.navigation import action_of
@@ -52,6 +53,8 @@ class ToolCalls:
             refuse_unknown(arguments, self._schemas[name])
             action = self._dispatcher.actions[tool.full_name(_chosen_action(tool, arguments))]
             own = _own_arguments(action, arguments, tool, self._schemas[name])
+            if named := set(_task_ids_in(own)):
+                await run_sync(refuse_foreign_imports, named, call, self._settings, self._archive)
             reply = await self._dispatcher.perform(action.name, own, call)
         masked: Json = _masked(tool.fit(reply, self._settings.reply_bytes))
         if call.caller.session_id and (cards := _cards_in(reply, masked)):
@@ -76,6 +79,16 @@ class ToolCalls:
                 advice = f"{feature_name.capitalize()} is turned off here. Go on without it."
                 raise TaskError(Code.FORBIDDEN, advice)
         return tool
+
+
+def _task_ids_in(arguments: Json) -> Iterator[str]:
+    """Those that an argument names, or a citation within one."""
+    for name, value in arguments.items():
+        for each in value if isinstance(value, list) else [value]:
+            if isinstance(each, dict):
+                yield from _task_ids_in(each)
+            elif isinstance(each, str) and name.lower().endswith(("taskid", "taskids")):
+                yield each
 
 
 def _cards_in(reply: object, fitted: Json) -> list[Card]:

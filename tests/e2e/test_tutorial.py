@@ -40,7 +40,7 @@ def commands_and_outputs():
 
 def comparable(text):
     """Ids, sizes, counts and ages differ from run to run."""
-    text = re.sub(r"[0-9a-f]{32}", "ID", text)
+    text = re.sub(r"[0-9a-f]{32}", "ID", text).replace("<$", "$")  # prices vary by the hour
     return re.sub(r"\d[\d,.]*( (?:[KMGT]i)?B| s| min)?", "N", text).split()
 
 

@@ -8,7 +8,10 @@ from persona_tasks.archive.catalogue import excerpts, rows, spending
 from persona_tasks.archive.catalogue.database import Db
 from persona_tasks.archive.catalogue.rows import TaskRow
 from persona_tasks.archive.pack.file import Pack
+from persona_tasks.archive.pack.layout import Notes
 from persona_tasks.contract.records import Receipt
+from persona_tasks.contract.terms import CaptureState, Status
+from persona_tasks.system.projects import project_key
 
 
 def counters(pack: Pack) -> dict[str, int]:
@@ -20,6 +23,20 @@ def counters(pack: Pack) -> dict[str, int]:
         "largest_bytes": pack.totals.largest_bytes,
         "document_count": pack.totals.documents,
         "event_count": pack.totals.events,
+    }
+
+
+def _settled(notes: Notes) -> dict[str, object]:
+    """No supervisor follows an imported or a pruned task, so its pack alone has its state."""
+    ending = notes.ending
+    if ending is None or (notes.imported is None and notes.kept is None):
+        return {}
+    return {
+        "status": ending.status if notes.kept is None else Status.PRUNED,
+        "stop_reason": ending.stop_reason,
+        "error_code": ending.error_code,
+        "updated_at": notes.ended_at,
+        "capture": CaptureState.COMPLETE if notes.kept is None else CaptureState.INCOMPLETE,
     }
 
 
@@ -36,6 +53,7 @@ def first_row(receipt: Receipt, *, has_started: bool = False) -> TaskRow:
         updated_at=receipt.created_at,
         shares_history=receipt.shares_history,
         held=receipt.critical and not has_started,
+        project=project_key(receipt.workspace),
     )
 
 
@@ -44,7 +62,7 @@ def list_pack(db: Db, /, pack: Pack, **columns: object) -> None:
     receipt = pack.notes.receipt
     assert receipt is not None
     row = first_row(receipt, has_started=pack.notes.started_at is not None)
-    rows.insert(db, msgspec.structs.replace(row, **counters(pack) | columns))
+    rows.insert(db, msgspec.structs.replace(row, **counters(pack) | columns | _settled(pack.notes)))
     provenance.link(db, provenance.sources_of(pack.notes), receipt.task_id)
     # A host names this session as the source of whatever it retained from the task.
     provenance.link(db, [receipt.task_id], provenance.conversation_node(receipt.session_id))
@@ -55,7 +73,7 @@ def list_pack(db: Db, /, pack: Pack, **columns: object) -> None:
 
 def follow_pack(db: Db, pack: Pack) -> bool:
     """False if the task has been revoked meanwhile."""
-    is_live = rows.update(db, pack.task_id, **counters(pack))
+    is_live = rows.update(db, pack.task_id, **counters(pack) | _settled(pack.notes))
     if is_live:
         excerpts.add(db, pack.task_id, pack.notes.retained or ())
         spending.note(db, pack.notes)

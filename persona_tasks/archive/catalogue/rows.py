@@ -5,7 +5,14 @@ from msgspec import Struct
 
 from persona_tasks.archive.catalogue.database import Db
 from persona_tasks.contract.errors import Code, TaskError, foreign_cursor
-from persona_tasks.contract.terms import CaptureState, Origin, Provenance, Status, StopReason
+from persona_tasks.contract.terms import (
+    EMPTIED,
+    CaptureState,
+    Origin,
+    Provenance,
+    Status,
+    StopReason,
+)
 
 
 class TaskRow(Struct, frozen=True, kw_only=True):
@@ -33,12 +40,42 @@ class TaskRow(Struct, frozen=True, kw_only=True):
     run_bytes: int = 0
     held: bool = False
     shares_history: bool = False
+    project: str | None = None
 
 
 class Sums(Struct, frozen=True):
     tasks: int
     used_bytes: int
     stored_bytes: int
+
+
+class Selection(Struct, frozen=True, kw_only=True):
+    """Tasks that meet all of these. A project is given by its key."""
+
+    status: Status | None = None
+    worker: str | None = None
+    origin: Origin | None = None
+    project: str | None = None
+    since: int | None = None
+    until: int | None = None
+    with_imports: bool = True
+    imports_project: str | None = None  # imported sessions of other projects are left out
+
+    def as_sql(self) -> tuple[str, list[object]]:
+        wanted = {
+            "status = ?": self.status,
+            "worker = ?": self.worker,
+            "origin = ?": self.origin,
+            "project = ?": self.project,
+            "created_at >= ?": self.since,
+            "created_at < ?": self.until,
+            "(origin != 'import' OR project = nullif(?, ''))": self.imports_project,
+        }
+        given = {test: value for test, value in wanted.items() if value is not None}
+        # Spelt out, or SQLite would not use the partial indexes.
+        part = "origin = 'import'" if self.origin is Origin.IMPORT else "TRUE"
+        part = part if self.with_imports else "origin != 'import'"
+        return " AND ".join([part, *given]), list(given.values())
 
 
 def select(db: Db, clause: str, *values: object) -> list[TaskRow]:
@@ -74,28 +111,34 @@ def with_run_folder(db: Db, updated_before: int) -> list[TaskRow]:
     return select(db, "WHERE run_bytes > 0 AND updated_at <= ? AND sealed", updated_before)
 
 
-def newest(
-    db: Db, limit: int, after_task_id: str | None, status: Status | None, worker: str | None = None
-) -> list[TaskRow]:
-    conditions, values = ["TRUE"], []
+def newest(db: Db, limit: int, after_task_id: str | None, among: Selection) -> list[TaskRow]:
+    """Imported sessions go by their own start, and all else by its arrival."""
+    order = ["created_at", "number"] if among.origin is Origin.IMPORT else ["number"]
+    condition, values = among.as_sql()
     if after_task_id is not None:
         if find(db, after_task_id) is None:
             raise foreign_cursor()
-        conditions.append("number < (SELECT number FROM tasks WHERE task_id = ?)")
+        columns = ", ".join(order)
+        condition += f" AND ({columns}) < (SELECT {columns} FROM tasks WHERE task_id = ?)"
         values.append(after_task_id)
-    for column, wanted in (("status", status), ("worker", worker)):
-        if wanted is not None:
-            conditions.append(f"{column} = ?")
-            values.append(wanted)
-    clause = f"WHERE {' AND '.join(conditions)} ORDER BY number DESC LIMIT ?"
+    clause = f"WHERE {condition} ORDER BY {' DESC, '.join(order)} DESC LIMIT ?"
     return select(db, clause, *values, limit)
 
 
-def count(db: Db, status: Status | None, worker: str | None) -> int:
-    if worker is None:
-        return sums(db, status).tasks
-    query = "SELECT count(*) FROM tasks WHERE worker = ? AND status = coalesce(?, status)"
-    return int(db.execute(query, (worker, status)).fetchone()[0])
+def count(db: Db, among: Selection) -> int:
+    if among == Selection(status=among.status, with_imports=False):
+        return sums(db, among.status, is_imported=False).tasks
+    condition, values = among.as_sql()
+    return int(db.execute(f"SELECT count(*) FROM tasks WHERE {condition}", values).fetchone()[0])
+
+
+def ids_of(db: Db, among: Selection) -> set[str]:
+    condition, values = among.as_sql()
+    return {each for (each,) in db.execute(f"SELECT task_id FROM tasks WHERE {condition}", values)}
+
+
+def without_project(db: Db) -> list[TaskRow]:
+    return select(db, "WHERE project IS NULL AND status != 'revoked'")
 
 
 def troubled(db: Db, since: int, limit: int) -> list[TaskRow]:
@@ -104,7 +147,7 @@ def troubled(db: Db, since: int, limit: int) -> list[TaskRow]:
     wrong = select(
         db,
         "WHERE status IN ('failed', 'unknown') AND updated_at >= ? AND capture NOT IN "
-        "('open', 'halted') ORDER BY number DESC LIMIT ?",
+        "('open', 'halted') AND origin != 'import' ORDER BY number DESC LIMIT ?",
         since,
         limit,
     )
@@ -116,22 +159,30 @@ def pack_sizes(db: Db) -> dict[str, int]:
 
 
 def document_counts(db: Db) -> dict[str, int]:
-    return dict(map(tuple, db.execute("SELECT task_id, document_count FROM tasks")))
+    query = "SELECT task_id, document_count FROM tasks WHERE status != 'pruned'"
+    return dict(map(tuple, db.execute(query)))
 
 
-def sums(db: Db, status: Status | None = None) -> Sums:
+def sums(db: Db, status: Status | None = None, *, is_imported: bool | None = None) -> Sums:
     found = db.execute(
         "SELECT sum(tasks), sum(used_bytes), sum(stored_bytes) FROM totals "
-        "WHERE status = coalesce(?, status)",
-        (status,),
+        "WHERE status = coalesce(?, status) AND is_imported = coalesce(?, is_imported)",
+        (status, is_imported),
     ).fetchone()
     return Sums(*(value or 0 for value in found))
 
 
+def held(db: Db, *, is_imported: bool = False) -> Sums:
+    """What counts toward the budgets of delegations, or of imports."""
+    every = sums(db, is_imported=is_imported)
+    emptied = sum(sums(db, status, is_imported=is_imported).tasks for status in EMPTIED)
+    return Sums(every.tasks - emptied, every.used_bytes, every.stored_bytes)
+
+
 def sums_are_true(db: Db) -> bool:
     counted = (
-        "SELECT status, count(*), sum(used_bytes), sum(pack_bytes + run_bytes) FROM tasks "
-        "GROUP BY status"
+        "SELECT status, origin = 'import', count(*), sum(used_bytes), sum(pack_bytes + run_bytes) "
+        "FROM tasks GROUP BY 1, 2"
     )
     kept = "SELECT * FROM totals WHERE tasks OR used_bytes OR stored_bytes"
     differences = (f"{counted} EXCEPT {kept}", f"{kept} EXCEPT {counted}")
@@ -139,8 +190,9 @@ def sums_are_true(db: Db) -> bool:
 
 
 def largest(db: Db) -> tuple[int, int]:
-    """The sizes of the largest task and the largest document."""
-    task, document = db.execute("SELECT max(used_bytes), max(largest_bytes) FROM tasks").fetchone()
+    """The sizes of the largest task and the largest document, among delegations."""
+    query = "SELECT max(used_bytes), max(largest_bytes) FROM tasks WHERE origin != 'import'"
+    task, document = db.execute(query).fetchone()
     return task or 0, document or 0
 
 
@@ -155,10 +207,17 @@ def insert(db: Db, row: TaskRow) -> None:
 
 
 def update(db: Db, /, task_id: str, **changes: object) -> bool:
-    """Change a task. A revoked one is final, whatever was still in progress for it."""
+    """Change a task. One that is revoked or pruned is final, whatever was in progress for it."""
     assignments = ", ".join(f"{column} = ?" for column in changes)
     changed = db.execute(
-        f"UPDATE tasks SET {assignments} WHERE task_id = ? AND status != 'revoked'",
+        f"UPDATE tasks SET {assignments} WHERE task_id = ? AND status NOT IN ('revoked', 'pruned')",
         (*changes.values(), task_id),
     )
     return changed.rowcount > 0
+
+
+def overwrite(db: Db, /, task_id: str, **changes: object) -> bool:
+    """For a forget and for pruning, which alone may change a pruned task."""
+    assignments = ", ".join(f"{column} = ?" for column in changes)
+    query = f"UPDATE tasks SET {assignments} WHERE task_id = ? AND status != 'revoked'"
+    return db.execute(query, (*changes.values(), task_id)).rowcount > 0

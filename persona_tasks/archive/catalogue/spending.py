@@ -3,11 +3,9 @@
 from msgspec import Struct
 
 from persona_tasks.archive.catalogue.database import Db
-from persona_tasks.archive.pack.layout import Notes
-from persona_tasks.contract import ids
+from persona_tasks.archive.catalogue.rows import Selection
+from persona_tasks.archive.pack.layout import Notes, Share
 from persona_tasks.contract.records import Usage
-
-_PROJECT_CHARS = 10
 
 
 class Spent(Struct, frozen=True):
@@ -28,41 +26,55 @@ def note(db: Db, notes: Notes) -> None:
     receipt, ending = notes.receipt, notes.ending
     if not (receipt and ending):
         return
-    project = receipt.workspace and ids.digest(receipt.workspace)[:_PROJECT_CHARS]
-    task = (receipt.task_id, notes.ended_at or receipt.created_at)
+    at = notes.ended_at or receipt.created_at
+    by_model = ending.usage_by_model or {ending.model or "": ending.usage or Usage()}
+    parts = notes.imported.spent if notes.imported else None
     db.execute("DELETE FROM spending WHERE task_id = ?", (receipt.task_id,))
-    for model, used in (
-        ending.usage_by_model or {ending.model or "": ending.usage or Usage()}
-    ).items():
-        _insert(db, (*task, model or None, project), used)
+    for part in parts or (Share(at, model or None, used) for model, used in by_model.items()):
+        _insert(db, receipt.task_id, part)
 
 
 def note_unended(db: Db, task_id: str, at: int, used: Usage) -> None:
     """For a task that was forgotten as it ran."""
     if not db.execute("SELECT 1 FROM spending WHERE task_id = ?", (task_id,)).fetchone():
-        _insert(db, (task_id, at, None, None), used)
+        _insert(db, task_id, Share(at, None, used))
 
 
-def _insert(db: Db, whose: tuple[str, int, str | None, str | None], used: Usage) -> None:
+def _insert(db: Db, task_id: str, part: Share) -> None:
+    used = part.usage
     counts = (used.input_tokens, used.output_tokens)
-    values = (*whose, *counts, used.cached_input_tokens, used.cache_write_tokens, used.cost_usd)
-    db.execute("INSERT INTO spending VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", values)
+    of_cache = (used.cached_input_tokens, used.cache_write_tokens)
+    values = (task_id, part.at, part.model, *counts, *of_cache, used.cost_usd)
+    db.execute("INSERT INTO spending VALUES (?, ?, ?, ?, ?, ?, ?, ?)", values)
 
 
-def since(db: Db, at: int) -> list[Spent]:
+def since(db: Db, at: int, among: Selection) -> list[Spent]:
     """Oldest first. A replay spends nothing."""
+    condition, values = among.as_sql()
     found = db.execute(
         f"SELECT {', '.join(Spent.__struct_fields__)} FROM spending JOIN tasks USING (task_id) "
-        "WHERE ended_at >= ? AND origin != 'replay' ORDER BY ended_at",
-        (at,),
+        f"WHERE ended_at >= ? AND origin != 'replay' AND {condition} ORDER BY ended_at",
+        (at, *values),
     )
     return [Spent(*row) for row in found]
+
+
+def every(db: Db) -> list[tuple[object, ...]]:
+    return list(map(tuple, db.execute("SELECT * FROM spending")))
+
+
+def carry_over(db: Db, earlier: list[tuple[object, ...]]) -> None:
+    """In a salvage: the figures of tasks that have no pack any more."""
+    noted = {task_id for (task_id,) in db.execute("SELECT task_id FROM spending")}
+    missing = [row for row in earlier if row[0] not in noted]
+    db.executemany("INSERT INTO spending VALUES (?, ?, ?, ?, ?, ?, ?, ?)", missing)
 
 
 def unnoted(db: Db, at: int) -> list[str]:
     """Tasks that ended since then, under a release without this table."""
     found = db.execute(
-        "SELECT task_id FROM tasks WHERE sealed AND status != 'revoked' AND updated_at >= ? "
+        "SELECT task_id FROM tasks WHERE sealed AND status NOT IN ('revoked', 'pruned') "
+        "AND updated_at >= ? "
         "AND task_id NOT IN (SELECT task_id FROM spending)",
         (at,),
     )

@@ -9,7 +9,8 @@ from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
 from persona_tasks.contract.caller import SourceRef
-from persona_tasks.contract.records import Ending, Fingerprint, Reach, Receipt
+from persona_tasks.contract.records import Ending, Fingerprint, Reach, Receipt, Usage
+from persona_tasks.contract.replies import Descriptor
 from persona_tasks.contract.terms import Author, Channel, CheckState, Kind, PatchState
 from persona_tasks.contract.wire import Shape
 
@@ -47,6 +48,7 @@ class Entry(Struct, frozen=True, array_like=True, gc=False):
     marks: list[int] = []  # code points begun before each further 64 KiB of the document
     path: str | None = None
     fingerprint: Fingerprint | None = None
+    source_size: int | None = None  # of an imported line that is not stored as it was
 
     @property
     def is_event(self) -> bool:
@@ -121,6 +123,30 @@ class Claimed(Shape, frozen=True):
     machine_name: str
 
 
+class Share(Shape, frozen=True):
+    """What one model used on one day."""
+
+    at: int  # its last call
+    model: str | None
+    usage: Usage
+
+
+class ImportNote(Shape, frozen=True, omit_defaults=True):
+    session_id: str  # the agent's own
+    parent_task_id: str | None = None
+    spent: tuple[Share, ...] = ()
+
+
+class KeptRange(Shape, frozen=True):
+    """Code points [start, end) of a document that was pruned."""
+
+    document: Descriptor
+    start: int
+    end: int
+    ordinal: int  # where the text is now
+    masked_ordinal: int  # and the text as a model may see it
+
+
 class Notes(Shape, frozen=True, omit_defaults=True):
     """Facts about the task. A commit's notes replace those of the same name before it."""
 
@@ -139,6 +165,8 @@ class Notes(Shape, frozen=True, omit_defaults=True):
     file_redactions: int | None = None  # in all its snapshots
     retained: dict[str, Span] | None = None  # by record id; these add up instead
     messages: dict[int, MessageNote] | None = None  # by number; so do these
+    imported: ImportNote | None = None
+    kept: list[KeptRange] | None = None  # only in what is left of a pruned task
 
     @property
     def is_isolated(self) -> bool:

@@ -1,20 +1,25 @@
 """Codex: its session files ("rollouts"), and what `codex exec --json` prints."""
 
+import functools
 import shlex
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from persona_tasks.capture.formats.chat import input_step
+from persona_tasks.capture.formats.log import Log
 from persona_tasks.capture.formats.steps import (
     Step,
     StepRole,
     arguments_of,
     key_of,
+    parse_object,
     text_of,
     with_exit_code,
 )
-from persona_tasks.capture.formats.usage import usage_steps
+from persona_tasks.capture.formats.usage import model_name, usage_steps
 from persona_tasks.contract.terms import StopReason
+from persona_tasks.system.paths import users_folder
 
 _INSTRUCTIONS = "# AGENTS.md instructions"
 _STREAMED = (
@@ -40,6 +45,72 @@ def codex_steps(event: dict[str, Any]) -> Iterator[Step]:
         case {"type": "turn.completed" | "turn.failed" as kind}:
             yield from usage_steps(event.get("usage"), is_sum=True)
             yield from _ending_steps(kind, event.get("error"))
+
+
+class CodexLog(Log):
+    """A fork has its own `session_meta`, and then a copy of its parent's log with new times."""
+
+    agent = "codex"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._first_id: str | None = None  # of the session that the history began in
+        self._turn_id: str | None = None
+
+    @staticmethod
+    def places() -> Iterator[Path]:
+        folder = users_folder("CODEX_HOME", ".codex")
+        yield from (folder / "sessions", folder / "archived_sessions")
+
+    @staticmethod
+    def is_shown_by(event: dict[str, Any]) -> bool:
+        return event.get("type") == "session_meta" and isinstance(event.get("payload"), dict)
+
+    def add(self, event: dict[str, Any]) -> None:
+        match event:
+            case {"type": "session_meta", "payload": {"id": str(named)} as meta}:
+                self._add_meta(named, meta)
+            case {"type": "turn_context", "payload": dict(turn)}:
+                self.model = model_name(turn.get("model")) or self.model
+                self._add_turn(key_of(turn.get("turn_id")))
+            case {"payload": {"type": "task_started", "turn_id": str(turn_id)}}:
+                self._add_turn(turn_id)
+            case {"payload": {"type": "thread_name_updated", "thread_name": str(title)}}:
+                self.given_title = title
+
+    def look_around(self, path: Path) -> None:
+        for folder in path.parents[:5]:
+            if (index := folder / "session_index.jsonl").is_file():
+                names = _thread_names(index, index.stat().st_mtime_ns)
+                self.given_title = names.get(str(self.session_id), self.given_title)
+
+    def call_key(self, event: dict[str, Any], step: Step) -> object:
+        """The step's key is the running total, which two sessions can have by chance."""
+        return step.key and (self._turn_id or self._first_id, step.key)
+
+    def _add_meta(self, named: str, meta: dict[str, Any]) -> None:
+        forked_from = key_of(meta.get("forked_from_id"))
+        if self.session_id is None:
+            self.session_id, self.folder = named, key_of(meta.get("cwd"))
+            match meta:
+                case {"parent_thread_id": str(parent)} | {
+                    "source": {"subagent": {"thread_spawn": {"parent_thread_id": str(parent)}}}
+                }:
+                    self.parent_id = parent
+        elif named == self.session_id:
+            return
+        self._first_id = forked_from or named
+        self.earlier_ids.update(filter(None, (named, forked_from, key_of(meta.get("session_id")))))
+
+    def _add_turn(self, turn_id: str | None) -> None:
+        self._turn_id = turn_id
+        self.message_ids.update(filter(None, [turn_id]))
+
+
+@functools.lru_cache(1)
+def _thread_names(index: Path, _changed_at: int) -> dict[str, str]:
+    entries = filter(None, map(parse_object, index.read_bytes().splitlines()))
+    return {str(each.get("id")): text_of(each.get("thread_name")) for each in entries}
 
 
 def _response_steps(item: dict[str, Any]) -> Iterator[Step]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import structs
 
-from persona_tasks.capture.formats import acp, chat, codex, dsh
+from persona_tasks.capture.formats import acp, claude, codex, dsh, gemini, opencode, pi
 from persona_tasks.capture.formats.steps import Step, StepRole, parse_object, text_of
 from persona_tasks.capture.formats.usage import usage_steps
 from persona_tasks.contract.terms import Channel, StopReason
@@ -30,13 +30,19 @@ class Interpreter:
         event = parse_object(line) or acp.frame_after_noise(line)
         if event is None:
             return [Step(StepRole.OUTPUT, line.decode(errors="replace"))]
+        return self.steps_of_event(event, line, channel)
+
+    def steps_of_event(
+        self, event: dict[str, Any], line: bytes, channel: Channel | None = Channel.STDOUT
+    ) -> list[Step]:
+        """For a caller that has parsed the line."""
         self._has_stdin |= channel is Channel.STDIN
         steps = self._known_steps(event, channel)
         if steps is None:
             steps = [Step(StepRole.UNKNOWN, line.decode(errors="replace"), name=_type_of(event))]
         elif not (steps or (self._speaks_acp and dsh.is_dsh(event))):
             steps = [Step(StepRole.OTHER, _type_of(event) or "reply")]
-        at = _time_of(event) if self._is_replay else None
+        at = time_of(event) if self._is_replay else None
         return [structs.replace(step, at=at) for step in steps] if at else steps
 
     def _known_steps(self, event: dict[str, Any], channel: Channel | None) -> list[Step] | None:
@@ -54,14 +60,20 @@ class Interpreter:
             return [step for step in steps if step.role is StepRole.USAGE or not self._speaks_acp]
         if codex.is_codex(event):
             return list(codex.codex_steps(event))
-        if chat.is_chat(event):
-            return list(chat.chat_steps(event))
+        if pi.is_pi(event):
+            return list(pi.pi_steps(event))
+        if claude.is_claude(event):
+            return list(claude.claude_steps(event))
+        if gemini.is_gemini(event):
+            return list(gemini.gemini_steps(event))
+        if opencode.is_opencode(event):
+            return list(opencode.opencode_steps(event))
         return _result_steps(event) if event.get("type") == "result" else None
 
 
-def _time_of(event: dict[str, Any]) -> int | None:
+def time_of(event: dict[str, Any]) -> int | None:
     match event:
-        case {"timestamp": str(text)}:
+        case {"timestamp": str(text)} | {"startTime": str(text), "projectHash": _}:
             try:
                 moment = datetime.fromisoformat(text)
             except ValueError:

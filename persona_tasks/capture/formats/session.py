@@ -2,12 +2,23 @@
 
 from collections.abc import Iterable
 
+from persona_tasks.capture.formats.claude import ClaudeLog
+from persona_tasks.capture.formats.codex import CodexLog
+from persona_tasks.capture.formats.dsh import DshLog
+from persona_tasks.capture.formats.gemini import GeminiLog
 from persona_tasks.capture.formats.interpret import Interpreter
+from persona_tasks.capture.formats.log import Log
+from persona_tasks.capture.formats.opencode import OpenCodeLog
+from persona_tasks.capture.formats.pi import PiLog
 from persona_tasks.capture.formats.steps import Step, StepRole, parse_object, well_formed
-from persona_tasks.contract.terms import StopReason
+from persona_tasks.contract.records import Ending
+from persona_tasks.contract.terms import Status, StopReason
 from persona_tasks.system.text import without_briefing
+from persona_tasks.system.tokens import mask
 
-_TITLE_CHARS, _OPENING_CHARS = 128, 60
+LOGS: tuple[type[Log], ...] = (ClaudeLog, CodexLog, OpenCodeLog, GeminiLog, DshLog, PiLog)
+
+_TITLE_CHARS, _OPENING_CHARS, _MASKED_CHARS = 128, 60, 8000
 # Codex and DSH mark both ends of a turn. Elsewhere, a last message is the only sign of its end.
 _TURN_STARTS = ("task_started", "turn_started", "turn.started", "turn/start")
 
@@ -50,39 +61,45 @@ class Course:
             self.stop = StopReason.ERROR
 
 
+def usual_places() -> list[str]:
+    """The files and folders in which this user's agents keep their history."""
+    return [str(place) for log in LOGS for place in log.places() if place.exists()]
+
+
+def ending_at(stop: StopReason | None) -> Ending:
+    """That of a recorded session, by how its last turn ended."""
+    if stop is StopReason.END_TURN:
+        return Ending(Status.COMPLETED, stop)
+    if stop is StopReason.CANCELLED:
+        return Ending(Status.CANCELLED, stop, message="The recorded session was interrupted.")
+    message = "The recorded session broke off before its last turn ended."
+    if stop:
+        message = "The recorded session's last turn failed. Read the transcript for why."
+    return Ending(Status.FAILED, stop or StopReason.ERROR, message=message)
+
+
 def title_of(lines: Iterable[bytes]) -> str:
-    """The name that its user gave it, else the agent's, else the opening of its first prompt."""
-    named = made = summed_up = opening = ""
-    summaries: dict[str, str] = {}
+    """For a recording of any agent, or of ACP."""
+    logs, told, prompt = [each() for each in LOGS], "", ""
     for line in lines:
-        match event := parse_object(line):
-            case (
-                {"type": "custom-title", "customTitle": str(named)}
-                | {"subtype": "session_title_changed", "title": str(named)}
-                | {"type": "session_info", "name": str(named)}
-                | {"payload": {"type": "thread_name_updated", "thread_name": str(named)}}
-            ):
+        if (event := parse_object(line)) is None:
+            continue
+        for log in logs:
+            log.add(event)
+        match event.get("params"):
+            case {"update": {"sessionUpdate": "session_info_update", "title": str(told)}}:
                 pass
-            case (
-                {"type": "ai-title", "aiTitle": str(made)}
-                | {"type": "session/title", "data": {"title": str(made)}}
-                | {
-                    "params": {
-                        "update": {"sessionUpdate": "session_info_update", "title": str(made)}
-                    }
-                }
-            ):
-                pass
-            case {"type": "summary", "summary": str(summary), "leafUuid": str(leaf)}:
-                summaries[leaf] = summary  # most are of other sessions, whose leaves are not here
-            case {"uuid": str(leaf)} if leaf in summaries:
-                summed_up = summaries[leaf]
-        if event and not opening:
-            opening = _opening(Interpreter().steps(line))
-    return well_formed(" ".join((named or made or summed_up or opening).split())[:_TITLE_CHARS])
+        prompt = prompt or first_prompt(Interpreter().steps_of_event(event, line))
+    titles = [*(log.given_title for log in logs), *(log.made_title for log in logs), told]
+    return best_title(titles, prompt)
 
 
-def _opening(steps: list[Step]) -> str:
-    prompts = (step.text for step in steps if step.role is StepRole.INPUT and not step.is_aside)
-    line = without_briefing(next(prompts, "")).strip().partition("\n")[0]
-    return line if len(line) <= _OPENING_CHARS else line[: _OPENING_CHARS - 1] + "…"
+def first_prompt(steps: Iterable[Step]) -> str:
+    return without_briefing(next((step.text for step in steps if step.is_prompt), "")).strip()
+
+
+def best_title(titles: Iterable[str], prompt: str) -> str:
+    """The first of these that is given, else the opening of the prompt."""
+    line = mask(prompt[:_MASKED_CHARS]).partition("\n")[0]
+    opening = line if len(line) <= _OPENING_CHARS else line[: _OPENING_CHARS - 1] + "…"
+    return well_formed(" ".join(next(filter(None, titles), opening).split())[:_TITLE_CHARS])

@@ -5,6 +5,7 @@ from codecs import BOM_UTF8
 from enum import StrEnum
 from typing import Any
 
+import msgspec
 from msgspec import Struct
 
 from persona_tasks.contract.activity import PlanProgress
@@ -51,6 +52,10 @@ class Step(Struct, frozen=True):
     stop: StopReason | None = None  # an ending's
     at: int | None = None  # the time that a session log gives
 
+    @property
+    def is_prompt(self) -> bool:
+        return self.role is StepRole.INPUT and not self.is_aside
+
     def continues(self, earlier: "Step") -> bool:
         """Whether this is a further fragment of the same streamed message."""
         is_same = (self.role, self.key) == (earlier.role, earlier.key)
@@ -58,15 +63,25 @@ class Step(Struct, frozen=True):
 
 
 def parse_object(line: bytes) -> dict[str, Any] | None:
-    """The JSON object on a line, or None. Unlike msgspec, `json` accepts lone surrogates."""
+    """The JSON object on a line, or None."""
+    if b"{" not in line:
+        return None
     try:
-        value = json.loads(line.removeprefix(BOM_UTF8).decode())
+        value = _decode(line.removeprefix(BOM_UTF8))
     except (ValueError, RecursionError):
         return None
     if not isinstance(value, dict):
         return None
-    may_be_deep = line.count(b"{") + line.count(b"[") > MAX_DEPTH
+    may_be_deep = len(line) > 2 * MAX_DEPTH and line.count(b"{") + line.count(b"[") > MAX_DEPTH
     return None if may_be_deep and _is_too_deep(value) else value
+
+
+def _decode(line: bytes) -> object:
+    """msgspec is several times faster, but only `json` takes the lone surrogates of JavaScript."""
+    try:
+        return msgspec.json.decode(line)
+    except msgspec.DecodeError:
+        return json.loads(line.decode())
 
 
 def well_formed(text: str) -> str:

@@ -8,12 +8,17 @@ from collections.abc import Iterator
 from importlib import import_module
 from typing import Literal
 
+import msgspec
+
 from persona_tasks import feature
+from persona_tasks.archive.catalogue.old import from_old
+from persona_tasks.archive.fullness import warnings
 from persona_tasks.cli.doctor.handshake import handshake_problem
 from persona_tasks.connect.checks import check_hosts
 from persona_tasks.connection import Connection
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import GIB, MIB
+from persona_tasks.contract.replies import BudgetWarning
 from persona_tasks.contract.wire import Json, Shape
 from persona_tasks.home import Home
 from persona_tasks.launch import daemon_variables
@@ -38,6 +43,7 @@ def run_checks(home: Home) -> Iterator[Check]:
     yield from _home(home)
     yield _disk(home)
     yield from _captures(home)
+    yield from _budgets(home)
     for host, problem, fix in check_hosts(home):
         level: Literal["ok", "problem"] = "problem" if problem else "ok"
         yield Check(f"host {host}", level, f"{problem} {fix}" if problem else "Connected.")
@@ -88,7 +94,9 @@ def _disk(home: Home) -> Check:
     free = shutil.disk_usage(next(p for p in (home.path, *home.path.parents) if p.exists())).free
     if free >= _LITTLE_ROOM:
         return Check("disk", "ok", f"{size(free)} free.")
-    advice = f"Only {size(free)} is free. Free some space, or forget the largest tasks."
+    advice = (
+        f"Only {size(free)} is free. Free some space, or run: persona-tasks prune --older-than 30d"
+    )
     return Check("disk", "problem" if free < _NO_ROOM else "warning", advice)
 
 
@@ -97,6 +105,20 @@ def _captures(home: Home) -> list[Check]:
         return [Check("capture", "problem", each.problem) for each in halted_captures_in(home)]
     except TaskError as error:
         return [Check("archive", "problem", error.message)]
+
+
+def _budgets(home: Home) -> list[Check]:
+    """A running daemon also knows what its tasks have stored so far."""
+    connection = Connection(home)
+    try:
+        if connection.running_daemon():
+            told = connection.call("tasks.inspect", {}).get("warnings", [])
+            found = msgspec.convert(told, list[BudgetWarning])
+        else:
+            found = from_old(home, warnings) or []
+    except TaskError:  # another check names the cause
+        return []
+    return [Check("budget", "warning", each.in_words()) for each in found]
 
 
 def _daemon(home: Home, settings: Settings) -> Iterator[Check]:

@@ -7,19 +7,18 @@ from pathlib import Path
 import msgspec
 
 from persona_tasks.archive import provenance
-from persona_tasks.archive.catalogue import excerpts, rows
+from persona_tasks.archive.catalogue import excerpts, pruning, rows, spending
 from persona_tasks.archive.catalogue.database import (
     Catalogue,
     Db,
-    get_property,
     set_property,
 )
 from persona_tasks.archive.catalogue.listing import list_pack
 from persona_tasks.archive.catalogue.old import from_old
 from persona_tasks.archive.catalogue.rows import TaskRow
+from persona_tasks.archive.fullness import LIMITS, stored_limits
 from persona_tasks.archive.ledger import Forgetting, read_ledger, write_ledger
 from persona_tasks.archive.pack.file import Pack, load_pack
-from persona_tasks.archive.store import LIMITS
 from persona_tasks.archive.tombstones import applied_records
 from persona_tasks.capture.collect import missing_for_good
 from persona_tasks.contract.errors import Code, TaskError
@@ -35,7 +34,7 @@ def salvage(home: Home) -> list[str]:
     """Returns what could not be recovered, in words."""
     records, had_ledger = all_forgets(home, []), home.ledger.exists()
     old_rows = {row.task_id: row for row in from_old(home, rows.select, "") or ()}
-    limits = from_old(home, _stored_limits)
+    limits = from_old(home, stored_limits)
     forgotten = {node for record in records for node in record.nodes}
     task_ids = {*home.pack_ids(), *old_rows} - forgotten
     write_ledger(home.ledger, records)
@@ -55,8 +54,8 @@ def salvage(home: Home) -> list[str]:
         losses.append("The ledger was missing. What was forgotten can return with an old backup.")
     if not old_rows:
         losses.append(
-            "A task whose pack is missing cannot be noticed. Cancel requests are lost, and so are "
-            "forgets that a remote machine has yet to carry out."
+            "A task whose pack is missing cannot be noticed. Cancel requests and the receipts of "
+            "pruned tasks are lost, and so are forgets that a remote machine has yet to carry out."
         )
     return losses
 
@@ -77,10 +76,6 @@ def all_forgets(home: Home, others: Iterable[Forgetting]) -> list[Forgetting]:
     return sorted(records.values(), key=lambda record: record.at)
 
 
-def _stored_limits(db: Db) -> Limits:
-    return msgspec.json.decode(get_property(db, LIMITS) or "{}", type=Limits)
-
-
 def _fill(
     db: Db, home: Home, task_ids: set[str], old_rows: dict[str, TaskRow], limits: Limits | None
 ) -> list[str]:
@@ -89,10 +84,7 @@ def _fill(
     ages, losses = {}, []
     for task_id in sorted(task_ids):
         pack, old = _readable(home.pack(task_id), task_id, old_rows), old_rows.get(task_id)
-        if pack is None:
-            losses.append(f"The pack of {task_id} is missing or unreadable.")
-        elif old and not pack.damage and pack.sealed == old.sealed and pack.end < old.pack_bytes:
-            losses.append(f"The pack of {task_id} lacks its latest snapshots or excerpts.")
+        losses += _losses(task_id, pack, old)
         if source := (pack and pack.notes.receipt) or old:
             ages[task_id] = source.created_at
     whole, notes = set(), []
@@ -104,9 +96,22 @@ def _fill(
         else:  # its receipt still refuses a replay
             rows.insert(db, old_rows[task_id])
     _keep_forgettable(db, home, hurt=ages.keys() - whole)
+    spending.carry_over(db, from_old(home, spending.every) or [])
+    for task_id, spans in (from_old(home, pruning.unfinished) or {}).items():
+        pruning.begin(db, task_id, spans)
     for plugin in plugin_classes().values():
         losses += plugin.on_salvage(db, home, notes)
     return losses
+
+
+def _losses(task_id: str, pack: Pack | None, old: TaskRow | None) -> list[str]:
+    if old and old.status is Status.PRUNED and (pack or not old.pack_bytes):
+        return []
+    if pack is None:
+        return [f"The pack of {task_id} is missing or unreadable."]
+    if old and not pack.damage and pack.sealed == old.sealed and pack.end < old.pack_bytes:
+        return [f"The pack of {task_id} lacks its latest snapshots or excerpts."]
+    return []
 
 
 def _keep_forgettable(db: Db, home: Home, hurt: set[str]) -> None:

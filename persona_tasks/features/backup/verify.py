@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Iterator
 
 from persona_tasks.archive import provenance
-from persona_tasks.archive.catalogue import excerpts, rows
+from persona_tasks.archive.catalogue import excerpts, pruning, rows
 from persona_tasks.archive.catalogue.database import Db
 from persona_tasks.archive.catalogue.listing import counters
 from persona_tasks.archive.catalogue.rows import TaskRow
@@ -17,7 +17,7 @@ from persona_tasks.archive.pack.reader import Document, Reader
 from persona_tasks.archive.store import Archive
 from persona_tasks.archive.tombstones import tombstoned_nodes
 from persona_tasks.contract import ids
-from persona_tasks.contract.errors import TaskError
+from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import MIB
 from persona_tasks.contract.replies import Finding
 from persona_tasks.contract.terms import Status
@@ -32,7 +32,7 @@ _FINDINGS_PER_TASK = 20
 def verify_page(archive: Archive, cursor: str | None) -> Verified:
     """The first page also checks the catalogue and the ledger as a whole."""
     findings = [] if cursor else list(_check_whole(archive))
-    found = archive.catalogue.read(rows.newest, _PAGE_TASKS + 1, cursor, None)
+    found = archive.catalogue.read(rows.newest, _PAGE_TASKS + 1, cursor, rows.Selection())
     count = documents = size = 0
     while count < min(len(found), _PAGE_TASKS) and size < _PAGE_BYTES:
         row = found[count]
@@ -51,10 +51,17 @@ def check_task(archive: Archive, task_id: str) -> tuple[Pack | None, list[Findin
         reader = Reader(pack, lambda: archive.tombstones.refuse(task_id))
         findings = _check_pack(pack, reader) or archive.catalogue.read(_check_row, pack, row)
     except TaskError as error:
-        findings = [Finding(error.message, task_id)]
+        if error.code is not Code.PRUNED:
+            findings = [Finding(error.message, task_id)]
+        elif archive.catalogue.read(_lacks_kept, task_id):
+            findings = [Finding("The ranges that pruning kept are missing.", task_id)]
     except OSError as error:
         findings = [Finding(f"Its pack cannot be read ({error.strerror}).", task_id)]
     return (None, []) if task_id in archive.tombstones else (pack, findings)
+
+
+def _lacks_kept(db: Db, task_id: str) -> bool:
+    return rows.get(db, task_id).pack_bytes > 0 and task_id not in pruning.unfinished(db)
 
 
 def _check_pack(pack: Pack, reader: Reader) -> list[Finding]:
@@ -99,6 +106,8 @@ def _measure(reader: Reader, document: Document) -> Entry:
 
 def _check_row(db: Db, pack: Pack, row: TaskRow) -> list[Finding]:
     assert pack.notes.receipt is not None
+    if row.task_id in pruning.unfinished(db):
+        return []
     wrong = [name for name, value in counters(pack).items() if getattr(row, name) != value]
     if set(pack.notes.retained or ()) - set(excerpts.of_task(db, row.task_id)):
         wrong.append("excerpts")

@@ -63,7 +63,7 @@ def write_backup(archive: Archive, eraser: Eraser, path: Path, *, force: bool = 
         raise TaskError(Code.INVALID, "Name a regular file in a folder that exists.")
     for _ in range(_ATTEMPTS):
         try:
-            with drafting(target.parent, archive.home) as workbench:
+            with archive.removing, drafting(target.parent, archive.home) as workbench:
                 workbench.mkdir(mode=0o700)
                 return _write(archive, eraser, target, workbench, force=force)
         except _ForgottenMeanwhile:

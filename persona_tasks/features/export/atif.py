@@ -56,7 +56,7 @@ def render(source: ExportedTask) -> Iterator[bytes]:
 
 def _turns(source: ExportedTask, prompt: str) -> Iterator[Turn]:
     gatherer, echo, has_spoken = Gatherer(), Step(StepRole.INPUT, prompt), False
-    is_replay = source.task.origin is Origin.REPLAY  # the times of its capture are not its own
+    is_replay = source.task.origin.is_recorded  # the times of its capture are not its own
     for step, event in source.steps():
         has_spoken |= step.role is StepRole.MESSAGE and bool(step.text)
         # The prompt is the first step already. Its echo only ends whatever came before it.

@@ -19,6 +19,7 @@ _PROMPT_HEADINGS = {
     Origin.ASSISTANT: "Prompt, written by an AI",
     Origin.COMMAND_LINE: "Prompt, from the command line",
     Origin.REPLAY: "Prompt, made for a replay",
+    Origin.IMPORT: "First prompt of an imported session",
     Origin.LEARNING: "Prompt, made for learning",
 }
 

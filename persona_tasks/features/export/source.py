@@ -88,7 +88,7 @@ class ExportedTask:
             yield b"\n"
 
     def steps(self) -> Iterator[tuple[Step, EventBytes]]:
-        interpreter = Interpreter(is_replay=self.task.origin is Origin.REPLAY)
+        interpreter = Interpreter(is_replay=self.task.origin.is_recorded)
         for event in self.events():
             read = partial(self._event_start, event)
             for step in steps_in(read, event.bytes, event.channel, interpreter):

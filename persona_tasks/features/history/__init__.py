@@ -1,1 +1,1 @@
-"""Sessions that an agent recorded earlier, archived as tasks."""
+"""Sessions that agents recorded earlier: imported as they are, or replayed as a task."""

@@ -3,16 +3,15 @@
 import functools
 import hashlib
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec import structs
 
 from persona_tasks.archive import provenance
-from persona_tasks.archive.pack.reader import Document, Reader
-from persona_tasks.capture.masking import masked_text
+from persona_tasks.capture.ranges import read_range
 from persona_tasks.contract import ids
-from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.errors import Code, TaskError, pruned
 from persona_tasks.contract.limits import MIB
 from persona_tasks.contract.replies import extend
 from persona_tasks.features.learning.contract.records import Evidence, Ring
@@ -84,7 +83,7 @@ def check(store: LearningStore, evidence: Evidence) -> Checked:
     quote, sha256 = "", evidence.sha256
     try:
         if evidence.kind is EvidenceKind.ARCHIVE:
-            quote = excerpt_of(_archived_text(store, evidence, masked_text))
+            quote = excerpt_of(_archived_text(store, evidence, is_masked=True))
             sha256 = sha256_of(_archived_text(store, evidence))
         elif _is_ring(evidence):
             store.read(RINGS.get, str(evidence.ref))
@@ -136,8 +135,8 @@ def _from_archive(store: LearningStore, cited: Citation) -> Evidence:
             Code.INVALID, "Cite {taskId, documentId, from, to}, or another source by kind and ref."
         )
     task = store.archive.task(cited.task_id)
-    chars = task.reader().find(cited.document_id).entry.chars or 0
     start = cited.start or 0
+    chars = read_range(task, cited.document_id, start, 0).document.chars or 0
     end = min(chars, start + MAX_CITED_CHARS) if cited.end is None else cited.end
     if start >= chars or end > chars:
         raise TaskError(
@@ -150,7 +149,10 @@ def _from_archive(store: LearningStore, cited: Citation) -> Evidence:
         kind=cited.kind, task_id=cited.task_id, document_id=cited.document_id, start=start, end=end
     )
     text = _archived_text(store, pointer)
-    if _repeats(text, task.briefing(), is_briefing=cited.document_id == task.briefing_id):
+    if task.remains.notes.kept is not None:
+        if len(text) < end - start:
+            raise pruned(task.task_id)
+    elif _repeats(text, task.briefing(), is_briefing=cited.document_id == task.briefing_id):
         raise TaskError(
             Code.LEARN_EVIDENCE_REQUIRED,
             "That text came from recall, so it is no new evidence. Cite what the worker did.",
@@ -163,13 +165,10 @@ def _repeats(text: str, briefing: str, *, is_briefing: bool) -> bool:
     return is_briefing or is_copy or BRIEFING_START in text or BRIEFING_END in text
 
 
-def _archived_text(
-    store: LearningStore,
-    pointer: Evidence,
-    text_of: Callable[[Reader, Document, int, int], str] = Reader.text,
-) -> str:
-    reader, start = store.archive.task(str(pointer.task_id)).reader(), pointer.start or 0
-    return text_of(reader, reader.find(str(pointer.document_id)), start, (pointer.end or 0) - start)
+def _archived_text(store: LearningStore, pointer: Evidence, *, is_masked: bool = False) -> str:
+    task, start = store.archive.task(str(pointer.task_id)), pointer.start or 0
+    where = (str(pointer.document_id), start, (pointer.end or 0) - start)
+    return read_range(task, *where, is_masked=is_masked).text or ""
 
 
 def _is_ring(evidence: Evidence) -> bool:

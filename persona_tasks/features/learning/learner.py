@@ -17,7 +17,6 @@ from persona_tasks.archive.task import TaskArchive
 from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.terms import Origin, Status
-from persona_tasks.features.learning import projects
 from persona_tasks.features.learning.contract.records import Distillation
 from persona_tasks.features.learning.contract.terms import Author, DistilMode, SignalOrigin
 from persona_tasks.features.learning.distilling import distilling
@@ -30,7 +29,7 @@ from persona_tasks.features.learning.store import Actor, LearningStore, Tx
 from persona_tasks.features.learning.tables import DISTILLATIONS, RINGS
 from persona_tasks.features.webhook.notices import DISTILLED
 from persona_tasks.settings import Settings
-from persona_tasks.system import jobs
+from persona_tasks.system import jobs, projects
 from persona_tasks.system.jobs import Job
 from persona_tasks.system.text import without_briefing
 from persona_tasks.tasks.scheduler import Admission, Scheduler

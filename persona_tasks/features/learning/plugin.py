@@ -19,6 +19,7 @@ from persona_tasks.features.learning.inbox.actions import actions as inbox_actio
 from persona_tasks.features.learning.learner import Learner
 from persona_tasks.features.learning.lessons.actions import actions as lesson_actions
 from persona_tasks.features.learning.pages import ROUTES, for_forget_page, for_task_page
+from persona_tasks.features.learning.pruning import LearningPruneHooks
 from persona_tasks.features.learning.recall import briefing
 from persona_tasks.features.learning.recall.actions import actions as hook_actions
 from persona_tasks.features.learning.settings import learning_of
@@ -33,7 +34,7 @@ from persona_tasks.tasks.action import Call
 from persona_tasks.tasks.intake import Draft
 
 
-class LearningPlugin(LearningForgetHooks, Plugin):
+class LearningPlugin(LearningForgetHooks, LearningPruneHooks, Plugin):
     actions = (
         goal_actions,
         lesson_actions,
@@ -49,6 +50,7 @@ class LearningPlugin(LearningForgetHooks, Plugin):
     def __init__(self, core: Core) -> None:
         Plugin.__init__(self, core)
         LearningForgetHooks.__init__(self, core.archive)
+        self.is_on = learning_of(core.settings).enabled
         self._stores = Stores(core.archive, learning_of(core.settings))
         self._learner = Learner(core.settings, core.archive, core.scheduler)
         self._conductor = TrialConductor(core.settings, core.archive, core.scheduler)
@@ -56,8 +58,7 @@ class LearningPlugin(LearningForgetHooks, Plugin):
         core.dispatcher.provide_for_each_call(LearningStore, self._stores.of_call)
 
     def jobs(self) -> list[Job]:
-        is_on = learning_of(self.core.settings).enabled
-        return [self._conductor.job, *([self._learner.job] if is_on else [])]
+        return [self._conductor.job, *([self._learner.job] if self.is_on else [])]
 
     def caller_of(self, call: Call) -> Caller:
         return self._stores.with_recalled(call)

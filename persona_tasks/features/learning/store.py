@@ -17,6 +17,7 @@ from persona_tasks.features.learning import projects
 from persona_tasks.features.learning.contract.terms import Author
 from persona_tasks.features.learning.settings import Learning
 from persona_tasks.features.learning.tables import id_of, refuse_forgotten
+from persona_tasks.system.projects import project_of
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -126,7 +127,7 @@ class LearningStore:
 
     def in_project(self, folder: str | None) -> "LearningStore":
         """The same actor, at work in this folder."""
-        project = folder and projects.project_of(folder)
+        project = folder and project_of(folder)
         return replace(self, actor=replace(self.actor, folder=folder, project=project))
 
     def tx(self, db: Db) -> Tx:

@@ -5,7 +5,9 @@ from typing import Annotated, Literal, Self
 from msgspec import UNSET, Meta, UnsetType, structs
 
 from persona_tasks.contract.arguments import about
-from persona_tasks.contract.wire import Request, Shape, TaskId
+from persona_tasks.contract.requests import Filter
+from persona_tasks.contract.terms import Origin
+from persona_tasks.contract.wire import Shape, TaskId
 
 SearchedKind = Literal[
     "delegation_instruction",
@@ -16,9 +18,10 @@ SearchedKind = Literal[
     "patch",
     "check_output",
 ]
+Speaker = Literal["person", "owner", "persona", "agent", "tool", "system"]
 
 
-class Search(Request, frozen=True):
+class Search(Filter, frozen=True):
     query: Annotated[
         str,
         Meta(min_length=1, max_length=1000),
@@ -32,10 +35,14 @@ class Search(Request, frozen=True):
 class Hit(Shape, frozen=True, kw_only=True):
     task_id: str
     title: str
+    worker: str
+    origin: Origin
     document_id: str
     kind: str
     name: str
     seq: int | UnsetType = UNSET
+    said_at: int
+    speaker: Speaker
     snippet: str
     offset: int  # of the match in the document
     match_chars: int  # 0 if the match has no one place there

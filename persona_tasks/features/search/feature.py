@@ -4,9 +4,7 @@ from persona_tasks.contract.tools import TaskAction
 from persona_tasks.feature import Feature
 from persona_tasks.features.search.contract import Search
 
-_USAGE = (
-    "- search(query, taskId?, kind?): find past work before you delegate it again, then read a hit."
-)
+_USAGE = "- search(query, ...): find past work before you delegate it again, then read a hit."
 
 FEATURE = Feature(
     commands={"search": "commands"}, task_actions=(TaskAction("search", Search, _USAGE),)

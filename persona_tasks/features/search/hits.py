@@ -13,13 +13,14 @@ from persona_tasks.capture.formats.steps import well_formed
 from persona_tasks.capture.interpreting import interpreter_for
 from persona_tasks.capture.masking import context_of, masked_text
 from persona_tasks.contract.errors import TaskError
-from persona_tasks.contract.terms import Kind
+from persona_tasks.contract.terms import Kind, Origin
 from persona_tasks.features.search.contract import Hit, Search
 from persona_tasks.features.search.index import SearchIndex
 from persona_tasks.features.search.matching import Match, Matcher
-from persona_tasks.features.search.passages import PassageSpan, said_by
+from persona_tasks.features.search.passages import PassageSpan, said_by, telling_steps
 from persona_tasks.features.search.ranking import Ranking
-from persona_tasks.features.search.shard import Shard
+from persona_tasks.features.search.shard import Scope, Shard
+from persona_tasks.features.search.speakers import speaker_of_document, speaker_of_event
 from persona_tasks.features.search.words import Term, parse_query
 from persona_tasks.system import tokens
 
@@ -28,11 +29,11 @@ _BEFORE_CHARS, _AFTER_CHARS = 60, 160
 _Weights = dict[Term, float]
 
 
-def find_hits(archive: Archive, index: SearchIndex, request: Search) -> list[Hit]:
+def find_hits(archive: Archive, index: SearchIndex, request: Search, scope: Scope) -> list[Hit]:
     query = parse_query(request.query)
 
     def rank(shards: list[Shard]) -> tuple[list[tuple[str, PassageSpan]], _Weights]:
-        ranking = Ranking(shards, query, request)
+        ranking = Ranking(shards, query, scope)
         return ranking.best(5 * request.limit), {term: ranking.weight(term) for term in query.terms}
 
     places, weights = index.read(rank)
@@ -43,19 +44,25 @@ def find_hits(archive: Archive, index: SearchIndex, request: Search) -> list[Hit
             hit = _hit(archive, task_id, place, matcher, weights)
         except (TaskError, IndexError):  # forgotten, damaged, or no longer as it was indexed
             continue
-        if not any(_repeats(hit, earlier) for earlier in hits):
+        same = next((n for n, earlier in enumerate(hits) if _repeats(hit, earlier)), None)
+        if same is None:
             hits.append(hit)
+        elif hit.kind != Kind.EVENT:
+            hits[same] = hit
         if len(hits) == request.limit:
             break
     return hits
 
 
 def _repeats(hit: Hit, earlier: Hit) -> bool:
-    """Passages overlap, and a prompt or a report is also among the events."""
-    if hit.document_id == earlier.document_id:
-        return abs(hit.offset - earlier.offset) < _AFTER_CHARS
-    is_echo = hit.kind == Kind.EVENT and earlier.kind in (Kind.PROMPT, Kind.MESSAGE, Kind.REPORT)
-    return is_echo and (hit.task_id, hit.snippet) == (earlier.task_id, earlier.snippet)
+    """A prompt or a report is also among the events, and a log or its fork can repeat a message."""
+    if hit.snippet != earlier.snippet:
+        return False
+    if hit.origin is earlier.origin is Origin.IMPORT:
+        return hit.said_at == earlier.said_at and hit.speaker == earlier.speaker
+    kinds = {hit.kind, earlier.kind}
+    is_echo = Kind.EVENT in kinds and not kinds.isdisjoint((Kind.PROMPT, Kind.MESSAGE, Kind.REPORT))
+    return is_echo and hit.task_id == earlier.task_id
 
 
 def _hit(
@@ -68,7 +75,8 @@ def _hit(
         spanned = islice(reader.documents(place.first), place.last - place.first + 1)
         events = [each for each in spanned if each.entry.is_event]
         interpreter = interpreter_for(reader)
-        said = [said_by(reader, event, interpreter)[0] for event in events]
+        steps = [telling_steps(reader, event, interpreter) for event in events]
+        said = [said_by(each)[0] for each in steps]
         text = "".join(said)[place.start : place.start + place.chars]
         start, end = _best_match(matcher.find(text), weights)
         before, after = context_of(reader, events[0], events[-1])
@@ -76,16 +84,22 @@ def _hit(
         starts = [0, *accumulate(map(len, said[:-1]))]
         which = bisect_right(starts, place.start + start) - 1
         document, inside = events[which], place.start + start - starts[which]
+        speaker = speaker_of_event(task.receipt, document, steps[which])
         offset, chars = _in_line(reader, document, said[which][inside:], end - start)
     else:
         text = reader.text(document, place.start, place.chars)
         start, end = _best_match(matcher.find(text), weights)
         offset, chars = place.start + start, end - start
+        speaker = speaker_of_document(task.pack.notes, document)
         shown = masked_text(reader, document, place.start, place.chars)
     described = reader.describe(document)
     return Hit(
         task_id=task_id,
         title=task.receipt.title,
+        worker=task.receipt.worker,
+        origin=task.receipt.origin,
+        said_at=place.at,
+        speaker=speaker,
         document_id=described.document_id,
         kind=described.kind,
         name=described.name,

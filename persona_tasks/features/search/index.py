@@ -8,10 +8,13 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
+from persona_tasks.archive.catalogue import rows
 from persona_tasks.archive.store import Archive
+from persona_tasks.contract import ids
+from persona_tasks.contract.terms import Status
 from persona_tasks.features.search.passages import Batch
 from persona_tasks.features.search.shard import Shard
-from persona_tasks.system.disk import remove_tree, sync_folder
+from persona_tasks.system.disk import remove_tree, sync_file, sync_folder
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +30,9 @@ class SearchIndex:
         self.orphaned: list[str] = []  # tasks that have lost a shard, for the indexer to take
         self._folder = archive.home.search
         self._tombstones = archive.tombstones
+        self._catalogue = archive.catalogue
         self._shards: list[Shard] | None = None
+        self._drafts: dict[Path, set[str]] = {}  # each with its tasks
         self._lock = threading.RLock()
 
     def gaps(self, ends: dict[str, int]) -> dict[str, tuple[int, int]]:
@@ -43,13 +48,12 @@ class SearchIndex:
     def add(self, batches: list[Batch]) -> None:
         with self._turn() as shards:
             # Checked under the lock that `erase` takes, so that no forgotten word comes after it.
-            kept = [batch for batch in batches if batch.task_id not in self._tombstones]
+            kept = [batch for batch in batches if not self._is_gone(batch.task_id)]
             if not kept:
                 return
             if not shards or shards[-1].is_full:
-                number = int(shards[-1].path.stem) + 1 if shards else 1
-                self._folder.mkdir(mode=0o700, exist_ok=True)
-                shards.append(Shard(self._folder / f"{number:08}.sqlite"))
+                self._next_path(shards).touch(0o600)
+                shards.append(Shard(self._next_path(shards)))
             shard = shards[-1]
             try:
                 if not shard.spans:
@@ -59,11 +63,36 @@ class SearchIndex:
                 self._drop(shard)
                 raise
 
+    def begin_draft(self, task_ids: Iterable[str]) -> Path:
+        """An empty file for a whole shard. `erase` removes it, even while it is being filled."""
+        with self._turn():
+            self._folder.mkdir(mode=0o700, exist_ok=True)
+            path = self._folder / ids.mint("draft")
+            path.touch(0o600)
+            self._drafts[path] = set(task_ids)
+            return path
+
+    def end_draft(self, path: Path, *, is_whole: bool) -> bool:
+        """Make it a shard, or else remove it. False if `erase` had taken it."""
+        with self._turn() as shards:
+            task_ids = self._drafts.pop(path, None)
+            if task_ids and is_whole and not any(map(self._is_gone, task_ids)):
+                with path.open("rb") as file:
+                    sync_file(file.fileno())
+                shard = Shard(path.rename(self._next_path(shards)))
+                shards.append(shard)
+                shard.load()
+            path.unlink(missing_ok=True)
+            return task_ids is not None
+
     def erase(self, task_ids: Iterable[str]) -> None:
         with self._turn() as shards:
             wanted = set(task_ids)
             for shard in [shard for shard in shards if not shard.spans.keys().isdisjoint(wanted)]:
                 self._drop(shard)
+            for path in [path for path, held in self._drafts.items() if held & wanted]:
+                self._remove([path])
+                del self._drafts[path]
 
     def read(self, query: Callable[[list[Shard]], T]) -> T:
         """Run `query` on the shards, newest first. Damaged ones are dropped, to be built again."""
@@ -98,6 +127,14 @@ class SearchIndex:
             yield self._shards
             for shard in self._shards[:-_OPEN_SHARDS]:
                 shard.close()
+
+    def _is_gone(self, task_id: str) -> bool:
+        row = self._catalogue.read(rows.find, task_id)
+        return task_id in self._tombstones or (row is not None and row.status is Status.PRUNED)
+
+    def _next_path(self, shards: list[Shard]) -> Path:
+        self._folder.mkdir(mode=0o700, exist_ok=True)
+        return self._folder / f"{int(shards[-1].path.stem) + 1 if shards else 1:08}.sqlite"
 
     def _load(self) -> list[Shard]:
         """Whatever cannot be shown to be free of forgotten words is removed."""

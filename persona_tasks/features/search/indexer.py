@@ -1,26 +1,32 @@
 """Keeps the index up with the archive, in the background."""
 
-import os
+import sqlite3
+from collections import defaultdict
 from collections.abc import Callable, Iterable
-from itertools import islice
+from functools import partial
+from itertools import accumulate, islice
 
 import anyio
-import anyio.to_process
 from anyio.to_thread import run_sync
 
 from persona_tasks.archive.catalogue import rows
 from persona_tasks.archive.store import Archive
 from persona_tasks.contract.errors import TaskError
-from persona_tasks.contract.limits import KIB
+from persona_tasks.contract.limits import MIB
+from persona_tasks.contract.terms import Status
 from persona_tasks.features.search.index import SearchIndex
-from persona_tasks.features.search.passages import DOCUMENT, read_batches
+from persona_tasks.features.search.passages import DOCUMENT, Stretch, first_batches
+from persona_tasks.features.search.shard import build
+from persona_tasks.system import helpers
 from persona_tasks.system.jobs import Job
 
 _REST_SECONDS = 2
 _RETRY_SECONDS = 30
 _GIVE_WAY_SECONDS = 10  # at most, so that an endless flood cannot stop the index
-_TASKS_AT_ONCE = 200
-_WORTH_A_PROCESS_BYTES = 256 * KIB
+_TASKS_AT_ONCE, _SHARDS_AT_ONCE = 1000, 2 * helpers.COUNT
+_WORTH_A_SHARD_BYTES, _MOST_SHARD_BYTES = 8 * MIB, 64 * MIB  # of documents
+
+_Gaps = dict[str, tuple[int, int]]
 
 
 class Indexer:
@@ -77,13 +83,46 @@ class Indexer:
             task_ids = list(islice(reversed(self._pending), _TASKS_AT_ONCE))[::-1]
             for task_id in task_ids:
                 del self._pending[task_id]
-            ends, size = await run_sync(self._measure, task_ids)
-            gaps = await run_sync(self.index.gaps, ends)
-            if wanted := [(self._archive.home.pack(task), *gap) for task, gap in gaps.items()]:
-                # In a thread, much reading would hold the interpreter's lock against capture.
-                run = anyio.to_process.run_sync if size > _WORTH_A_PROCESS_BYTES else run_sync
-                await run_sync(self.index.add, await run(read_batches, wanted, os.getpid()))
+            ends, sizes = await run_sync(self._measure, task_ids)
+            if gaps := await run_sync(self.index.gaps, ends):
+                left = {
+                    each: sizes[each] * (end - start) // ends[each]
+                    for each, (start, end) in gaps.items()
+                }
+                await self._index(gaps, left)
                 self._pending = dict.fromkeys(gaps) | self._pending
+
+    async def _index(self, gaps: _Gaps, sizes: dict[str, int]) -> None:
+        """A little goes into the latest shard. Of much, each helper process builds a shard."""
+        total = sum(sizes.values())
+        if total < _WORTH_A_SHARD_BYTES:
+            batches = await helpers.run(partial(first_batches, self._stretches(gaps)), total)
+            await run_sync(self.index.add, batches)
+            return
+        share = min(max(total // helpers.COUNT, _WORTH_A_SHARD_BYTES), _MOST_SHARD_BYTES)
+        groups: dict[int, _Gaps] = defaultdict(dict)
+        for (task_id, gap), before in zip(
+            gaps.items(), accumulate([0, *sizes.values()]), strict=False
+        ):
+            groups[min(before // share, max(0, total // share - 1))][task_id] = gap
+        async with anyio.create_task_group() as building:
+            for group in list(groups.values())[-_SHARDS_AT_ONCE:]:
+                building.start_soon(self._build, group)
+
+    async def _build(self, gaps: _Gaps) -> None:
+        path = await run_sync(self.index.begin_draft, gaps)
+        try:
+            await helpers.run(partial(build, path, self._stretches(gaps)), _WORTH_A_SHARD_BYTES)
+        except BaseException as error:
+            with anyio.CancelScope(shield=True):
+                was_there = await run_sync(partial(self.index.end_draft, path, is_whole=False))
+            if was_there or not isinstance(error, sqlite3.Error):
+                raise
+        else:
+            await run_sync(partial(self.index.end_draft, path, is_whole=True))
+
+    def _stretches(self, gaps: _Gaps) -> list[Stretch]:
+        return [(self._archive.home.pack(task_id), *gap) for task_id, gap in gaps.items()]
 
     def _scan(self) -> list[str]:
         catalogue = self._archive.catalogue
@@ -91,12 +130,12 @@ class Indexer:
         gaps = self.index.gaps({task: count * DOCUMENT for task, count in counts.items()})
         return [*gaps, *(row.task_id for row in unsettled)]
 
-    def _measure(self, task_ids: list[str]) -> tuple[dict[str, int], int]:
-        """Where each task ends, and their size. A running task's row lags behind its pack."""
-        ends, size = {}, 0
+    def _measure(self, task_ids: list[str]) -> tuple[dict[str, int], dict[str, int]]:
+        """Where each task ends, and its size. A running task's row lags behind its pack."""
+        ends, sizes = {}, {}
         for task_id in task_ids:
             row = self._archive.catalogue.read(rows.find, task_id)
-            if row is None or task_id in self._archive.tombstones:
+            if row is None or row.status is Status.PRUNED or task_id in self._archive.tombstones:
                 continue
             count, used = row.document_count, row.used_bytes
             if not row.sealed:
@@ -105,5 +144,5 @@ class Indexer:
                 except TaskError:
                     continue
                 count, used = totals.documents, totals.content_bytes
-            ends[task_id], size = count * DOCUMENT, size + used
-        return ends, size
+            ends[task_id], sizes[task_id] = count * DOCUMENT, used
+        return ends, sizes

@@ -8,7 +8,7 @@ from contextlib import closing
 from itertools import islice
 from typing import NamedTuple
 
-from persona_tasks.features.search.words import TOKENIZER, Term, is_cjk
+from persona_tasks.features.search.words import TOKENIZER, Term, is_cjk, plain_width
 
 _MATCHES_PER_TERM = 50
 _WORD_START = r"(?-i:(?<![A-Za-z0-9])|(?<=[a-z0-9])(?=[A-Z]))"
@@ -35,7 +35,7 @@ class Matcher:
 
     def find(self, text: str) -> list[Match]:
         """Patterns find words that begin alike, and their stems then decide."""
-        plain = text.translate(_WITHOUT_ACCENTS)
+        plain = plain_width(text).translate(_WITHOUT_ACCENTS)
         candidates = [
             (term, found)
             for term, pattern in self._patterns.items()

@@ -6,21 +6,21 @@ from starlette.responses import Response
 
 from persona_tasks.features.search.matching import Matcher
 from persona_tasks.features.search.words import parse_query
-from persona_tasks.owner_ui.request import PageRequest
+from persona_tasks.owner_ui.request import FILTERS, PageRequest
 
 _HITS = 20
 
 
 async def search_page(request: PageRequest) -> Response:
     text, kind, task_id = (request.query.get(name) or None for name in ("q", "kind", "task"))
-    found, snippets = None, []
+    found, snippets, filters = None, [], request.given(*FILTERS)
     if text:
         found = await request.call(
-            "tasks.search", query=text, kind=kind, taskId=task_id, limit=_HITS
+            "tasks.search", query=text, kind=kind, taskId=task_id, limit=_HITS, **filters
         )
         matcher = Matcher(parse_query(text).terms)
         snippets = [_pieces(hit.snippet, matcher) for hit in found.hits]
-    values = {"query": text or "", "kind": kind, "within": task_id}
+    values = {"query": text or "", "kind": kind, "within": task_id, "filters": filters}
     return await request.render("search/search.html", 200, found=found, snippets=snippets, **values)
 
 

@@ -1,25 +1,24 @@
 """Cuts a task into passages: what its documents say, some 2,000 characters at a time."""
 
-import contextlib
 import logging
-import os
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import accumulate
 from pathlib import Path
 
 from msgspec import Struct
 
-from persona_tasks.archive.pack.file import load_pack
+from persona_tasks.archive.pack.file import Pack, load_pack
 from persona_tasks.archive.pack.reader import Document, Reader
 from persona_tasks.capture.formats.interpret import Interpreter
 from persona_tasks.capture.formats.steps import Step, StepRole, parse_object, well_formed
 from persona_tasks.capture.interpreting import interpreter_for, steps_of
 from persona_tasks.contract.errors import TaskError
 from persona_tasks.contract.limits import MIB
-from persona_tasks.contract.terms import Kind
-from persona_tasks.features.search.words import in_pairs, inner_words
+from persona_tasks.contract.records import Receipt
+from persona_tasks.contract.terms import Kind, Origin
+from persona_tasks.features.search.words import inner_words, plain_width, spaced
 from persona_tasks.system.text import COLOUR_CODES, without_briefing
 
 log = logging.getLogger(__name__)
@@ -29,6 +28,7 @@ DOCUMENT = 2**31
 BATCH_BYTES = 2 * MIB
 
 _PASSAGE_CHARS, _OVERLAP_CHARS = 2000, 100
+_PARSED_PER_CHAR = 8  # so many bytes of JSON take as long to parse as a character to index
 _BASE64_CHARS = 120
 _BASE64 = re.compile(rf"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{{{_BASE64_CHARS},}}=*")
 _SILENT = (StepRole.USAGE, StepRole.OTHER, StepRole.ENDING)
@@ -45,6 +45,13 @@ class PassageSpan(Struct, frozen=True, array_like=True, gc=False):
     last: int
     start: int
     chars: int
+    message: int  # the ordinal at which its message, file or run of lines begins
+    at: int
+
+
+Passage = tuple[PassageSpan, str, str]  # with its words, and further words that find it
+Stretch = tuple[Path, int, int]  # a pack, and two positions in it
+_Piece = tuple[int, str, int]  # a document's ordinal, what it says, and when
 
 
 class _OutputSoFar(Struct, frozen=True):
@@ -54,38 +61,41 @@ class _OutputSoFar(Struct, frozen=True):
 
 
 class Batch(Struct, frozen=True):
-    """The passages of one task between two positions, each with its words and further words."""
+    """The passages of one task between two positions. `size` measures the work of indexing them."""
 
     task_id: str
     start: int
     end: int
     size: int
-    passages: list[tuple[PassageSpan, str, str]]
+    passages: list[Passage]
 
 
-def read_batches(wanted: list[tuple[Path, int, int]], parent_pid: int) -> list[Batch]:
-    """Read from the start of each (pack, start, end) in turn, until there is enough."""
-    if os.getpid() != parent_pid:
-        os.setpriority(os.PRIO_PROCESS, 0, max(10, os.nice(0)))
-    batches, room = [], BATCH_BYTES
+def read_batches(wanted: Iterable[Stretch], room: int = BATCH_BYTES) -> Iterator[Batch]:
+    """Read each stretch in turn, until their sizes reach `room`."""
     for path, start, end in wanted:
-        try:
-            pack = load_pack(path, path.stem, repair=False)
-            title = pack.notes.receipt.title if pack.notes.receipt else ""
-            batches.append(_read_batch(Reader(pack), title, start, end, room))
-        except TaskError:  # it is forgotten or too damaged to read, which is for verify to say
-            batches.append(Batch(path.stem, start, end, 0, []))
-        if (room := room - batches[-1].size) <= 0:
-            break
-    return batches
+        while start < end and room > 0:
+            try:
+                batch = _read_batch(load_pack(path, path.stem, repair=False), start, end)
+            except TaskError:  # it is forgotten or too damaged to read, which is for verify to say
+                batch = Batch(path.stem, start, end, 0, [])
+            yield batch
+            start, room = batch.end, room - batch.size
 
 
-def said_by(reader: Reader, event: Document, interpreter: Interpreter) -> tuple[str, object]:
-    """What an event says, and a key that it shares with any neighbour that it runs on from."""
+def first_batches(wanted: list[Stretch]) -> list[Batch]:
+    return list(read_batches(wanted))
+
+
+def telling_steps(reader: Reader, event: Document, interpreter: Interpreter) -> list[Step]:
     if event.entry.chars is None:
-        return "", None
-    steps = [step for step in steps_of(reader, event, interpreter) if step.role not in _SILENT]
-    text = COLOUR_CODES.sub("", _without_base64("\n".join(map(_said_in, steps))))
+        return []
+    return [step for step in steps_of(reader, event, interpreter) if step.role not in _SILENT]
+
+
+def said_by(steps: list[Step]) -> tuple[str, object]:
+    """What an event says, and a key that it shares with any neighbour that it runs on from."""
+    text = _without_base64("\n".join(map(_said_in, steps)))
+    text = COLOUR_CODES.sub("", text) if "\x1b" in text else text
     match steps:
         case [Step(role=role)] if role in _LINES:
             return f"{text}\n", role
@@ -116,71 +126,109 @@ def _strings(value: object) -> Iterator[str]:
             yield from _strings(inner)
 
 
-@contextlib.contextmanager
-def _skipping_damage(task_id: str) -> Iterator[None]:
-    """A damaged document should not hide the others."""
-    try:
-        yield
-    except TaskError:
-        log.exception("cannot index a document of %s", task_id)
-
-
-def _read_batch(reader: Reader, title: str, start: int, end: int, room: int) -> Batch:
-    passages: list[tuple[PassageSpan, str, str]] = []
-    run: list[tuple[int, str]] = []
-    outputs: dict[_OutputSoFar, tuple[int, str]] = {}
-    outgrown: set[int] = set()
-    interpreter, run_key, size, position = interpreter_for(reader), None, 0, start
+def _read_batch(pack: Pack, start: int, end: int) -> Batch:
+    reader, receipt = Reader(pack), pack.notes.receipt
+    is_replay = receipt is not None and receipt.origin is Origin.REPLAY
+    events, of_files = (
+        _Events(reader, interpreter_for(reader, is_replay=is_replay)),
+        list[Passage](),
+    )
+    size, position = 0, start
     for document in reader.documents(start // DOCUMENT):
-        if position >= end or size >= room:
+        if position >= end or size >= BATCH_BYTES:
             break
         entry, offset = document.entry, position % DOCUMENT
         position = min(end, (document.ordinal + 1) * DOCUMENT)
-        with _skipping_damage(reader.task_id):
+        try:
             if entry.is_event:
-                size += entry.size + _OVERLAP_CHARS
-                text, key = said_by(reader, document, interpreter)
-                if text and (key is None or key != run_key):
-                    passages += _passages(Kind.EVENT, run)
-                    run, run_key = [], key
-                run += [(document.ordinal, text)] if text else []
-                if isinstance(key, _OutputSoFar):
-                    if key in outputs and text.startswith(outputs[key][1]):
-                        outgrown.add(outputs[key][0])
-                    outputs[key], run_key = (document.ordinal, text), None
+                size += events.add(document) + entry.size // _PARSED_PER_CHAR + _OVERLAP_CHARS
+            elif pack.notes.imported:  # its prompt and report are among its events
+                of_files += _title_passage(reader, document, receipt)
             elif entry.chars and entry.kind not in _UNINDEXED:
                 count = min(BATCH_BYTES, position - document.ordinal * DOCUMENT - offset)
                 text = reader.text(document, offset, count + _OVERLAP_CHARS)
-                label = entry.path or (title if entry.kind is Kind.PROMPT else "")
-                pieces = [(document.ordinal, text)]
-                passages += _passages(entry.kind, pieces, offset, "" if offset else label)
+                label = entry.path or (
+                    receipt.title if receipt and entry.kind is Kind.PROMPT else ""
+                )
+                pieces = [(document.ordinal, text, entry.created_at)]
+                of_files += _passages(entry.kind, pieces, offset, "" if offset else label)
                 size += len(text) + _PASSAGE_CHARS
                 if offset + count < entry.chars:
                     position = document.ordinal * DOCUMENT + offset + count
                     break
+        except TaskError:  # a damaged document should not hide the others
+            log.exception("cannot index a document of %s", reader.task_id)
     else:
         position = end
-    passages += _passages(Kind.EVENT, run)
-    kept = [passage for passage in passages if passage[0].first not in outgrown]
-    return Batch(reader.task_id, start, position, size, kept)
+    return Batch(reader.task_id, start, position, size, [*of_files, *events.passages()])
 
 
-def _passages(
-    kind: Kind, pieces: list[tuple[int, str]], skipped: int = 0, label: str = ""
-) -> list[tuple[PassageSpan, str, str]]:
-    text = "".join(piece for _, piece in pieces)
-    starts = [0, *accumulate(len(piece) for _, piece in pieces[:-1])]
+class _Events:
+    """Joins the events that run on from each other, and drops output that is told again."""
+
+    def __init__(self, reader: Reader, interpreter: Interpreter) -> None:
+        self._reader, self._interpreter = reader, interpreter
+        self._runs: dict[int, list[_Piece]] = {}  # by their first ordinals
+        self._open_key: object = None
+        self._outputs: dict[_OutputSoFar, tuple[int, str]] = {}
+
+    def add(self, event: Document) -> int:
+        """Returns how many characters it says."""
+        steps = telling_steps(self._reader, event, self._interpreter)
+        text, key = said_by(steps) if steps else ("", None)
+        if not text:
+            return 0
+        piece = (event.ordinal, text, steps[0].at or event.entry.created_at)
+        if key is not None and key == self._open_key:
+            next(reversed(self._runs.values())).append(piece)
+        else:
+            self._runs[event.ordinal], self._open_key = [piece], key
+        if isinstance(key, _OutputSoFar):
+            if key in self._outputs and text.startswith(self._outputs[key][1]):
+                del self._runs[self._outputs[key][0]]
+            self._outputs[key], self._open_key = (event.ordinal, text), None
+        return len(text)
+
+    def passages(self) -> Iterator[Passage]:
+        for run in self._runs.values():
+            yield from _passages(Kind.EVENT, run)
+
+
+def _title_passage(reader: Reader, document: Document, receipt: Receipt | None) -> list[Passage]:
+    if not (receipt and document.entry.kind is Kind.PROMPT):
+        return []
+    opening = reader.text(document, 0, _PASSAGE_CHARS)
+    if " ".join(opening.split()).startswith(receipt.title.removesuffix("…")):
+        return []
+    place = PassageSpan(Kind.PROMPT.value, 0, 0, 0, len(opening), 0, document.entry.created_at)
+    return [(place, "", _further_words("", receipt.title))]
+
+
+def _passages(kind: Kind, pieces: list[_Piece], skipped: int = 0, label: str = "") -> list[Passage]:
+    text = "".join(piece[1] for piece in pieces)
+    starts = [0, *accumulate(len(piece[1]) for piece in pieces[:-1])]
     found = []
     for start, end in _windows(text):
         first, last = bisect_right(starts, start) - 1, bisect_right(starts, end - 1) - 1
-        inside = skipped + start - starts[first]
-        place = PassageSpan(kind.value, pieces[first][0], pieces[last][0], inside, end - start)
-        words = well_formed(_without_base64(text[start:end])).replace("\0", " ")
-        if words.strip() or label:
-            further = " ".join((inner_words(words), inner_words(label), in_pairs(label)))
-            found.append((place, in_pairs(words), further))
+        where = (pieces[first][0], pieces[last][0], skipped + start - starts[first], end - start)
+        place = PassageSpan(kind.value, *where, pieces[0][0], pieces[first][2])
+        # What a file holds is valid text, and what an event says has no base64.
+        words = text[start:end]
+        words = well_formed(words) if kind is Kind.EVENT else _without_base64(words)
+        words = plain_width(words).replace("\0", " ")
+        if label or not words.isspace():
+            found.append((place, spaced(words), _further_words(words, label)))
         label = ""
     return found
+
+
+def _further_words(words: str, label: str) -> str:
+    label = plain_width(label)
+    return (
+        f"{inner_words(words)} {inner_words(label)} {spaced(label)}"
+        if label
+        else inner_words(words)
+    )
 
 
 def _windows(text: str) -> Iterator[tuple[int, int]]:

@@ -1,76 +1,120 @@
 """One SQLite file with the words of about 20 MB of text, and where each passage is."""
 
+import contextlib
+import json
 import sqlite3
+from collections.abc import Container, Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec import structs
 
-from persona_tasks.features.search.passages import Batch, PassageSpan
+from persona_tasks.contract.limits import MIB
+from persona_tasks.features.search.passages import Batch, PassageSpan, Stretch, read_batches
 from persona_tasks.features.search.words import TOKENIZER
 
-VERSION = 2  # any other is thrown away, so raise it whenever the words or passages change
+VERSION = 3  # any other is thrown away, so raise it whenever the words or passages change
 
-_FULL_BYTES = 20_000_000
+FULL_BYTES = 20_000_000
+_BUFFERED_BYTES = 16 * MIB  # of words, before FTS5 writes them as a segment
 _TABLES = f"""
 CREATE VIRTUAL TABLE words USING fts5(said, further, content = '', tokenize = '{TOKENIZER}');
 INSERT INTO words (words, rank) VALUES ('automerge', 0);  -- it is merged once, when it is full
-CREATE TABLE passages (id INTEGER PRIMARY KEY, span, kind, first, last, start, chars);
+INSERT INTO words (words, rank) VALUES ('hashsize', {_BUFFERED_BYTES});
+-- `turn` numbers the messages, so that a message's neighbours are known.
+CREATE TABLE passages (
+    id INTEGER PRIMARY KEY, span, kind, first, last, start, chars, message, at, turn
+);
 CREATE TABLE spans (id INTEGER PRIMARY KEY, task_id, start, end, size);
 PRAGMA user_version = {VERSION};
 """
 
 
+class Scope(NamedTuple):
+    """The passages that a search may find."""
+
+    task_ids: Container[str] | None = None
+    kind: str | None = None
+    since: int | None = None
+    until: int | None = None
+
+
+class Scored(NamedTuple):
+    passage: int
+    task_id: str
+    message: int
+    turn: int
+    kind: str
+    score: float
+
+
+def build(path: Path, wanted: list[Stretch]) -> None:
+    """Fill an empty file with one shard's worth. It is not synced, and no journal is kept."""
+    with contextlib.closing(Shard(path, is_draft=True)) as shard:
+        shard.create()
+        shard.add(read_batches(wanted, FULL_BYTES), is_last=True)
+
+
 class Shard:
     """A forget removes the whole file, because FTS5 keeps the terms of deleted rows."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, is_draft: bool = False) -> None:
         self.path = path
+        self._is_draft = is_draft
         self.spans: dict[str, list[tuple[int, int]]] = {}
         self.size = self.passages = 0
+        self._tasks: dict[int, str] = {}  # by span
         self._db: sqlite3.Connection | None = None
         self._stamp: tuple[int, ...] | None = None
 
     @property
     def is_full(self) -> bool:
-        return self.size >= _FULL_BYTES
+        return self.size >= FULL_BYTES
 
     @property
     def is_untouched(self) -> bool:
         return self._stamp == self._read_stamp()
 
     def create(self) -> None:
-        self.path.touch(0o600)
-        self._connection.executescript(f"BEGIN; {_TABLES} COMMIT;")
+        """In an empty file."""
+        self._connection.executescript(f"PRAGMA auto_vacuum = FULL; BEGIN; {_TABLES} COMMIT;")
         self._stamp = self._read_stamp()
 
     def load(self) -> None:
         db = self._connection
         if db.execute("PRAGMA user_version").fetchone()[0] != VERSION:
             raise sqlite3.DatabaseError("another version")
-        for task_id, start, end, size in db.execute("SELECT task_id, start, end, size FROM spans"):
-            self.spans.setdefault(task_id, []).append((start, end))
+        for span, task_id, start, end, size in db.execute("SELECT * FROM spans"):
+            self._note_span(span, task_id, start, end)
             self.size += size
         (self.passages,) = db.execute("SELECT coalesce(max(id), 0) FROM passages").fetchone()
         self._stamp = self._read_stamp()
 
-    def add(self, batches: list[Batch]) -> None:
-        """Words and spans commit together, so a shard always knows whose words it holds."""
-        size, last_id = self.size + sum(batch.size for batch in batches), self.passages
+    def add(self, batches: Iterable[Batch], *, is_last: bool = False) -> None:
+        """Words and spans commit together, so a shard always knows whose words it holds.
+
+        After a failure, the shard must be dropped.
+        """
         with self._connection as db:
+            query = "SELECT turn FROM passages WHERE id = ?"
+            (turn,) = db.execute(query, (self.passages,)).fetchone() or (0,)
             for batch in batches:
-                values = (batch.task_id, batch.start, batch.end, batch.size)
-                span = db.execute("INSERT INTO spans VALUES (NULL, ?, ?, ?, ?)", values).lastrowid
-                numbered = list(enumerate(batch.passages, last_id + 1))
-                places = [(n, span, *structs.astuple(place)) for n, (place, _, _) in numbered]
-                db.executemany("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?)", places)
-                words = [(n, said, further) for n, (_, said, further) in numbered]
+                values = (batch.task_id, batch.start, batch.end)
+                span = db.execute(
+                    "INSERT INTO spans VALUES (NULL, ?, ?, ?, ?)", (*values, batch.size)
+                )
+                self._note_span(span.lastrowid or 0, *values)
+                places, words, message = [], [], None
+                for number, (place, *said) in enumerate(batch.passages, self.passages + 1):
+                    turn, message = turn + (place.message != message), place.message
+                    places.append((number, span.lastrowid, *structs.astuple(place), turn))
+                    words.append((number, *said))
+                db.executemany("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", places)
                 db.executemany("INSERT INTO words (rowid, said, further) VALUES (?, ?, ?)", words)
-                last_id += len(numbered)
-            if size >= _FULL_BYTES:
+                self.size, self.passages = self.size + batch.size, self.passages + len(words)
+            if is_last or self.is_full:
                 db.execute("INSERT INTO words (words) VALUES ('optimize')")
-        for batch in batches:
-            self.spans.setdefault(batch.task_id, []).append((batch.start, batch.end))
-        self.size, self.passages, self._stamp = size, last_id, self._read_stamp()
+        self._stamp = self._read_stamp()
 
     def count(self, expression: str) -> int:
         found = self._connection.execute("SELECT count(*) FROM words(?)", (expression,))
@@ -80,28 +124,30 @@ class Shard:
         found = self._connection.execute("SELECT rowid FROM words(?)", (expression,))
         return [passage for (passage,) in found]
 
-    def scored(
-        self, expression: str, task_id: str | None, kind: str | None, limit: int
-    ) -> list[tuple[int, int, str, float]]:
-        """The newest matches: passage, span, kind, and BM25 by this shard's own statistics."""
-        return self._connection.execute(
-            "SELECT words.rowid, span, kind, -bm25(words) "
-            "FROM words(:expression) CROSS JOIN passages ON passages.id = words.rowid "
-            "WHERE (:kind IS NULL OR kind = :kind) "
-            "AND (:task IS NULL OR span IN (SELECT id FROM spans WHERE task_id = :task)) "
-            "ORDER BY words.rowid DESC LIMIT :limit",
-            {"expression": expression, "task": task_id, "kind": kind, "limit": limit},
-        ).fetchall()
+    def is_within(self, scope: Scope) -> bool:
+        return scope.task_ids is None or any(each in scope.task_ids for each in self.spans)
 
-    def place(self, passage: int) -> tuple[str, PassageSpan]:
+    def scored(self, expression: str, scope: Scope, limit: int) -> list[Scored]:
+        """The newest matches, with BM25 by this shard's own statistics."""
+        spans = None
+        if (wanted := scope.task_ids) is not None:
+            spans = json.dumps([span for span, task_id in self._tasks.items() if task_id in wanted])
         found = self._connection.execute(
-            "SELECT task_id, kind, first, last, passages.start, chars "
-            "FROM passages JOIN spans ON spans.id = span WHERE passages.id = ?",
-            (passage,),
-        ).fetchone()
-        if found is None:
+            "SELECT words.rowid, span, message, turn, kind, -bm25(words) "
+            "FROM words(:expression) CROSS JOIN passages ON passages.id = words.rowid "
+            "WHERE kind = coalesce(:kind, kind) AND at >= coalesce(:since, at) "
+            "AND at < coalesce(:until, at + 1) "
+            "AND (:spans IS NULL OR span IN (SELECT value FROM json_each(:spans))) "
+            "ORDER BY words.rowid DESC LIMIT :limit",
+            scope._asdict() | {"expression": expression, "spans": spans, "limit": limit},
+        )
+        return [Scored(passage, self._task_of(span), *rest) for passage, span, *rest in found]
+
+    def place(self, passage: int) -> PassageSpan:
+        query = f"SELECT {', '.join(PassageSpan.__struct_fields__)} FROM passages WHERE id = ?"
+        if (found := self._connection.execute(query, (passage,)).fetchone()) is None:
             raise sqlite3.DatabaseError("a passage is missing")
-        return found[0], PassageSpan(*found[1:])
+        return PassageSpan(*found)
 
     def check(self) -> None:
         with self._connection as db:
@@ -121,9 +167,23 @@ class Shard:
             self._db = sqlite3.connect(
                 f"{self.path.as_uri()}?mode=rw", uri=True, check_same_thread=False
             )
-            for pragma in ("cache_size = -256", "temp_store = MEMORY", "fullfsync = ON"):
+            care = (
+                ("journal_mode = OFF", "synchronous = OFF")
+                if self._is_draft
+                else ("fullfsync = ON",)
+            )
+            for pragma in ("cache_size = -256", "temp_store = MEMORY", *care):
                 self._db.execute(f"PRAGMA {pragma}")
         return self._db
+
+    def _note_span(self, span: int, task_id: str, start: int, end: int) -> None:
+        self._tasks[span] = task_id
+        self.spans.setdefault(task_id, []).append((start, end))
+
+    def _task_of(self, span: int) -> str:
+        if span not in self._tasks:
+            raise sqlite3.DatabaseError("a span is missing")
+        return self._tasks[span]
 
     def _read_stamp(self) -> tuple[int, ...] | None:
         try:

@@ -3,14 +3,16 @@
 import re
 from dataclasses import dataclass
 from itertools import filterfalse
+from unicodedata import normalize
 
 TOKENIZER = "porter unicode61 remove_diacritics 2"
 
 _KANA, _HANGUL = "\u3041-\u3096\u30a1-\u30fa\u30fc", "\uac00-\ud7a3"
 _CJK = f"{_KANA}{_HANGUL}\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
-_CJK_RUN = re.compile(f"[{_CJK}]+")
+CJK_RUN = re.compile(f"[{_CJK}]+")
 _WORD = re.compile(f"[{_CJK}]+|[^\\W_{_CJK}]+")
 _COMPOUND = re.compile(f"[{_CJK}]+|[^\\s{_CJK}]+")
+_WIDE = re.compile("[\uff10-\uff19\uff21-\uff3a\uff41-\uff5a]+")
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
 _CAMEL_CASE = re.compile(r"(?<![A-Za-z0-9])[A-Z]*+[a-z0-9]++[A-Z][A-Za-z0-9]*")
 _QUOTED = re.compile(r'"([^"]*)"|“([^”]*)”|「([^」]*)」')
@@ -33,11 +35,7 @@ class Term:
     @property
     def expression(self) -> str:
         """Quoted, and made of letters and digits only, so that it is never FTS5 syntax."""
-        tokens = in_pairs(" ".join(self.words)).split()
-        if is_cjk(last := self.words[-1]):
-            # In the text the run may go on, so that its last character starts a pair.
-            return f'"{" ".join(tokens[:-1])}"' if len(last) > 1 else f'"{" ".join(tokens)}"*'
-        return f'"{" ".join(tokens)}"'
+        return f'"{spaced(" ".join(self.words))}"'
 
 
 @dataclass(frozen=True)
@@ -50,23 +48,26 @@ class Query:
         return [*self.required, *self.optional]
 
 
-def in_pairs(text: str) -> str:
-    """Chinese, Japanese and Korean need no spaces, so each character is indexed with its next."""
+def spaced(text: str) -> str:
+    """Chinese, Japanese and Korean need no spaces, so each character is indexed as a word."""
+    return text if text.isascii() else CJK_RUN.sub(lambda run: f" {' '.join(run[0])} ", text)
 
-    def pairs(run: re.Match[str]) -> str:
-        characters = run[0]
-        return f" {' '.join(map(str.__add__, characters, characters[1:]))} {characters[-1]} "
 
-    return text if text.isascii() else _CJK_RUN.sub(pairs, text)
+def plain_width(text: str) -> str:
+    """Full-width letters and digits as their plain forms, one for one."""
+    return text if text.isascii() else _WIDE.sub(lambda run: normalize("NFKC", run[0]), text)
 
 
 def inner_words(text: str) -> str:
     """The parts of names such as parseConfig. FTS5 splits at punctuation by itself."""
-    with_capitals = " ".join(filterfalse(str.islower, text.split()))  # far less to search
+    if text.islower():
+        return ""
+    with_capitals = " ".join(filterfalse(str.islower, dict.fromkeys(text.split())))  # far less
     return _HUMP.sub(" ", " ".join(dict.fromkeys(_CAMEL_CASE.findall(with_capitals))))
 
 
 def parse_query(text: str) -> Query:
+    text = plain_width(text)
     phrases = [_WORD.findall("".join(found)) for found in _QUOTED.findall(text)]
     required = [Term(tuple(words)) for words in phrases if words]
     optional = terms_in(_QUOTED.sub(" ", text), or_stop_words=not required)
@@ -94,4 +95,4 @@ def _terms_of(compound: str) -> list[Term]:
 
 
 def is_cjk(word: str) -> bool:
-    return _CJK_RUN.fullmatch(word) is not None
+    return CJK_RUN.fullmatch(word) is not None

@@ -3,7 +3,6 @@
 import contextlib
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from datetime import date
 from pathlib import Path
 
 from persona_tasks.archive.catalogue import rows, spending
@@ -12,9 +11,11 @@ from persona_tasks.archive.catalogue.spending import Spent
 from persona_tasks.archive.pack.layout import Notes
 from persona_tasks.archive.store import Archive
 from persona_tasks.contract.errors import TaskError
-from persona_tasks.contract.terms import Status
+from persona_tasks.contract.terms import EMPTIED
 from persona_tasks.features.usage.contract import GetUsage, Spending, UsageReport
 from persona_tasks.settings import Settings
+from persona_tasks.system.projects import project_of
+from persona_tasks.system.times import day_of
 from persona_tasks.tasks.action import Actions
 from persona_tasks.tasks.holds import midnight
 from persona_tasks.tasks.scheduler import Scheduler
@@ -30,11 +31,14 @@ def report(
 ) -> UsageReport:
     """Tokens and cost by day, worker, model and project.
 
-    A task counts on the day that it ended, by the daemon's clock. A replay does not count.
+    A task counts on the day that it ended, by the daemon's clock, and an imported session on the
+    days of its calls. A replay does not count.
     """
     start = midnight(1 - request.days)
     _note_older_tasks(archive, start)
-    spent = archive.catalogue.read(spending.since, start)
+    archive.note_projects()
+    among = rows.Selection(origin=request.origin)
+    spent = archive.catalogue.read(spending.since, start, among)
     projects = _project_names(archive, spent)
 
     def dearest_first(name_of: Callable[[Spent], str | None]) -> list[Spending]:
@@ -42,9 +46,9 @@ def report(
         return sorted(groups, key=lambda each: (-(each.cost_usd or 0), -(each.input_tokens or 0)))
 
     return UsageReport(
-        first_day=_day(start),
+        first_day=day_of(start),
         total=_sum(None, spent),
-        by_day=_grouped(spent, lambda each: _day(each.ended_at)),
+        by_day=_grouped(spent, lambda each: day_of(each.ended_at)),
         by_worker=dearest_first(lambda each: each.worker),
         by_model=dearest_first(lambda each: each.model),
         by_project=dearest_first(lambda each: projects.get(each.project or "")),
@@ -56,7 +60,7 @@ def report(
 def _note_older_tasks(archive: Archive, start: int) -> None:
     def note(db: Db, found: list[Notes]) -> None:
         for notes in found:
-            if notes.receipt and rows.get(db, notes.receipt.task_id).status is not Status.REVOKED:
+            if notes.receipt and rows.get(db, notes.receipt.task_id).status not in EMPTIED:
                 spending.note(db, notes)
 
     found = []
@@ -70,12 +74,12 @@ def _note_older_tasks(archive: Archive, start: int) -> None:
 def _project_names(archive: Archive, spent: Sequence[Spent]) -> dict[str, str | None]:
     """Only a pack holds a project's path."""
     names: dict[str, str | None] = {}
-    for each in spent:
+    for each in reversed(spent):  # the oldest may be pruned
         if each.project and each.project not in names:
             with contextlib.suppress(TaskError, OSError):
                 path = str(archive.task(each.task_id).receipt.workspace)
                 is_scratch = Path(path).is_relative_to(archive.home.scratch)
-                names[each.project] = None if is_scratch else path
+                names[each.project] = None if is_scratch else project_of(path)
     return names
 
 
@@ -97,7 +101,3 @@ def _sum(name: str | None, group: Sequence[Spent]) -> Spending:
         cost_usd=round(sum(costs), 8) if costs else None,
         **tokens,
     )
-
-
-def _day(at: int) -> str:
-    return date.fromtimestamp(at / 1000).isoformat()

@@ -8,6 +8,7 @@ import click
 from persona_tasks.cli.output import as_json_option, print_json, print_table
 from persona_tasks.client import CommandClient
 from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.terms import Origin
 from persona_tasks.contract.wire import Json
 from persona_tasks.features.usage.contract import GROUPINGS
 from persona_tasks.home import Home
@@ -27,14 +28,17 @@ _LIKE_A_FORMULA = ("=", "+", "-", "@", "\t", "\r")
 @click.command()
 @click.option("--by", type=click.Choice(GROUPINGS, False), help="Default: each of them.")
 @click.option("--days", type=int, default=30, show_default=True, help="Counting today.")
+@click.option("--origin", type=click.Choice([each.value for each in Origin], False))
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV, for a spreadsheet.")
 @as_json_option
 @click.pass_obj
-def usage(home: Home, by: str | None, days: int, as_csv: bool, as_json: bool) -> None:
+def usage(
+    home: Home, by: str | None, days: int, origin: str | None, as_csv: bool, as_json: bool
+) -> None:
     """Show tokens and cost by day, worker, model and project."""
     if as_csv and as_json:
         raise TaskError(Code.INVALID, "Give either --csv or --json.")
-    report = CommandClient(home).call("usage.report", days=days)
+    report = CommandClient(home).call("usage.report", days=days, origin=origin)
     groups: dict[str, list[Json]] = {name: report.pop(f"by{name.title()}") for name in GROUPINGS}
     if by or as_csv:  # in one sheet, several groupings would add up to a multiple
         groups = {by or "day": groups[by or "day"]}

@@ -4,6 +4,7 @@ from typing import Annotated, Literal, get_args
 
 from msgspec import Meta
 
+from persona_tasks.contract.terms import Origin
 from persona_tasks.contract.wire import Request, Shape
 
 Grouping = Literal["day", "worker", "model", "project"]
@@ -12,6 +13,7 @@ GROUPINGS: tuple[Grouping, ...] = get_args(Grouping)
 
 class GetUsage(Request, frozen=True):
     days: Annotated[int, Meta(ge=1, le=3660)] = 30  # today, and so many less one before it
+    origin: Origin | None = None
 
 
 class Spending(Shape, frozen=True, kw_only=True, omit_defaults=True):

@@ -26,6 +26,9 @@ class WakePlugin(Plugin):
     def on_news(self, db: Db, task_id: str, status: str, occasion: str) -> None:
         news.add(db, task_id, occasion if status in UNDER_WAY else status)
 
+    def on_prune(self, db: Db, task_id: str) -> None:
+        db.execute("DELETE FROM news WHERE task_id = ?", (task_id,))
+
     async def on_shown(self, call: Call, cards: Sequence[Card]) -> None:
         """What a conversation has seen for itself is not told again."""
         seen = [

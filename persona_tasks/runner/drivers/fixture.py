@@ -9,24 +9,17 @@ from msgspec import Meta, structs
 from zstandard import ZstdError
 
 from persona_tasks.capture.formats.interpret import Interpreter
-from persona_tasks.capture.formats.session import Course
+from persona_tasks.capture.formats.session import Course, ending_at
 from persona_tasks.contract.config import Text
 from persona_tasks.contract.errors import Code
 from persona_tasks.contract.records import Ending
-from persona_tasks.contract.terms import Channel, Status, StopReason
+from persona_tasks.contract.terms import Channel
 from persona_tasks.home import Home
 from persona_tasks.runner import recording
 from persona_tasks.runner.run import COMPLETED, Driver, Run, failed
 from persona_tasks.runner.spool import LineSplitter
 from persona_tasks.runner.worker import Worker, beside_settings, unavailable
 
-_ENDINGS = {
-    None: failed("The recorded session broke off before its last turn ended."),
-    StopReason.END_TURN: COMPLETED,
-    StopReason.CANCELLED: Ending(
-        Status.CANCELLED, StopReason.CANCELLED, message="The recorded session was interrupted."
-    ),
-}
 _DAMAGED = failed("The compressed recording is damaged or cut short.", code=Code.INVALID)
 
 
@@ -92,8 +85,5 @@ class FixtureDriver:
         if not self._run.spec.is_replay:
             return COMPLETED
         course = self._course
-        ending = _ENDINGS.get(course.stop) or failed(
-            "The recorded session's last turn failed. Read the transcript for why.",
-            course.stop or StopReason.ERROR,
-        )
+        ending = ending_at(course.stop)
         return structs.replace(ending, started_at=course.started_at, ended_at=course.ended_at)

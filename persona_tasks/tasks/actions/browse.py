@@ -12,9 +12,11 @@ from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.replies import extend
 from persona_tasks.contract.terms import Status
 from persona_tasks.contract.wire import Json
+from persona_tasks.settings import Settings
 from persona_tasks.tasks.action import Actions, Call
 from persona_tasks.tasks.cards import Cards
 from persona_tasks.tasks.scheduler import Scheduler
+from persona_tasks.tasks.selecting import selection_for
 
 _DEFAULT_DOCUMENTS = 10
 _TROUBLED_TASKS = 5
@@ -25,20 +27,22 @@ actions = Actions()
 
 
 @actions.add(tool="persona_task.list", repeatable=True)
-def list_page(archive: Archive, cards: Cards, request: requests.ListPage) -> replies.CardPage:
+def list_page(
+    settings: Settings, archive: Archive, cards: Cards, call: Call, request: requests.ListPage
+) -> replies.CardPage:
     """Cards, newest first."""
-    task_ids, total, cursor = _page(archive, request.limit, request.page_cursor, request.status)
+    among = selection_for(request, call, settings, archive)
+    task_ids, total, cursor = _page(archive, request.limit, request.page_cursor, among)
     return replies.CardPage(list(map(cards.card, task_ids)), total, cursor is None, cursor)
 
 
 @actions.add(owner="tasks.list", repeatable=True)
 def owner_list_page(
-    archive: Archive, cards: Cards, request: requests.OwnerListPage
+    settings: Settings, archive: Archive, cards: Cards, call: Call, request: requests.OwnerListPage
 ) -> replies.OwnerCardPage:
     """Cards, newest first."""
-    task_ids, total, cursor = _page(
-        archive, request.limit, request.cursor, request.status, request.worker
-    )
+    among = selection_for(request, call, settings, archive)
+    task_ids, total, cursor = _page(archive, request.limit, request.cursor, among)
     items = [cards.owner_card(task_id) for task_id in task_ids]
     return replies.OwnerCardPage(items, total, cursor is None, cursor)
 
@@ -53,10 +57,11 @@ def overview(
     troubled = read(rows.troubled, ids.now() - _TROUBLED_MS, _TROUBLED_TASKS)
     largest, document_bytes = [], 0
     if request.largest:
-        clause = "WHERE status != 'revoked' ORDER BY used_bytes DESC LIMIT ?"
+        clause = "WHERE used_bytes AND origin != 'import' ORDER BY used_bytes DESC LIMIT ?"
         largest, document_bytes = read(rows.select, clause, request.largest), read(rows.largest)[1]
     return replies.Overview(
-        counts={status: read(rows.sums, status).tasks for status in Status},
+        counts={status: read(rows.sums, status, is_imported=False).tasks for status in Status},
+        import_count=read(rows.held, is_imported=True).tasks,
         needing_attention=[
             cards.owner_card(task_id)
             for task_id in dict.fromkeys([*asking, *(row.task_id for row in troubled)])
@@ -124,16 +129,12 @@ def files(archive: Archive, request: requests.GetFiles) -> replies.FilePage:
 
 
 def _page(
-    archive: Archive,
-    limit: int,
-    cursor: str | None,
-    status: Status | None,
-    worker: str | None = None,
+    archive: Archive, limit: int, cursor: str | None, among: rows.Selection
 ) -> tuple[list[str], int, str | None]:
     """A cursor is the last task's id. Rows are never deleted or reordered, so it stays valid."""
-    found = archive.catalogue.read(rows.newest, limit + 1, cursor, status, worker)
+    found = archive.catalogue.read(rows.newest, limit + 1, cursor, among)
     task_ids = [row.task_id for row in found[:limit]]
-    total = archive.catalogue.read(rows.count, status, worker)
+    total = archive.catalogue.read(rows.count, among)
     return task_ids, total, task_ids[-1] if len(found) > limit else None
 
 

@@ -2,7 +2,7 @@
 
 import contextlib
 
-from msgspec import structs
+from msgspec import UNSET, structs
 
 from persona_tasks.archive.catalogue import rows
 from persona_tasks.archive.store import Archive
@@ -29,9 +29,12 @@ def inspect(settings: Settings, archive: Archive, scheduler: Scheduler) -> repli
         stored += scheduler.runners.working_bytes(task_id) - row.run_bytes
         with contextlib.suppress(FileNotFoundError):
             stored += archive.home.pack(task_id).stat().st_size - row.pack_bytes
+    own, imported = (archive.catalogue.read(rows.held, is_imported=each) for each in (False, True))
     return replies.Inspection(
         limits=archive.budget.limits,
-        usage=replies.ArchiveUsage(archive.budget.used, sums.tasks),
+        usage=replies.ArchiveUsage(archive.budget.used, own.tasks),
+        import_usage=replies.ArchiveUsage(imported.used_bytes, imported.tasks),
+        warnings=archive.warnings() or UNSET,
         stored_bytes=stored,
         workers=[describe(name, settings, archive, scheduler) for name in settings.workers],
     )

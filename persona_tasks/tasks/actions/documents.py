@@ -1,17 +1,17 @@
 """Actions that read documents, and the one that adds a file."""
 
 import base64
-from functools import partial
 from itertools import islice
 
 from anyio.to_thread import run_sync
 
 from persona_tasks.archive.pack.reader import Document, Reader
 from persona_tasks.archive.store import Archive
-from persona_tasks.capture.masking import masked_text
+from persona_tasks.capture.ranges import read_range
 from persona_tasks.contract import replies, requests
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.replies import extend
+from persona_tasks.contract.terms import Origin
 from persona_tasks.settings import Settings
 from persona_tasks.tasks.action import Actions, Call
 from persona_tasks.tasks.choice import refuse_foreign
@@ -30,13 +30,12 @@ def read(archive: Archive, call: Call, request: requests.Read) -> replies.TextPa
     A binary document has `text: null` and `binary: true`. For a persona, tokens of known shapes are
     masked with `*`.
     """
-    reader = archive.task(request.task_id).reader()
-    document, descriptor = checked(reader, request.document_id, request.expected_sha256)
-    text, next_offset = None, None
-    if descriptor.chars is not None:
+    task, where = archive.task(request.task_id), (request.offset, request.max_chars)
+    descriptor, text = read_range(task, request.document_id, *where, is_masked=call.is_persona)
+    _check_sha256(descriptor, request.expected_sha256)
+    next_offset = None
+    if text is not None and descriptor.chars is not None:
         _check_offset(request.offset, descriptor.chars, "characters")
-        text_of = partial(masked_text, reader) if call.is_persona else reader.text
-        text = text_of(document, request.offset, request.max_chars)
         next_offset = _next(request.offset + len(text), descriptor.chars)
     return extend(
         descriptor,
@@ -96,6 +95,8 @@ async def archive_file(
     """Snapshot a file."""
     task = archive.task(request.task_id)
     receipt = await run_sync(lambda: task.receipt)
+    if receipt.origin is Origin.IMPORT:
+        raise TaskError(Code.INVALID, "An imported session takes no files. Name a delegated task.")
     if call.is_persona and not receipt.queue:
         await run_sync(refuse_foreign, receipt.workspace, call.folder, settings, archive.home)
     ordinal = await scheduler.sites.of_task(receipt).snapshot(receipt, request.path)
@@ -112,12 +113,17 @@ def checked(
 ) -> tuple[Document, replies.Descriptor]:
     document = reader.find(document_id)
     descriptor = reader.describe(document)
-    if sha256 not in (None, descriptor.sha256):
+    _check_sha256(descriptor, sha256)
+    return document, descriptor
+
+
+def _check_sha256(document: replies.Descriptor, sha256: str | None) -> None:
+    if sha256 not in (None, document.sha256):
         raise TaskError(
             Code.SOURCE_CHANGED,
-            f"{document_id} does not have the SHA-256 that you expect. Check the id and the SHA.",
+            f"{document.document_id} does not have the SHA-256 that you expect. "
+            "Check the id and the SHA.",
         )
-    return document, descriptor
 
 
 def _check_offset(offset: int, total: int, unit: str) -> None:

@@ -3,8 +3,8 @@
 from persona_tasks.archive.catalogue import excerpts
 from persona_tasks.archive.pack.layout import Span
 from persona_tasks.archive.store import Archive
-from persona_tasks.capture.masking import masked_text
-from persona_tasks.contract import forgetting, ids, requests
+from persona_tasks.capture.ranges import read_excerpt
+from persona_tasks.contract import forgetting, requests
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.tasks.action import Actions, Call
 from persona_tasks.tasks.actions.documents import read
@@ -62,15 +62,16 @@ def _excerpt(
     if task_id is None:
         return forgetting.RevokedExcerpt(record_id)
     task = archive.task(task_id)
-    span, reader = task.retained_span(record_id), task.reader()
-    document = reader.document(span.ordinal)
-    document_id, sha256 = ids.document_id(task_id, span.ordinal), reader.describe(document).sha256
-    selected = forgetting.Selected(task_id, document_id, span.start, span.end, sha256)
+    span, receipt = task.retained_span(record_id), task.remains.notes.receipt
+    document, text = read_excerpt(task, span)
+    assert receipt and text is not None
+    where = (document.document_id, span.start, span.end, document.sha256)
+    selected = forgetting.Selected(task_id, *where)
     return forgetting.RetainedExcerpt(
         record_id=record_id,
-        source_session_id=task.receipt.session_id,
+        source_session_id=receipt.session_id,
         source_event_id=selected.source_event_id,
         selected=selected,
-        text=masked_text(reader, document, span.start, span.end - span.start),
-        source_refs=task.receipt.source_refs,
+        text=text,
+        source_refs=receipt.source_refs,
     )

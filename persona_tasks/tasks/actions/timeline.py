@@ -12,7 +12,7 @@ from persona_tasks.capture.interpreting import interpreter_for, steps_of
 from persona_tasks.contract import requests
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import MIB
-from persona_tasks.contract.terms import Origin
+from persona_tasks.contract.terms import Channel
 from persona_tasks.contract.timeline import Timeline, TimelineItem
 from persona_tasks.tasks.action import Actions
 
@@ -24,7 +24,7 @@ _RENDERED = (*PROSE, StepRole.TOOL_CALL, StepRole.CHANGE)  # their text takes ti
 # Open items are sent again with the next page, so they must stay well under a page.
 _OPEN_BYTES = MIB
 
-_Place = tuple[int, int]  # an event's seq and time
+_Place = tuple[int, int, Channel | None]  # an event's seq, time and channel
 
 
 actions = Actions()
@@ -37,7 +37,7 @@ def timeline(archive: Archive, request: requests.GetEvents) -> Timeline:
     They are joined and clipped. Go on from `resumeSeq`, and replace the items after it.
     """
     reader = archive.task(request.task_id).reader()
-    is_replay = archive.row(request.task_id).origin is Origin.REPLAY
+    is_replay = archive.row(request.task_id).origin.is_recorded
     interpreter, joiner = interpreter_for(reader, is_replay=is_replay), Joiner[_Place]()
     blocks: list[Block[_Place]] = []
     seq, size, chars, open_size = request.after_seq, 0, 0, 0
@@ -45,7 +45,9 @@ def timeline(archive: Archive, request: requests.GetEvents) -> Timeline:
         seq, size = seq + 1, size + event.entry.size
         for step in _steps(reader, event, interpreter):
             chars += min(len(step.text), _PROSE_CHARS if step.role in _RENDERED else 0)
-            blocks += joiner.add(step, (seq, step.at or event.entry.created_at))
+            blocks += joiner.add(
+                step, (seq, step.at or event.entry.created_at, event.entry.channel)
+            )
         if blocks and blocks[-1].last[0] == seq:  # or this event would be sent in two pages
             blocks += joiner.close()
         opened_at = joiner.open[0].first[0] if joiner.open else seq
@@ -92,5 +94,6 @@ def _item(block: Block[_Place]) -> TimelineItem:
         tail=well_formed(tail),
         diff=well_formed(diff),
         call_id=step.key and well_formed(step.key[:200]),
+        by_person=block.first[2] is Channel.PERSON and step.is_prompt,
         failed=step.failed,
     )

@@ -81,7 +81,7 @@ def test_forget_during_indexing(rig):
 
 def test_hits_fit_the_reply_budget(rig):
     rig.configure(reply_bytes=2000)
-    rig.run("for n in $(seq 30); do echo 项目; seq 1000; done")
+    rig.run("for n in $(seq 30); do echo 项目 $n; sleep 0.01; echo >&2 $n; done")
     rig.search("项目")
     found = rig.tool(action="search", query="项目", limit=20)
     assert 0 < len(found["hits"]) < 20 and found["hitsComplete"] is False

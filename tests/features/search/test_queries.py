@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.support.history import START, Claude, Codex, run_import
 from tests.support.rig import refused
 
 REPORTS = {
@@ -136,3 +137,44 @@ def test_the_tool_and_the_command_search_too(filled):
 def test_the_last_word_of_a_long_question_counts(filled):
     preamble = " ".join(f"filler{number}" for number in range(50))
     assert [hit["title"] for hit in filled.search(f"{preamble} café")][:1] == ["stems"]
+
+
+def test_full_width_letters_match_their_plain_forms(shared):
+    card = report(shared, "使用ＰｏｓｔｇｒｅＳＱＬ１６，or plain Redis7")
+    for query, matched in {
+        "postgresql16": "ＰｏｓｔｇｒｅＳＱＬ１６",
+        "ｒｅｄｉｓ７": "Redis7",
+    }.items():
+        (hit,) = shared.search(query, taskId=card["taskId"], kind="final_report")
+        assert text_at(shared, hit) == matched
+
+
+def test_a_long_message_is_one_hit_and_filters_narrow_the_hits(shared, tmp_path):
+    day = 86_400_000
+    first = Claude("first", tmp_path / "a").talk(
+        "A dugong?", "The dugong. " + "Filler dugong. " * 2000
+    )
+    second = Codex("second", tmp_path / "b", at=START + 9 * day).talk("No dugong.")
+    for each in (first, second):
+        run_import(shared, each.write(tmp_path / f"{each.id}.jsonl"))
+    shared.run("true # dugong")
+
+    def speakers(**more):
+        return sorted(
+            f"{hit['worker']} {hit['speaker']}" for hit in shared.search("dugong", **more)
+        )
+
+    assert speakers() == ["claude agent", "claude person", "codex person", "sh owner"]
+    assert speakers(project=str(tmp_path / "a")) == speakers(until="2025-01-05") == speakers()[:2]
+    assert (
+        speakers(worker="codex")
+        == speakers(status="failed", since="2025-01-05", until="30d")
+        == ["codex person"]
+    )
+    assert speakers(origin="command_line") == speakers(since="1h") == ["sh owner"]
+    assert shared.search("dugong", worker="codex")[0]["saidAt"] == second.at
+    assert (
+        "· person · 2025-01-" in shared.cli("search", "dugong", "--project", tmp_path / "b").stdout
+    )
+    page = shared.http().get("/search", params={"q": "dugong", "worker": "codex"}).text
+    assert page.count('class="pad hit"') == 1

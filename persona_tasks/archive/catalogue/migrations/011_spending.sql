@@ -3,7 +3,6 @@ CREATE TABLE spending (
     task_id TEXT NOT NULL,
     ended_at INTEGER NOT NULL,
     model TEXT,
-    project TEXT,  -- a short digest of its workspace
     input_tokens INTEGER,
     output_tokens INTEGER,
     cached_input_tokens INTEGER NOT NULL,
@@ -15,5 +14,5 @@ CREATE INDEX spending_by_time ON spending (ended_at);
 
 -- The figures outlive a forget, which would otherwise lift the day's cap.
 CREATE TRIGGER unname_spending AFTER INSERT ON tombstones WHEN new.node GLOB 'task-*' BEGIN
-    UPDATE spending SET model = NULL, project = NULL WHERE task_id = new.node;
+    UPDATE spending SET model = NULL WHERE task_id = new.node;
 END;

@@ -10,7 +10,7 @@ from itertools import accumulate, islice
 from persona_tasks.archive.catalogue.database import Db
 from persona_tasks.features.learning.contract.records import Lesson
 from persona_tasks.features.learning.tables import LESSONS
-from persona_tasks.features.search.words import in_pairs, inner_words, terms_in
+from persona_tasks.features.search.words import CJK_RUN, Term, inner_words, is_cjk, terms_in
 
 _DUPLICATE, _SAME_SUBJECT = 0.8, 0.35
 _NEIGHBOURS, _LOOKED_UP = 20, 200
@@ -29,12 +29,30 @@ def index(db: Db, lesson: Lesson) -> None:
 
 
 def words_of(text: str) -> str:
-    return f"{in_pairs(text)} {inner_words(text)}"
+    return f"{_in_pairs(text)} {inner_words(text)}"
 
 
 def expression(query: str) -> str:
     """For FTS5: any of the query's words. It is empty if there are none."""
-    return " OR ".join(term.expression for term in terms_in(query))
+    return " OR ".join(map(_expression_of, terms_in(query)))
+
+
+def _in_pairs(text: str) -> str:
+    """Chinese, Japanese and Korean need no spaces, so each character is indexed with its next."""
+
+    def pairs(run: re.Match[str]) -> str:
+        characters = run[0]
+        return f" {' '.join(map(str.__add__, characters, characters[1:]))} {characters[-1]} "
+
+    return text if text.isascii() else CJK_RUN.sub(pairs, text)
+
+
+def _expression_of(term: Term) -> str:
+    tokens = _in_pairs(" ".join(term.words)).split()
+    if is_cjk(last := term.words[-1]):
+        # In the text the run may go on, so that its last character starts a pair.
+        return f'"{" ".join(tokens[:-1])}"' if len(last) > 1 else f'"{" ".join(tokens)}"*'
+    return f'"{" ".join(tokens)}"'
 
 
 def rarest(db: Db, table: str, query: str) -> str:
@@ -42,7 +60,7 @@ def rarest(db: Db, table: str, query: str) -> str:
 
     Common terms say little about a long prompt, and each of their matches has to be ranked.
     """
-    terms = [term.expression for term in terms_in(query)]
+    terms = list(map(_expression_of, terms_in(query)))
     if len(terms) <= _FEWEST_TERMS:
         return " OR ".join(terms)
     counting = f"SELECT count(*) FROM (SELECT 1 FROM {table}(?) LIMIT {_MOST_MATCHES})"

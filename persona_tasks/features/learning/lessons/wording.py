@@ -25,6 +25,7 @@ from persona_tasks.features.learning.masking import masked
 from persona_tasks.features.learning.recall import quoting
 from persona_tasks.features.learning.store import Actor, Tx
 from persona_tasks.features.learning.tables import EVIDENCE, LESSONS
+from persona_tasks.system.projects import project_of, with_parents
 
 MAX_ALWAYS = 1000
 INFERRING = (Author.AGENT, Author.DISTILLER)
@@ -55,7 +56,7 @@ def maskable(wording: Wording, actor: Actor) -> dict[str, object]:
 def placed(scope: Scope, actor: Actor, project: str | None = None) -> dict[str, Any]:
     if project and not os.path.isabs(project):
         raise TaskError(Code.INVALID, "Give the project's absolute path.")
-    folder = projects.project_of(os.path.realpath(project)) if project else actor.project
+    folder = project_of(os.path.realpath(project)) if project else actor.project
     scope_id = {Scope.PROJECT: folder, Scope.CONVERSATION: actor.conversation}.get(scope)
     if scope_id is None and scope is not Scope.GLOBAL:
         raise TaskError(
@@ -115,20 +116,20 @@ def tokens_sent(db: Db, lessons: list[Lesson]) -> int:
         line = _longest_line(lesson, cited[lesson.lesson_id])
         costs[lesson.scope][_project(lesson) or lesson.scope_id] += quoting.tokens(line)
     own = costs[Scope.PROJECT]
-    in_projects = (sum(own[each] for each in projects.with_parents(project)) for project in own)
+    in_projects = (sum(own[each] for each in with_parents(project)) for project in own)
     in_conversation = max(costs[Scope.CONVERSATION].values(), default=0)
     return costs[Scope.GLOBAL].total() + max(in_projects, default=0) + in_conversation
 
 
 def _project(lesson: Lesson) -> str | None:
-    return projects.project_of(str(lesson.scope_id)) if lesson.scope is Scope.PROJECT else None
+    return project_of(str(lesson.scope_id)) if lesson.scope is Scope.PROJECT else None
 
 
 def _may_meet(one: str | None, other: str | None) -> bool:
     """Whether some folder gets the lessons of both projects. None stands for any."""
     if one is None or other is None:
         return True
-    return one in projects.with_parents(other) or other in projects.with_parents(one)
+    return one in with_parents(other) or other in with_parents(one)
 
 
 def _longest_line(lesson: Lesson, citations: list[Evidence]) -> str:

@@ -8,8 +8,7 @@ from collections.abc import Iterable, Iterator
 
 from persona_tasks.archive.catalogue import excerpts
 from persona_tasks.archive.store import Archive
-from persona_tasks.capture.masking import masked_text
-from persona_tasks.contract import ids
+from persona_tasks.capture.ranges import read_excerpt
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.features.learning.contract.replies import RecalledExcerpt
 from persona_tasks.features.learning.lessons.similar import rarest, words_of
@@ -84,9 +83,8 @@ class ExcerptIndex:
 
     def _read(self, record_id: str, task_id: str, max_chars: int | None) -> RecalledExcerpt:
         task = self._archive.task(task_id)
-        span, reader = task.retained_span(record_id), task.reader()
-        chars = span.end - span.start
-        document = reader.document(span.ordinal)
-        text = masked_text(reader, document, span.start, min(chars, max_chars or chars))
-        document_id = ids.document_id(task_id, span.ordinal)
-        return RecalledExcerpt(record_id, task_id, document_id, span.start, text, len(text) < chars)
+        span = task.retained_span(record_id)
+        document, text = read_excerpt(task, span, max_chars)
+        assert text is not None
+        is_cut = len(text) < span.end - span.start
+        return RecalledExcerpt(record_id, task_id, document.document_id, span.start, text, is_cut)

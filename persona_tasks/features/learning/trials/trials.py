@@ -63,7 +63,7 @@ def plan(store: LearningStore, settings: Settings, request: StartTrial) -> Trial
     redactor = Redactor(settings.secrets(archive.home))
     setup = cases.load(request.cases, candidate, worker, archive, redactor)
     runs = 2 * len(setup.cases) * setup.repeats
-    if store.read(rows.sums).tasks + 2 * runs > archive.budget.limits.max_tasks:
+    if store.read(rows.held).tasks + 2 * runs > archive.budget.limits.max_tasks:
         raise TaskError(
             Code.RECEIPT_CAPACITY,
             f"{runs} runs and their checks exceed maxTasks. Raise it: `persona-tasks limits`.",

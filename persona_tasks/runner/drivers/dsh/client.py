@@ -10,7 +10,7 @@ from persona_tasks.contract.errors import Code
 from persona_tasks.contract.records import Ending
 from persona_tasks.runner.drivers.acp.client import AcpDriver, unless_silent
 from persona_tasks.runner.drivers.acp.dialects.dialect import Dialect
-from persona_tasks.runner.drivers.dsh.log import DshLog
+from persona_tasks.runner.drivers.dsh.log import FollowedLog
 from persona_tasks.runner.run import COMPLETED, CUT_SHORT, Run, at_limit, failed
 from persona_tasks.runner.worker import AgentWorker
 
@@ -39,7 +39,9 @@ class DshDriver:
     def __init__(self, run: Run, worker: AgentWorker) -> None:
         dialect, profile = _Dsh(run), () if "--profile" in worker.command else ("--profile", "acp")
         self._run = run
-        self._log = DshLog(run, Path((dialect.environment() | run.spec.environment)["DSH_HOME"]))
+        self._log = FollowedLog(
+            run, Path((dialect.environment() | run.spec.environment)["DSH_HOME"])
+        )
         command = (*worker.command, *profile, "--patch", str(_PATCH))
         self._acp = AcpDriver(run, worker, command, dialect)
         self.steer = self._acp.steer

@@ -7,7 +7,7 @@ from typing import Any
 
 import zstandard
 
-from persona_tasks.capture.formats.dsh import dsh_steps
+from persona_tasks.capture.formats.dsh import LOG_VERSION, dsh_steps
 from persona_tasks.capture.formats.provider_limits import limit_in
 from persona_tasks.capture.formats.steps import parse_object
 from persona_tasks.contract import ids
@@ -19,14 +19,12 @@ from persona_tasks.system.paths import real
 
 log = logging.getLogger(__name__)
 
-LOG_VERSION = 4
-
 _READ_BYTES = 16 * 1024
 # A job that ends while DSH is idle starts a turn at once, unless the model had killed the job.
 _WAKE_UP_SECONDS = 3
 
 
-class DshLog:
+class FollowedLog:
     def __init__(self, run: Run, dsh_home: Path) -> None:
         self.problem: str | None = None
         self.last_reason: str | None = None

@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
+from persona_tasks.capture.formats.gemini import gemini_steps
 from persona_tasks.capture.formats.meter import ModelCall
 from persona_tasks.capture.formats.steps import text_of
-from persona_tasks.capture.formats.usage import model_name, tokens_in
 from persona_tasks.contract.records import Ending
 from persona_tasks.contract.terms import StopReason
 from persona_tasks.runner.drivers.acp.dialects.dialect import Dialect
@@ -57,8 +57,8 @@ class Gemini(Dialect):
             match event:
                 case {"finishReason": str(reason)}:
                     self._finish = reason
-                case {"id": str(key), "tokens": dict(used)} if key not in self._earlier_calls:
-                    self._add_call(key, used, model_name(event.get("model")), path)
+                case {"id": str(key), "tokens": dict()} if key not in self._earlier_calls:
+                    self._add_call(key, event, path)
 
     def running_job(self) -> str | None:
         if self._jobs:
@@ -73,9 +73,9 @@ class Gemini(Dialect):
             return failed("The model's reply was blocked.", StopReason.REFUSAL)
         return told
 
-    def _add_call(self, key: str, used: dict[str, Any], model: str | None, path: str) -> None:
-        counts = {"thoughtTokens": used.get("thoughts"), "totalTokens": used.get("total")}
-        if usage := tokens_in(used | counts | {"cachedInputTokens": used.get("cached")}):
-            self.meter.logged[key] = ModelCall(model, usage)
-            if model and path.rpartition("/")[2].startswith("session-"):  # not a subagent's
-                self.meter.model = model
+    def _add_call(self, key: str, event: dict[str, Any], path: str) -> None:
+        for step in gemini_steps(event):
+            if step.usage:
+                self.meter.logged[key] = ModelCall(step.name or None, step.usage)
+                if step.name and path.rpartition("/")[2].startswith("session-"):  # no subagent's
+                    self.meter.model = step.name

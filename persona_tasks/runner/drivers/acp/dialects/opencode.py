@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from persona_tasks.capture.formats.meter import ModelCall
-from persona_tasks.capture.formats.usage import dollars, model_name
+from persona_tasks.capture.formats.opencode import answer_steps
+from persona_tasks.capture.formats.steps import parse_object
 from persona_tasks.contract import ids
-from persona_tasks.contract.records import Ending, TokenUsage
+from persona_tasks.contract.records import Ending
 from persona_tasks.runner.drivers.acp.dialects.dialect import Dialect
 from persona_tasks.runner.run import COMPLETED, CUT_SHORT, Run
 
@@ -25,17 +26,7 @@ WITH RECURSIVE family(id) AS (
     VALUES (:session_id)
     UNION SELECT session.id FROM session JOIN family ON session.parent_id = family.id
 )
-SELECT
-    id,
-    session_id,
-    json_extract(data, '$.finish'),
-    json_extract(data, '$.modelID'),
-    json_extract(data, '$.cost'),
-    json_extract(data, '$.tokens.input') + json_extract(data, '$.tokens.cache.write')
-        + json_extract(data, '$.tokens.cache.read'),
-    json_extract(data, '$.tokens.output') + json_extract(data, '$.tokens.reasoning'),
-    json_extract(data, '$.tokens.cache.read'),
-    json_extract(data, '$.tokens.cache.write')
+SELECT id, session_id, CAST(data AS BLOB)
 FROM message
 WHERE session_id IN family AND time_created >= :since AND json_extract(data, '$.role') = 'assistant'
 ORDER BY time_created, id
@@ -88,13 +79,15 @@ class OpenCode(Dialect):
         for path in self._databases() if self._since else ():
             address = f"{path.as_uri()}?mode={mode}"
             with contextlib.closing(sqlite3.connect(address, _BUSY_SECONDS, uri=True)) as db:
-                calls = db.execute(_CALLS, wanted).fetchall()
-            if finishes := [finish for _, owner, finish, *_ in calls if owner == self.session_id]:
-                self._finishes = finishes
-            for key, _, _, model, cost, *counts in calls:
-                if all(isinstance(count, int) and count >= 0 for count in counts):
-                    call = ModelCall(model_name(model), TokenUsage(*counts), dollars(cost))
-                    self.meter.logged[key] = call
+                found = db.execute(_CALLS, wanted).fetchall()
+            calls = [(key, owner, parse_object(data) or {}) for key, owner, data in found]
+            if own := [call for _, owner, call in calls if owner == self.session_id]:
+                self._finishes = [call.get("finish") for call in own]
+            for key, _, call in calls:
+                for step in answer_steps(key, call):
+                    if step.usage:
+                        counted = ModelCall(step.name or None, step.usage, step.cost_usd)
+                        self.meter.logged[key] = counted
 
     def _databases(self) -> list[Path]:
         variables = self.run.spec.environment
