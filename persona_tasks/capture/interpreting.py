@@ -29,6 +29,8 @@ def interpreter_for(reader: Reader, *, is_replay: bool = False) -> Interpreter:
 
 
 def steps_of(reader: Reader, event: Document, interpreter: Interpreter) -> list[Step]:
+    if event.entry.size <= MIB:
+        return interpreter.steps(reader.read(event), event.entry.channel)
     read = partial(reader.read, event, 0)
     return steps_in(read, event.entry.size, event.entry.channel, interpreter)
 

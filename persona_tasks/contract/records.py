@@ -106,6 +106,7 @@ class TokenUsage(Struct, frozen=True):
     output_tokens: int
     cached_input_tokens: int = 0
     cache_write_tokens: int = 0
+    hour_write_tokens: int = 0  # those of them that are kept for an hour, which costs more
 
 
 class Usage(Shape, frozen=True, omit_defaults=True):

@@ -23,6 +23,8 @@ log = logging.getLogger(__name__)
 # Threads here mostly wait for the disk, and one task's slow call must not queue another's.
 _THREADS = 512
 _OPEN_FILES = 8192
+# A call passes between threads many times, and each time may wait this long for a busy capture.
+_SWITCH_SECONDS = 0.0002
 
 
 def serve(
@@ -55,6 +57,7 @@ def _allow_open_files() -> None:
 
 async def _run(settings: Settings, archive: Archive, on_ready: Callable[[], None]) -> Exit:
     anyio.to_thread.current_default_thread_limiter().total_tokens = _THREADS
+    sys.setswitchinterval(_SWITCH_SECONDS)
     shutdown = Shutdown()
     async with anyio.create_task_group() as signals:
         signals.start_soon(shutdown.take_signals)

@@ -23,6 +23,7 @@ from persona_tasks.contract.terms import Status
 from persona_tasks.runner import temp_link
 from persona_tasks.runner.checks.attempts import Checks
 from persona_tasks.runner.drivers import AnyWorker
+from persona_tasks.runner.flooding import give_way_in_a_flood
 from persona_tasks.runner.folder import SPEC_VERSION, RunFolder, Spec
 from persona_tasks.runner.inbox import Inbox
 from persona_tasks.runner.monitor import Monitor
@@ -132,6 +133,7 @@ async def _run(spec: Spec[Worker], folder: RunFolder, spool: SpoolWriter) -> End
 async def _chores(run: Run) -> AsyncIterator[None]:
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(_record_pids, run.folder)
+        tasks.start_soon(give_way_in_a_flood, run.spool)
         tasks.start_soon(temp_link.keep, run.folder)
         tasks.start_soon(_keep_flushing, run.spool)
         tasks.start_soon(run.monitor.keep_publishing)

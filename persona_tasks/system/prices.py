@@ -15,6 +15,7 @@ class _Rates(NamedTuple):
     fresh: float
     cached: float
     written: float
+    written_for_an_hour: float
     output: float
 
 
@@ -27,7 +28,8 @@ def price_of(model: str, usage: TokenUsage, *, is_sum: bool) -> float | None:
     return (
         rates.fresh * max(0, fresh)
         + rates.cached * usage.cached_input_tokens
-        + rates.written * usage.cache_write_tokens
+        + rates.written * (usage.cache_write_tokens - usage.hour_write_tokens)
+        + rates.written_for_an_hour * usage.hour_write_tokens
         + rates.output * usage.output_tokens
     )
 
@@ -45,6 +47,9 @@ def _rates(model: str, prompt_tokens: int) -> _Rates | None:
             fresh=price(),
             cached=price(cache_read_tokens=prompt_tokens),
             written=price(cache_write_tokens=prompt_tokens),
+            written_for_an_hour=price(
+                cache_write_tokens=prompt_tokens, cache_write_1h_tokens=prompt_tokens
+            ),
             output=price(output_tokens=prompt_tokens) - price(),
         )
     except (LookupError, ValueError):

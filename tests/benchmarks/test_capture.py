@@ -48,7 +48,7 @@ def test_the_whole_path_against_the_floor(benchmark, figure, rig, lines, tmp_pat
         seconds = benchmark.pedantic(in_turns, (ROUNDS, rivals), rounds=1)
     ours = seconds["full"] - seconds["empty"]
     figure("whole path, thousand events a second", EVENTS / ours / 1000)
-    figure("whole path, rate / floor", seconds["floor"] / ours, at_least=0.15)
+    figure("whole path, rate / floor", seconds["floor"] / ours, at_least=0.2)
 
 
 def test_status_while_other_tasks_flood(benchmark, figure, rig):
@@ -76,4 +76,5 @@ def test_status_while_other_tasks_flood(benchmark, figure, rig):
         rig.forget(*task_ids)
 
     benchmark.pedantic(flood, rounds=FLOODS)
-    figure("status under a flood / idle", median(flooded) / median(idle), at_most=10)
+    figure("status when idle, ms", 1000 * median(idle))
+    figure("status under a flood / idle", median(flooded) / median(idle), at_most=5)

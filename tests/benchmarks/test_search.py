@@ -67,7 +67,7 @@ def test_search_of_a_gibibyte_against_grep(benchmark, figure, rig):
     start = perf_counter()
     rig.search("a")
     figure("indexing, MiB/s", GIB / MIB / (perf_counter() - start))
-    figure("index, bytes per byte of text", tree_bytes(rig.home.search) / GIB)
+    figure("index, bytes per byte of text", tree_bytes(rig.home.search) / GIB, at_most=0.6)
 
     def run():
         for number, ranks in enumerate(QUERIES):

@@ -335,7 +335,7 @@ def outcomes(progress):
     return {name: progress[name] for name in names if progress[name]}
 
 
-def imported(rig):
+def imported(rig, **more):
     """The cards of the sessions that can be read, by their agents' ids."""
-    cards = rig.call("tasks.list", origin="import", limit=200)["items"]
+    cards = rig.call("tasks.list", origin="import", limit=200, **more)["items"]
     return {card["sourceSessionId"]: card for card in cards if "sourceSessionId" in card}

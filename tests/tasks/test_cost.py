@@ -9,6 +9,7 @@ import genai_prices
 import pytest
 
 from persona_tasks.capture.formats.provider_limits import limit_in
+from persona_tasks.capture.formats.usage import tokens_in
 from persona_tasks.contract.records import TokenUsage
 from persona_tasks.system.prices import price_of
 from tests.support.rig import eventually, refused
@@ -51,6 +52,12 @@ def test_a_call_has_the_price_of_its_own_size_and_a_sum_that_of_small_calls(read
     assert price_of(SONNET, usage, is_sum=False) == pytest.approx(listed(SONNET, *astuple(usage)))
     small = listed(SONNET, 1000, 0) / 1000
     assert price_of(SONNET, TokenUsage(read, 0), is_sum=True) == pytest.approx(read * small)
+
+
+def test_a_cache_that_is_kept_for_an_hour_costs_twice_the_input():
+    told = {"input_tokens": 0, "output_tokens": 0, "cache_creation_input_tokens": 1000}
+    usage = tokens_in(told | {"cache_creation": {"ephemeral_1h_input_tokens": 1000}})
+    assert price_of(SONNET, usage, is_sum=False) == pytest.approx(2 * listed(SONNET, 1000, 0, 0, 0))
 
 
 def astuple(usage):

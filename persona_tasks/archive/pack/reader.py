@@ -107,6 +107,14 @@ class Reader:
             position += len(piece)
 
     def read(self, document: Document, start: int = 0, end: int | None = None) -> bytes:
+        commit, number, content = self._chunk
+        if commit is document.commit and not start:  # most events lie in the chunk of the last
+            begin = commit.entry_starts[document.ordinal - commit.first_ordinal]
+            begin -= commit.chunk_starts[number]
+            stop = begin + (document.entry.size if end is None else min(end, document.entry.size))
+            if begin >= 0 and stop <= len(content):
+                self._guard()
+                return content[begin:stop]
         return b"".join(self.pieces(document, start, end))
 
     def frames(self, commit: Commit) -> Iterator[tuple[Chunk, bytes]]:

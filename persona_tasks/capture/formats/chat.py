@@ -10,6 +10,7 @@ from persona_tasks.contract.terms import StopReason
 
 # A host wraps what it adds to the conversation in a tag: its context, or a local command.
 _TAGGED = re.compile(r"\s*<[a-z]+[-_][a-z_-]+[> ]")
+_CALLS = ("tool_use", "toolCall", "tool-call")
 # Claude Code's `end_turn` is missing here, because each of a message's lines repeats it.
 _STOPS = {
     "max_tokens": StopReason.MAX_TOKENS,
@@ -25,17 +26,20 @@ def message_steps(role: StepRole, message: dict[str, Any]) -> Iterator[Step]:
     content = message.get("content")
     key = key_of(message.get("id")) or arguments_of(message.get("timestamp")) or None
     blocks: list[Any] = content if isinstance(content, list) else [content]
-    for block in blocks:
-        match block:
-            case str(text) | {"type": "text", "text": str(text)}:
-                yield Step(role, text, key)
-            case {"type": "reasoning", "text": str(text)} | {"thinking": str(text)} if text:
-                yield Step(StepRole.REASONING, text, key)
-            case {"type": "tool_use" | "toolCall" | "tool-call", "name": str(name)}:
-                arguments = arguments_of(block.get("input") or block.get("arguments"))
-                yield Step(StepRole.TOOL_CALL, arguments, key_of(block.get("id")), name)
-            case {"type": "tool_result"}:
-                yield result_step(block, block.get("tool_use_id"))
+    for block in blocks:  # most events come through here, and `match` would take twice as long
+        if isinstance(block, str):
+            yield Step(role, block, key)
+        elif not isinstance(block, dict):
+            continue
+        elif (kind := block.get("type")) == "tool_result":
+            yield result_step(block, block.get("tool_use_id"))
+        elif kind == "text" and isinstance(text := block.get("text"), str):
+            yield Step(role, text, key)
+        elif kind in _CALLS and isinstance(name := block.get("name"), str):
+            arguments = arguments_of(block.get("input") or block.get("arguments"))
+            yield Step(StepRole.TOOL_CALL, arguments, key_of(block.get("id")), name)
+        elif thought := key_of(block.get("text" if kind == "reasoning" else "thinking")):
+            yield Step(StepRole.REASONING, thought, key)
 
 
 def input_step(text: str, *, is_aside: bool = False) -> Step:
@@ -45,23 +49,20 @@ def input_step(text: str, *, is_aside: bool = False) -> Step:
 
 def result_step(holder: dict[str, Any], call_id: object) -> Step:
     content = holder.get("content")
-    parts = [holder, *(content if isinstance(content, list) else ())]
+    parts = [holder, *content] if isinstance(content, list) else [holder]
     failed = any(isinstance(p, dict) and (p.get("isError") or p.get("is_error")) for p in parts)
     return Step(StepRole.TOOL_RESULT, text_of(content), key_of(call_id), failed=failed)
 
 
 def assistant_steps(message: dict[str, Any]) -> Iterator[Step]:
     yield from message_steps(StepRole.MESSAGE, message)
-    usage, cost = message.get("usage"), None
-    match usage:
-        case {"cost": {"total": cost}}:  # pi's
-            pass
-    yield from usage_steps(
-        usage, key_of(message.get("id")), model=message.get("model"), cost_usd=cost
-    )
-    if problem := text_of(message.get("errorMessage")):
-        yield Step(StepRole.ERROR, problem)
-    reason = text_of(message.get("stop_reason") or message.get("stopReason"))
+    if isinstance(usage := message.get("usage"), dict):
+        cost = usage["cost"].get("total") if isinstance(usage.get("cost"), dict) else None  # pi's
+        key, model = key_of(message.get("id")), message.get("model")
+        yield from usage_steps(usage, key, model=model, cost_usd=cost)
+    if problem := message.get("errorMessage"):
+        yield Step(StepRole.ERROR, text_of(problem))
+    reason = key_of(message.get("stop_reason") or message.get("stopReason"))
     if reason in _STOPS:
         yield Step(StepRole.ENDING, reason, stop=_STOPS[reason])
 

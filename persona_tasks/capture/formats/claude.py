@@ -30,17 +30,20 @@ def is_claude(event: dict[str, Any]) -> bool:
 
 
 def claude_steps(event: dict[str, Any]) -> Iterator[Step]:
-    match event:
-        case {"type": "api-request-blob"}:  # a copy of a message that another line has
-            return
-        case {"attachment": {"type": "queued_command", "prompt": prompt}}:
-            yield chat.input_step(text_of(prompt))
-        case {"message": {"role": "assistant", "model": "<synthetic>"} as message}:
-            yield from _synthetic_steps(event, text_of(message.get("content")))
-        case {"message": {"role": "assistant"} as message}:
-            yield from chat.assistant_steps(message)
-        case {"message": {"role": "user"} as message}:
-            yield from _user_steps(event, message)
+    message = event.get("message")
+    if not isinstance(message, dict):
+        match event.get("attachment"):
+            case {"type": "queued_command", "prompt": prompt}:
+                return iter([chat.input_step(text_of(prompt))])
+    elif event.get("type") == "api-request-blob":
+        pass  # a copy of a message that another line has
+    elif message.get("role") == "user":
+        return _user_steps(event, message)
+    elif message.get("role") == "assistant":
+        if message.get("model") == "<synthetic>":
+            return _synthetic_steps(event, text_of(message.get("content")))
+        return chat.assistant_steps(message)
+    return iter(())
 
 
 class ClaudeLog(Log):
@@ -67,9 +70,15 @@ class ClaudeLog(Log):
             self.folder = self.folder or key_of(event.get("cwd"))
             if self._summaries and not self._has_ai_title:
                 self.made_title = self._summaries.get(str(event["uuid"]), self.made_title)
+        if "message" not in event:
+            self._add_title(event)
+
+    def is_persons(self, event: dict[str, Any]) -> bool:
+        """An earlier version kept a subagent's lines in its parent's file."""
+        return not event.get("isSidechain") and event.get("rowSource") != "hook"
+
+    def _add_title(self, event: dict[str, Any]) -> None:
         match event:
-            case {"type": "user" | "assistant"}:
-                pass
             case {"type": "custom-title", "customTitle": str(title)} | {
                 "subtype": "session_title_changed",
                 "title": str(title),
@@ -80,21 +89,16 @@ class ClaudeLog(Log):
             case {"type": "summary", "summary": str(summary), "leafUuid": str(leaf)}:
                 self._summaries[leaf] = summary
 
-    def is_persons(self, event: dict[str, Any]) -> bool:
-        """An earlier version kept a subagent's lines in its parent's file."""
-        return not event.get("isSidechain") and event.get("rowSource") != "hook"
-
     def _add_ids(self, event: dict[str, Any]) -> None:
-        match event:
-            case {"isSidechain": True, "agentId": str(agent), "sessionId": str(parent)}:
-                if self.session_id is None:
-                    self.session_id, self.parent_id = f"agent-{agent}", parent
-            case {"sessionId": str(own)} if own != self.session_id and not self.parent_id:
-                self.earlier_ids.update(filter(None, [self.session_id]))
-                self.session_id = own
-        match event:
-            case {"forkedFrom": {"sessionId": str(earlier)}}:
-                self.earlier_ids.add(earlier)
+        named, agent = key_of(event["sessionId"]), key_of(event.get("agentId"))
+        if agent and event.get("isSidechain"):
+            if self.session_id is None:
+                self.session_id, self.parent_id = f"agent-{agent}", named
+        elif named and named != self.session_id and not self.parent_id:
+            self.earlier_ids.update(filter(None, [self.session_id]))
+            self.session_id = named
+        if isinstance(fork := event.get("forkedFrom"), dict):
+            self.earlier_ids.update(filter(None, [key_of(fork.get("sessionId"))]))
         if prompt_id := key_of(event.get("promptId")):
             self.message_ids.add(prompt_id)
 

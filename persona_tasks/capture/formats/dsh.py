@@ -21,12 +21,10 @@ _STOPS = {
 
 
 def is_dsh(event: dict[str, Any]) -> bool:
-    match event:
-        case {"type": "session"}:
-            return True
-        case {"type": str(kind), "data": dict()}:
-            return "/" in kind or kind.endswith("-chunks")
-    return False
+    kind = event.get("type")
+    if isinstance(kind, str) and isinstance(event.get("data"), dict):
+        return "/" in kind or kind.endswith("-chunks") or kind == "session"
+    return kind == "session"
 
 
 def dsh_steps(event: dict[str, Any]) -> Iterator[Step]:

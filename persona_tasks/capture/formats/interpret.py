@@ -72,20 +72,22 @@ class Interpreter:
 
 
 def time_of(event: dict[str, Any]) -> int | None:
-    match event:
-        case {"timestamp": str(text)} | {"startTime": str(text), "projectHash": _}:
-            try:
-                moment = datetime.fromisoformat(text)
-            except ValueError:
-                return None
-            at = round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000)
-        case {"time": int(at), "data": dict()} | {"type": "session", "createdAt": int(at)}:
-            pass
-        case {"message": {"timestamp": int(at)}}:
-            pass
-        case _:
+    text = event.get("startTime" if "projectHash" in event else "timestamp")
+    if isinstance(text, str):
+        try:
+            moment = datetime.fromisoformat(text)
+        except ValueError:
             return None
-    return at if 0 < at < _LATEST_TIME else None
+        at = round((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000)
+        return at if 0 < at < _LATEST_TIME else None
+    match event:
+        case (
+            {"time": int(at), "data": dict()}
+            | {"type": "session", "createdAt": int(at)}
+            | {"message": {"timestamp": int(at)}}
+        ) if 0 < at < _LATEST_TIME:
+            return at
+    return None
 
 
 def _type_of(event: dict[str, Any]) -> str:

@@ -96,6 +96,8 @@ def text_of(content: object) -> str:
     match content:
         case str():
             return content
+        case None:
+            return ""
         case list():
             return "\n".join(filter(None, map(text_of, content)))
         case {"type": "diff" | "terminal"}:
@@ -112,8 +114,6 @@ def text_of(content: object) -> str:
             return text_of(inner)
         case {"type": str(kind)}:
             return f"[{kind}]"
-        case None:
-            return ""
     return arguments_of(content)
 
 

@@ -11,8 +11,8 @@ from persona_tasks.capture.formats.steps import Step, StepRole, well_formed
 _FENCE = re.compile("```+")
 # What a Markdown viewer would run or load: HTML and images.
 ACTIVE = re.compile(r"<[A-Za-z/!?]|!\[")
-# What could pass for a section, or swallow those that follow: headings and fences.
-_STRUCTURE = re.compile(r"```|~~~|(?:^|\r)[ \t]*(?:#{1,2}(?!#)|[=-]+[ \t]*(?:$|\r))", re.M)
+# What could pass for a section, or swallow those that follow: headings, beside fences.
+_HEADING = re.compile(r"[\n\r][ \t]*(?:#{1,2}(?!#)|[=-]+[ \t]*(?:$|\r))", re.M)
 _HEADINGS = {
     StepRole.INPUT: "Input to the worker",
     StepRole.MESSAGE: "Worker",
@@ -49,7 +49,9 @@ def _render(block: Block[str]) -> str:
 
 
 def _contained(prose: str) -> str:
-    return _fenced(prose) if ACTIVE.search(prose) or _STRUCTURE.search(prose) else prose
+    has_fence = "```" in prose or "~~~" in prose
+    is_active = ("<" in prose or "![" in prose) and ACTIVE.search(prose)
+    return _fenced(prose) if has_fence or is_active or _HEADING.search(f"\n{prose}") else prose
 
 
 def _clipped(block: Block[str]) -> str:
@@ -66,4 +68,4 @@ def _fenced(text: str) -> str:
 
 
 def _fence_for(text: str) -> str:
-    return "`" * (max(map(len, _FENCE.findall(text)), default=2) + 1)
+    return "`" * (max(map(len, _FENCE.findall(text))) + 1) if "```" in text else "```"

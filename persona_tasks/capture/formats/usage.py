@@ -31,6 +31,7 @@ _WRITTEN_BESIDE = (
 _READ_WITHIN = ("cachedInputTokens", "cached_input_tokens")
 _WRITTEN_WITHIN = ("cache_write_input_tokens",)
 _DETAILS = ("input_tokens_details", "prompt_tokens_details")
+_MODEL_NAME = re.compile(MODEL_NAME)
 _MAX_TOKENS = 2**40
 _MAX_DOLLARS = 10**7
 
@@ -61,7 +62,7 @@ def usage_steps(
 
 def model_name(given: object) -> str | None:
     """None for anything else, since it is shown and stored where no task text may be."""
-    return given if isinstance(given, str) and re.fullmatch(MODEL_NAME, given) else None
+    return given if isinstance(given, str) and _MODEL_NAME.fullmatch(given) else None
 
 
 def dollars(given: object) -> float | None:
@@ -99,12 +100,21 @@ def tokens_in(given: dict[str, Any]) -> TokenUsage | None:
         written += thought
     elif total in (read + written, read + written + thought) and read >= beside:
         beside, written = 0, total - read
+    cached = cached or _count(given, _READ_WITHIN) or _cached_in_details(given)
+    stored = stored or _count(given, _WRITTEN_WITHIN) or 0
+    match given.get("cache_creation"):
+        case {"ephemeral_1h_input_tokens": int(for_an_hour)} if 0 < for_an_hour <= stored:
+            return TokenUsage(read + beside, written, cached, stored, for_an_hour)
+    return TokenUsage(read + beside, written, cached, stored)
+
+
+def _cached_in_details(given: dict[str, Any]) -> int:
     found = (given[name] for name in _DETAILS if isinstance(given.get(name), dict))
-    details: dict[str, Any] = next(found, {})
-    cached = cached or _count(given, _READ_WITHIN) or _count(details, ("cached_tokens",)) or 0
-    return TokenUsage(read + beside, written, cached, stored or _count(given, _WRITTEN_WITHIN) or 0)
+    return _count(next(found, {}), ("cached_tokens",)) or 0
 
 
 def _count(given: dict[str, Any], names: tuple[str, ...]) -> int | None:
-    counts = (given.get(name) for name in names)
-    return next((n for n in counts if type(n) is int and 0 <= n < _MAX_TOKENS), None)
+    for name in names:
+        if name in given and type(count := given[name]) is int and 0 <= count < _MAX_TOKENS:
+            return count
+    return None

@@ -17,7 +17,6 @@ from persona_tasks.tools.definitions import all_tools
 from persona_tasks.tools.navigation import project_navigation
 
 _TOOLS = "|".join(all_tools())
-_MARKS = (b"persona", b"memory_forget")
 _TOOL = re.compile(rf"(?:.*[_./:])?({_TOOLS})")
 _SCRIPT_TOOLS = ("exec", "js", "run_code")  # a model's script can call the other tools
 _IN_SCRIPT = re.compile(rf"({_TOOLS})\W{{0,3}}\(")
@@ -48,7 +47,7 @@ class OwnText:
         self._changes = 0
 
     def reduced(self, line: bytes) -> bytes:
-        if not (any(mark in line for mark in _MARKS) or self._names_a_call(line)):
+        if not (b"persona" in line or b"memory_forget" in line or self._names_a_call(line)):
             return line
         if (event := parse_object(line)) is None:
             return line
@@ -60,8 +59,10 @@ class OwnText:
         return text.encode(errors="backslashreplace")
 
     def _names_a_call(self, line: bytes) -> bool:
-        found = _ID_IN_LINE.findall(line) if self._calls else ()
-        return any(each.decode(errors="replace") in self._calls for each in found)
+        found = _ID_IN_LINE.findall(line) if self._calls else None
+        return found is not None and any(
+            each.decode(errors="replace") in self._calls for each in found
+        )
 
     def _walk(self, value: Any) -> Any:
         if isinstance(value, str):

@@ -1,12 +1,14 @@
 """The `[learning]` table of `config.toml`."""
 
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec import Meta, Struct
 
 from persona_tasks.contract.config import Text
 from persona_tasks.contract.wire import part_of
-from persona_tasks.settings import Settings
+
+if TYPE_CHECKING:  # every command loads this file, and most need no settings
+    from persona_tasks.settings import Settings
 
 
 class Learning(Struct, frozen=True, forbid_unknown_fields=True):
@@ -47,9 +49,9 @@ class LearningSettings(Struct, frozen=True):
     learning: Learning = Learning()
 
 
-def learning_of(settings: Settings) -> Learning:
+def learning_of(settings: "Settings") -> Learning:
     return part_of(settings, LearningSettings).learning
 
 
-def check_distiller(settings: Settings) -> None:
+def check_distiller(settings: "Settings") -> None:
     settings.check_worker_name("learning.distiller", learning_of(settings).distiller)

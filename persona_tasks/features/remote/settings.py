@@ -1,12 +1,14 @@
 """The `[temporal]` table of `config.toml`, and the keys of remote work."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from msgspec import Meta, Struct
 
 from persona_tasks.contract.config import Text
 from persona_tasks.contract.wire import part_of
-from persona_tasks.settings import Settings
+
+if TYPE_CHECKING:  # every command loads this file, and most need no settings
+    from persona_tasks.settings import Settings
 
 WORKER_TOKEN = "PERSONA_TASKS_WORKER_TOKEN"
 TEMPORAL_KEY = "TEMPORAL_API_KEY"
@@ -38,5 +40,5 @@ class RemoteSettings(Struct, frozen=True):
     temporal: Temporal = Temporal()
 
 
-def temporal_of(settings: Settings) -> Temporal:
+def temporal_of(settings: "Settings") -> Temporal:
     return part_of(settings, RemoteSettings).temporal

@@ -107,8 +107,12 @@ def said_by(steps: list[Step]) -> tuple[str, object]:
 
 
 def _without_base64(text: str) -> str:
-    has_long_word = max(map(len, text.split()), default=0) >= _BASE64_CHARS  # a quicker test
-    return _BASE64.sub(" ", text) if has_long_word else text
+    """The pattern is slow, so it gets only the lines that have a long word."""
+    if len(text) < _BASE64_CHARS or max(map(len, text.split()), default=0) < _BASE64_CHARS:
+        return text
+    if "\n" in text:
+        return "\n".join(map(_without_base64, text.split("\n")))
+    return _BASE64.sub(" ", text)
 
 
 def _said_in(step: Step) -> str:

@@ -1,5 +1,6 @@
 """Text and queries as FTS5 should see them. FTS5 itself folds case, and stems."""
 
+import functools
 import re
 from dataclasses import dataclass
 from itertools import filterfalse
@@ -13,6 +14,7 @@ CJK_RUN = re.compile(f"[{_CJK}]+")
 _WORD = re.compile(f"[{_CJK}]+|[^\\W_{_CJK}]+")
 _COMPOUND = re.compile(f"[{_CJK}]+|[^\\s{_CJK}]+")
 _WIDE = re.compile("[\uff10-\uff19\uff21-\uff3a\uff41-\uff5a]+")
+_BELOW_CJK = bytes(range(0xE3))  # in UTF-8, nothing from U+3000 on begins with one of these
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
 _CAMEL_CASE = re.compile(r"(?<![A-Za-z0-9])[A-Z]*+[a-z0-9]++[A-Z][A-Za-z0-9]*")
 _QUOTED = re.compile(r'"([^"]*)"|“([^”]*)”|「([^」]*)」')
@@ -50,20 +52,30 @@ class Query:
 
 def spaced(text: str) -> str:
     """Chinese, Japanese and Korean need no spaces, so each character is indexed as a word."""
-    return text if text.isascii() else CJK_RUN.sub(lambda run: f" {' '.join(run[0])} ", text)
+    return CJK_RUN.sub(lambda run: f" {' '.join(run[0])} ", text) if _may_have_cjk(text) else text
 
 
 def plain_width(text: str) -> str:
     """Full-width letters and digits as their plain forms, one for one."""
-    return text if text.isascii() else _WIDE.sub(lambda run: normalize("NFKC", run[0]), text)
+    return _WIDE.sub(lambda run: normalize("NFKC", run[0]), text) if _may_have_cjk(text) else text
+
+
+def _may_have_cjk(text: str) -> bool:
+    """Far quicker than the patterns, which an arrow or a dash would otherwise call for."""
+    return not text.isascii() and bool(text.encode(errors="ignore").translate(None, _BELOW_CJK))
 
 
 def inner_words(text: str) -> str:
     """The parts of names such as parseConfig. FTS5 splits at punctuation by itself."""
     if text.islower():
         return ""
-    with_capitals = " ".join(filterfalse(str.islower, dict.fromkeys(text.split())))  # far less
-    return _HUMP.sub(" ", " ".join(dict.fromkeys(_CAMEL_CASE.findall(with_capitals))))
+    with_capitals = " ".join(filterfalse(str.islower, text.split()))  # far less to search
+    return " ".join(map(_parts_of, dict.fromkeys(_CAMEL_CASE.findall(with_capitals))))
+
+
+@functools.lru_cache(4096)
+def _parts_of(name: str) -> str:
+    return _HUMP.sub(" ", name)
 
 
 def parse_query(text: str) -> Query:

@@ -2,15 +2,17 @@
 
 import base64
 import contextlib
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from msgspec import Meta, Struct
 
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.wire import part_of
 from persona_tasks.home import Home
-from persona_tasks.settings import Settings
 from persona_tasks.system.keys_file import passed_variables
+
+if TYPE_CHECKING:  # every command loads this file, and most need no settings
+    from persona_tasks.settings import Settings
 
 SECRET = "PERSONA_TASKS_WEBHOOK_SECRET"
 
@@ -20,7 +22,7 @@ class WebhookSettings(Struct, frozen=True):
     webhook_url: Annotated[str, Meta(pattern=r"^https?://[^\s/]\S*$")] | None = None
 
 
-def url_of(settings: Settings) -> str | None:
+def url_of(settings: "Settings") -> str | None:
     return part_of(settings, WebhookSettings).webhook_url
 
 

@@ -99,7 +99,7 @@ def test_a_match_in_a_neighbouring_event_raises_the_rank(shared):
     said = ["kayak one", "x", "Where was the lagoon?", "kayak two", "x", "kayak six"]
     card = replay(shared, [{"note": text} for text in said])
     hits = shared.search("kayak lagoon", taskId=card["taskId"])
-    assert [hit["seq"] for hit in hits[:2]] == [3, 4]
+    assert [hit["seq"] for hit in hits[:2]] == [4, 3]
 
 
 def test_a_phrase_is_found_anywhere_in_a_large_snapshot(shared):
