@@ -27,6 +27,7 @@ CHECKS = {
     "scale": "tests.scale.full",
     "skill-loop": "tests.agents.verify_skill_loop",
     "sqlite": "tests.agents.verify_sqlite",
+    "year": "tests.scale.year",
 }
 
 ROOT = Path(__file__).parent.parent

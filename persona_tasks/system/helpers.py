@@ -12,13 +12,14 @@ import anyio
 import anyio.to_process
 
 from persona_tasks.contract.limits import KIB
+from persona_tasks.system.processes import give_way
 
 T = TypeVar("T")
 
 COUNT = min(4, os.cpu_count() or 1)
 
 _WORTH_A_PROCESS_BYTES = 256 * KIB
-_NICENESS = 10
+_NICENESS = 15
 
 
 async def run(work: Callable[[], T], size: int) -> T:
@@ -34,5 +35,7 @@ def _limiter() -> anyio.CapacityLimiter:
 
 
 def _gently(work: Callable[[], T]) -> T:
-    os.setpriority(os.PRIO_PROCESS, 0, max(_NICENESS, os.nice(0)))
+    if os.getsid(0) != os.getpid():
+        os.setsid()
+        give_way(_NICENESS)
     return work()

@@ -21,6 +21,16 @@ _GIVE_UP_SECONDS = 10.0
 _PYTHON_SECONDS = 60
 
 
+def give_way(niceness: int) -> None:
+    """Lower this process's priority. It must lead a session of its own.
+
+    Linux may share the processor among sessions first, and only then among their processes.
+    """
+    os.setpriority(os.PRIO_PROCESS, 0, max(niceness, os.nice(0)))
+    with contextlib.suppress(OSError):
+        Path("/proc/self/autogroup").write_text(str(niceness))
+
+
 def own_command(home: Path, *arguments: str) -> list[str]:
     """This program, for another to run from any folder and with any PATH."""
     script = Path(sysconfig.get_path("scripts"), "persona-tasks")

@@ -28,6 +28,7 @@ _SHORTEST_CHARS = 15
 _PEM = r"-----{} [A-Z0-9 ]{{0,20}}PRIVATE KEY(?: BLOCK)?-----"
 _BEGIN, _END = _PEM.format("BEGIN"), _PEM.format("END")
 _GAP = r"(?:\s|\\{1,8}[nr])"
+_LONG_WORD = re.compile(f"[!-~]{{{_SHORTEST_CHARS},}}")
 _TOKEN = re.compile("|".join(SHAPES), re.ASCII)
 # AWS's secret has no shape, and is known only by its name.
 _NAMED = re.compile(
@@ -47,8 +48,12 @@ _KEPT = re.compile(r"(\\+[nr\"]|[\r\n\"])|.")
 
 
 def spans(text: str) -> list[tuple[int, int]]:
-    found = [each.span() for each in (*_TOKEN.finditer(text), *_PRIVATE_KEY.finditer(text))]
-    found += [each.span(1) for each in _NAMED.finditer(text)]
+    # The patterns are slow, so they get only the text in which they could match.
+    words = (word.span() for word in _LONG_WORD.finditer(text))
+    found = [each.span() for word in words for each in _TOKEN.finditer(text, *word)]
+    found += [each.span() for each in _PRIVATE_KEY.finditer(text)]
+    if "secret" in (lower := text.lower()) or "token" in lower:
+        found += [each.span(1) for each in _NAMED.finditer(text)]
     for end in _KEYS_END.finditer(text):  # of a key whose start is cut off, so read backwards
         before = text[max(0, end.start() - LONGEST_CHARS) : end.start()]
         if lines := _LINES_BACKWARDS.match(before[::-1]):

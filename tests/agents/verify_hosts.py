@@ -19,6 +19,14 @@ def run(seed):
     dsh = ("tests/e2e/test_dsh_parent.py", "tests/e2e/test_dsh_worker.py")
     others = (
         f"tests/agents/test_{name}.py"
-        for name in ("parents", "presets", "workers", "claude_worker", "gemini_worker", "together")
+        for name in (
+            "parents",
+            "presets",
+            "workers",
+            "claude_worker",
+            "gemini_worker",
+            "together",
+            "history",
+        )
     )
     return run_tests(*dsh, *others)

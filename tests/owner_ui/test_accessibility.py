@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import pytest
@@ -5,6 +6,7 @@ import pytest
 from persona_tasks.cli.demo.notes import bar_chart
 from tests.support.agents import node_modules
 from tests.support.browser import logged_in
+from tests.support.history import Claude, imported, run_import
 from tests.support.rig import caller, need
 
 VARIED = """
@@ -28,10 +30,14 @@ def paths(shared):
     shared.attention(running := shared.start(f"{asking}; {asking}", "acp"))
     shared.send(running, "Ada")
     shared.run("spend(0.25); say('A')", "acp")
+    session = Claude("s").talk("Why?", "For a link.").use("Bash", {"command": "ls"}, "a")
+    run = run_import(shared, session.write(shared.folder / "log.jsonl"), os.devnull)["importId"]
     return [
+        *("/import", f"/import?run={run}", "/?origin=import", "/prune?olderThan=0s"),
+        f"/tasks/{imported(shared)['s']['taskId']}",
         *(
             "/",
-            "/search?q=link",
+            "/search?q=link&since=2020-01-01",
             "/storage",
             "/usage",
             f"/tasks/{running}",

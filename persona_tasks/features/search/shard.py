@@ -16,7 +16,7 @@ from persona_tasks.features.search.words import TOKENIZER
 VERSION = 3  # any other is thrown away, so raise it whenever the words or passages change
 
 FULL_BYTES = 20_000_000
-_BUFFERED_BYTES = 16 * MIB  # of words, before FTS5 writes them as a segment
+_BUFFERED_BYTES = 8 * MIB  # of words, before FTS5 writes them as a segment
 _TABLES = f"""
 CREATE VIRTUAL TABLE words USING fts5(said, further, content = '', tokenize = '{TOKENIZER}');
 INSERT INTO words (words, rank) VALUES ('automerge', 0);  -- it is merged once, when it is full
