@@ -4,6 +4,7 @@ The second step can be repeated, and a job finishes what a crash cut short.
 """
 
 import logging
+import time
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
@@ -20,7 +21,7 @@ from persona_tasks.capture.ranges import write_kept
 from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.pruning import Pruned
-from persona_tasks.contract.terms import EMPTIED
+from persona_tasks.contract.terms import EMPTIED, Status
 from persona_tasks.prune.choosing import candidates, choose
 from persona_tasks.prune.hooks import PruneHooks
 from persona_tasks.runner import scratch
@@ -45,13 +46,14 @@ class Pruner:
         self.hooks = hooks
         work = partial(run_sync, self.keep_up)
         self.job = Job("pruning", work, _ROUND_SECONDS, retry_seconds=_RETRY_SECONDS)
-        self._keep_days = settings.keep_days
+        self._keep_days, self._resume_days = settings.keep_days, settings.resume_days
         self._archive = archive
         self._runners = runners
 
     def keep_up(self) -> None:
         with self._archive.removing:
             self._finish()
+            self._remove_leftovers()
         if self._keep_days:
             self.prune(Selection(with_imports=False), ids.now() - int(self._keep_days * DAY_MS))
 
@@ -96,6 +98,20 @@ class Pruner:
         scratch.remove_unused(home, self._is_emptied)
         archive.budget.adjust(-archive.catalogue.write(pruning.finish, remains))
         archive.reserve.refill()
+
+    def _remove_leftovers(self) -> None:
+        """Folders that no task will need or remove, such as those from before a restore."""
+        home, cutoff = self._archive.home, time.time() - self._resume_days * DAY_MS / 1000
+        for folder in (*home.runs.glob("task-*"), *home.copies.glob("task-*")):
+            row = self._archive.catalogue.read(rows.find, folder.name)
+            is_unused = row.status is Status.PRUNED if row else not home.pack(folder.name).exists()
+            if (
+                is_unused
+                and folder.lstat().st_mtime < cutoff
+                and not self._runners.probe(folder.name).alive
+            ):
+                self._runners.discard(folder.name)
+                remove_tree(folder)
 
     def _reduce_pack(self, task_id: str, cited: list[Span]) -> Pack | None:
         task = self._archive.task(task_id)

@@ -1,6 +1,7 @@
 """The one place that decides a task's status. No I/O.
 
-Only `revoked` comes from elsewhere: the ledger imposes it on a task in any state.
+Three come from elsewhere: the ledger imposes `revoked` on a task in any state, pruning imposes
+`pruned` on one that has ended, and an imported session has the status of its last turn.
 """
 
 from enum import StrEnum

@@ -21,7 +21,11 @@ QUESTION = "Where is the lighthouse key?"
 def gemini(model, user):
     command = [agents.program("gemini"), "--yolo", "--model", "gemini-2.5-pro", "--prompt"]
     trusting = {"GEMINI_CLI_TRUST_WORKSPACE": "true", "GEMINI_SANDBOX": "false"}
-    return command, agents.gemini_environment(model, user) | trusting
+    variables = agents.gemini_environment(model, user) | trusting
+    agents.amend(
+        user / ".gemini/settings.json", security={"auth": {"selectedType": "gemini-api-key"}}
+    )
+    return command, variables
 
 
 def delegating(conversation):
@@ -35,7 +39,7 @@ def delegating(conversation):
 
 def shell_user(conversation):
     """`connect` does not know Gemini CLI, which can still use the command."""
-    if any(kind == "tool" for kind, _ in conversation):
+    if any(kind == "result" for kind, _ in conversation):
         return {"text": "Under the mat."}
     return {"tool": "run_shell_command", "args": {"command": f"persona-tasks run 'echo {CANARY}'"}}
 

@@ -14,6 +14,7 @@ from persona_tasks import project_navigation
 from persona_tasks.settings import Settings
 from persona_tasks.tools.definitions import offered_tools
 from tests.support.dsh_parent import Dsh
+from tests.support.history import imported
 from tests.support.model import script
 from tests.support.parents import (
     CORRECTION,
@@ -246,6 +247,14 @@ def test_a_subagents_prompt_is_no_signal_and_its_task_has_the_parents_recall(
     card = rig.card(eventually(lambda: task_ids(rig).get("below")))
     assert card["parentSessionId"] != dsh.session_id and card["sourceRecordIds"] == [record_id]
     assert signals_in(rig, card["parentSessionId"]) == signals_in(rig, dsh.session_id) == []
+
+    rig.cli("import", "--yes", env=dsh.environment)
+    sessions = imported(rig)
+    parent, child = sessions[dsh.session_id], sessions[card["parentSessionId"]]
+    assert (child["parentTaskId"], parent["workspace"]) == (parent["taskId"], str(rig.workspace))
+    for each in (parent, child):
+        raw = rig.cli("export", each["taskId"], "--format", "raw").stdout
+        assert record_id in raw and not any(text in raw for text in (RULE, EXCERPT, '"below'))
 
 
 @pytest.mark.long

@@ -126,7 +126,10 @@ def test_keep_days_spares_imports_and_a_pruned_session_is_not_imported_again(rig
     examined(rig)
     rig.configure(keep_days=1e-9)
     rig.stop()
+    (stray := rig.home.runs / f"task-{'0' * 32}").mkdir()
+    os.utime(stray, (0, 0))
     eventually(lambda: rig.statuses() == {task_id: "pruned"})
+    assert not stray.exists()
     assert rig.call("usage.report")["total"]["costUsd"] == 0.5
     assert (prune(rig)["tasks"], list(imported(rig))) == (0, ["old"])
     assert prune(rig, origin="import")["tasks"] == 1

@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import logged_in
+from tests.support.history import Claude
 from tests.support.rig import caller, eventually
 
 GROWING = """
@@ -242,3 +243,31 @@ def test_a_hit_opens_at_its_place(rig, page):
     page.locator(".hit", has_text="Report").get_by_role("link").click()
     expect(page.locator("#marked")).to_have_text("项目")
     expect(page.locator("#marked")).to_be_in_viewport()
+
+
+def test_import_sessions_find_one_and_prune_it(browser, rig, user_home):
+    session = Claude("s", rig.workspace).talk("Where is the bilby?", "In its burrow.")
+    session.write(session.place(user_home))
+    with logged_in(browser, rig) as page:
+        page.locator("#to-import").click()
+        expect(page.locator("#found")).to_contain_text("claude 1 new")
+        page.locator("#start").click()
+        expect(page.locator("#counts")).to_contain_text("1 imported")
+        page.goto("/search?q=bilby")
+        page.locator("#show-filters").click()
+        page.get_by_label("Came from").select_option("import")
+        page.get_by_role("button", name="Search").click()
+        page.get_by_role("link", name="Where is the bilby?").click()
+        page.goto("/?origin=import")
+        page.get_by_role("link", name="Where is the bilby?").click()
+        expect(page.locator(".timeline .input")).to_contain_text("Person")
+        address = page.url
+        page.goto("/storage")
+        page.locator("#to-prune").click()
+        page.get_by_label("Came from").select_option("import")
+        page.locator("#preview").click()
+        page.get_by_label("I understand").check()
+        page.locator("#commit").click()
+        expect(page.get_by_role("status")).to_contain_text("Pruned: 1 task")
+        page.goto(address)
+        expect(page.get_by_role("heading")).to_have_text("This task was pruned")
