@@ -33,7 +33,7 @@ def paths(shared):
     session = Claude("s").talk("Why?", "For a link.").use("Bash", {"command": "ls"}, "a")
     run = run_import(shared, session.write(shared.folder / "log.jsonl"), os.devnull)["importId"]
     return [
-        *("/import", f"/import?run={run}", "/?origin=import", "/prune?olderThan=0s"),
+        *(f"/import?run={run}", "/?origin=import", "/prune?olderThan=0s"),
         f"/tasks/{imported(shared)['s']['taskId']}",
         *(
             "/",

@@ -10,8 +10,9 @@ from persona_tasks.capture.formats.steps import Step, StepRole, key_of, text_of,
 from persona_tasks.system.paths import users_folder
 
 _VERSIONS = (None, 1, 2, 3)
-_WHOLE = ("message", "message_end")
 _COPIES = ("message_start", "message_update", "turn_end")  # another line has their message whole
+_WITH_A_MESSAGE = ("message", "message_end", *_COPIES)
+_OWN_ROLES = ("toolResult", "bashExecution", "custom")
 _BOOKKEEPING = {
     "toolCallId": ("tool_execution_start", "tool_execution_update", "tool_execution_end"),
     "assistantMessageEvent": ("message_update",),
@@ -22,15 +23,16 @@ _BOOKKEEPING = {
 
 
 def is_pi(event: dict[str, Any]) -> bool:
-    if isinstance(event.get("message"), dict):
-        return event.get("type") in (*_WHOLE, *_COPIES)
+    if isinstance(message := event.get("message"), dict):
+        return event.get("type") in _WITH_A_MESSAGE or message.get("role") in _OWN_ROLES
     return chat.is_bookkeeping(event, _BOOKKEEPING)
 
 
 def pi_steps(event: dict[str, Any]) -> Iterator[Step]:
-    if event.get("type") not in _WHOLE:
+    message = event.get("message")
+    if event.get("type") in _COPIES or not isinstance(message, dict):
         return
-    match message := event["message"]:
+    match message:
         case {"role": "assistant"}:
             yield from chat.assistant_steps(message)
         case {"role": "user"}:
