@@ -34,7 +34,11 @@ from persona_tasks.system.text import counted
 @click.option(
     "--lesson", "lesson_ids", multiple=True, metavar="ID", help="A lesson, with its history."
 )
-@click.option("--include-exposed", is_flag=True, help="Also tasks that hold an erased lesson.")
+@click.option(
+    "--include-exposed",
+    is_flag=True,
+    help="Also tasks that hold an erased lesson, or part of an erased session.",
+)
 @click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 @as_json_option
 @click.pass_obj
@@ -100,6 +104,8 @@ def _print_reach(reach: Json, heading: str) -> None:
         "Edit conflicts": conflicts and f"{conflicts} (take the forgotten text out by hand)",
         "Exposed": exposed and f"{exposed} (to forget these too, add --include-exposed)",
         "No match": ", ".join(unmatched),
+        "From now on": any(isinstance(each, dict) for each in reach["unmatchedTargets"])
+        and "nothing is delegated or imported from a conversation or message that is forgotten",
         "Untraceable": untraced and f"{counted(untraced, 'task')}, whose host named no source",
         "Out of reach": ", ".join(reach["outOfReach"]).replace("_", " "),
     }

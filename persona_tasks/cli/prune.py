@@ -53,6 +53,7 @@ def _print_preview(preview: Json) -> None:
         click.echo("Their receipts, excerpts and cited ranges stay, and so do lessons.")
     else:
         click.echo(f"There is no task to prune that ended before {before}.")
+        click.echo("Imported sessions are pruned only with --origin import.")
     _print_spared(preview)
 
 

@@ -41,7 +41,7 @@ class Targets(Request, frozen=True):
     source_refs: Annotated[tuple[TargetRef, ...], Meta(max_length=10_000)] = ()
     record_ids: Ids = ()
     lesson_ids: Ids = ()
-    include_exposed: bool = False  # also take the tasks that hold an erased lesson's words
+    include_exposed: bool = False  # also take the tasks that repeat what is erased
 
 
 class OneTarget(Request, frozen=True):
@@ -125,7 +125,7 @@ class Reach(Shape, frozen=True, kw_only=True):
     # delegations whose host told too little to say whether a forgotten source led to them; review
     # those yourself
     untraceable_task_count: int
-    exposed_task_ids: list[str] = []  # tasks that remain, with an erased lesson's words
+    exposed_task_ids: list[str] = []  # tasks that remain, and repeat what is erased
     erased_lesson_ids: list[str] = []  # the lessons that go
     erased_counts: dict[str, int] = {}  # learning's records that go, by kind
     published_paths: list[str] = []  # in a preview, the files that would be reverted

@@ -33,7 +33,7 @@ def test_a_canary_is_found_before_and_absent_after(rig):
     }
     rig.forget(card["taskId"])
     assert files_holding(CANARY, rig.folder) == []
-    assert rig.call("tasks.inspect")["usage"] == {"bytes": 0, "tasks": 1}
+    assert rig.call("tasks.inspect")["usage"] == {"bytes": 0, "tasks": 0}
 
 
 def test_after_a_real_dsh_task_with_a_scripted_model(rig, model):
@@ -141,8 +141,7 @@ def test_forget_works_on_a_full_archive_and_a_damaged_pack(rig):
     receipt = rig.forget(sourceRefs=[ref("chat", "m1")])
     assert (receipt["revokedTaskCount"], receipt["localCleanupComplete"]) == (2, True)
     assert files_holding(CANARY, rig.folder) == []
-    with refused("TASK_RECEIPT_CAPACITY"):
-        rig.start("true")
+    assert rig.run("true")["status"] == "completed"
 
 
 def test_cleanup_that_a_crash_cut_short_is_finished_by_the_next_daemon(rig):

@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 from tests.support.browser import logged_in
 from tests.support.history import Claude
 from tests.support.rig import caller, eventually
+from tests.support.user import become
 
 GROWING = """
 say('Reading'); tool('cat notes')
@@ -245,7 +246,8 @@ def test_a_hit_opens_at_its_place(rig, page):
     expect(page.locator("#marked")).to_be_in_viewport()
 
 
-def test_import_sessions_find_one_and_prune_it(browser, rig, user_home):
+def test_import_sessions_find_one_and_prune_it(browser, rig, monkeypatch):
+    become(monkeypatch, user_home := rig.folder / "user")
     session = Claude("s", rig.workspace).talk("Where is the bilby?", "In its burrow.")
     session.write(session.place(user_home))
     with logged_in(browser, rig) as page:

@@ -77,6 +77,9 @@ class ClaudeLog(Log):
         """An earlier version kept a subagent's lines in its parent's file."""
         return not event.get("isSidechain") and event.get("rowSource") != "hook"
 
+    def message_id(self, event: dict[str, Any]) -> str | None:
+        return key_of(event.get("promptId") or event.get("uuid"))
+
     def _add_title(self, event: dict[str, Any]) -> None:
         match event:
             case {"type": "custom-title", "customTitle": str(title)} | {
@@ -99,8 +102,6 @@ class ClaudeLog(Log):
             self.session_id = named
         if isinstance(fork := event.get("forkedFrom"), dict):
             self.earlier_ids.update(filter(None, [key_of(fork.get("sessionId"))]))
-        if prompt_id := key_of(event.get("promptId")):
-            self.message_ids.add(prompt_id)
 
 
 def _synthetic_steps(event: dict[str, Any], text: str) -> Iterator[Step]:

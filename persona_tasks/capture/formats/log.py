@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, ClassVar
 
-from persona_tasks.capture.formats.steps import Step
+from persona_tasks.capture.formats.steps import Step, key_of
 
 
 class Log:
@@ -42,6 +42,10 @@ class Log:
     def is_persons(self, event: dict[str, Any]) -> bool:
         """For a line with a prompt. A subagent's come from its parent."""
         return self.parent_id is None
+
+    def message_id(self, event: dict[str, Any]) -> str | None:
+        """For a line with a prompt."""
+        return key_of(event.get("messageID") or event.get("id"))
 
     def call_key(self, event: dict[str, Any], step: Step) -> object:
         """What a model call's counts have in common with each repeat of them, in any session."""

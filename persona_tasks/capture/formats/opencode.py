@@ -132,5 +132,5 @@ def _line(kind: str, row_id: str, at: int, data: object, **more: object) -> byte
     return msgspec.json.encode({"type": kind, "id": row_id, "time": at, **more, "data": data})
 
 
-def _as_it_is(data: bytes) -> msgspec.Raw:
-    return msgspec.Raw(data.replace(b"\n", b" "))
+def _as_it_is(data: bytes | None) -> msgspec.Raw:
+    return msgspec.Raw((data or b"null").replace(b"\n", b" "))

@@ -73,5 +73,7 @@ class PiLog(Log):
 
     def call_key(self, event: dict[str, Any], step: Step) -> object:
         """A fork keeps the times of the messages that it copies."""
-        times = (event.get("timestamp"), event["message"].get("timestamp"))
+        message = event.get("message")
+        time_of_message = message.get("timestamp") if isinstance(message, dict) else None
+        times = (event.get("timestamp"), time_of_message)
         return (times, step.usage) if any(times) else None

@@ -1,5 +1,6 @@
 """Writes a session's new lines as a sealed pack of their own. A helper process does this."""
 
+import contextlib
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,7 +17,6 @@ from persona_tasks.archive.pack.seal import Sealer
 from persona_tasks.archive.task import report_note
 from persona_tasks.capture.formats.session import first_prompt
 from persona_tasks.capture.formats.steps import well_formed
-from persona_tasks.contract.errors import TaskError
 from persona_tasks.contract.records import Event
 from persona_tasks.contract.terms import Channel, Kind, Status
 from persona_tasks.features.history.calls import Calls
@@ -52,11 +52,18 @@ def write_drafts(orders: list[Order], secrets: Secrets) -> list[Draft | Problem]
     for order in orders:
         try:
             results.append(_write(order, Redactor(secrets)))
-        except (Skipped, OSError) as error:
+        except Exception as error:  # no file may keep the others out
             results.append(problem_with(order.source.name, error))
-        except TaskError as error:
-            results.append(Problem(order.source.name, "failed", error.message))
     return results
+
+
+def calls_in(source: Source, head: Head, task_id: str) -> list[int]:
+    """Nothing is written. It gives those that it could read."""
+    summary = Summary(head, task_id, Path(source.path))
+    with contextlib.suppress(Exception):
+        for line in Lines(source):
+            summary.add(line)
+    return list(summary.collector.calls.keys)
 
 
 def _write(order: Order, redactor: Redactor) -> Draft:

@@ -89,7 +89,7 @@ def _print_result(done: Json) -> None:
     for (outcome, cause), paths in by_cause.items():
         click.echo(harmless(f"{outcome.title()}, {counted(len(paths), 'file')}: {cause}"))
         click.echo("\n".join(f"  {' '.join(harmless(path).splitlines())}" for path in paths))
-    if not any(done[name] for name in _OUTCOMES):
+    if not any(done[name] for name in (*_OUTCOMES, "error")):
         click.echo("No session was found. Name its file or folder: persona-tasks import PATH")
         return
     click.echo(", ".join(f"{done[name]:,} {name}" for name in _OUTCOMES) + ".")

@@ -11,12 +11,14 @@ import anyio
 from anyio.to_thread import run_sync
 
 from persona_tasks.archive.catalogue import rows
+from persona_tasks.archive.catalogue.database import Db
 from persona_tasks.contract import ids
 from persona_tasks.contract.errors import TaskError, storage_error
 from persona_tasks.contract.limits import MIB
 from persona_tasks.daemon.plugin import Core
+from persona_tasks.features.history import tables
 from persona_tasks.features.history.contract import Problem, Progress
-from persona_tasks.features.history.drafting import Order, write_drafts
+from persona_tasks.features.history.drafting import Order, calls_in, write_drafts
 from persona_tasks.features.history.planning import Plan, Session, make_plan
 from persona_tasks.features.history.storing import Batch, Room
 from persona_tasks.system import helpers
@@ -88,6 +90,10 @@ class Importer:
     async def _perform(self, run: Run, paths: Sequence[str] | None) -> None:
         async with self._turn:
             run.plan = await run_sync(make_plan, self._archive, paths)
+            for each in run.plan.forgotten:
+                reading = partial(calls_in, each.source, each.head, each.task_id)
+                calls = await helpers.run(reading, each.source.size)
+                await run_sync(self._archive.catalogue.write, _note_forgotten, each, calls)
             for wave in _waves(run.plan.sessions):
                 await self._import_wave(run, wave)
 
@@ -143,6 +149,11 @@ class Importer:
             stored = None if is_new else home.pack(each.task_id)
             orders.append(Order(each.source, each.head, each.task_id, draft, stored, room.bytes))
             draft.touch(0o600)
+
+
+def _note_forgotten(db: Db, session: Session, calls: list[int]) -> None:
+    tables.count_calls(db, calls, session.task_id)
+    tables.note_source(db, session.source.key, session.source.stamp, session.task_id)
 
 
 def _waves(sessions: Iterable[Session]) -> list[list[Session]]:

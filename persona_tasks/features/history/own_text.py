@@ -8,10 +8,12 @@ shapes that all of them use: an object that names one of our tools, or the id of
 import json
 import re
 from collections.abc import Iterator
+from pathlib import PurePath
 from typing import Any
 
 from persona_tasks.capture.formats.steps import arguments_of, parse_object
 from persona_tasks.contract.wire import Json
+from persona_tasks.features.history.own_commands import subcommand_in
 from persona_tasks.system.text import BRIEFING_END, BRIEFING_START
 from persona_tasks.tools.definitions import all_tools
 from persona_tasks.tools.navigation import project_navigation
@@ -20,10 +22,11 @@ _TOOLS = "|".join(all_tools())
 _TOOL = re.compile(rf"(?:.*[_./:])?({_TOOLS})")
 _SCRIPT_TOOLS = ("exec", "js", "run_code")  # a model's script can call the other tools
 _IN_SCRIPT = re.compile(rf"({_TOOLS})\W{{0,3}}\(")
-_COMMAND = re.compile(
-    r"(?:^|[\s;&|(`'\"/])persona[-_]tasks(?:\s+--home[= ]\S+)?\s+(apply|approvals|call|cat|changes"
-    r"|export|forget|goals|inbox|lessons|list|prune|run|search|send|show|signals|watch)\b"
-)
+# The number or name that a command gets when it goes on in the background.
+_JOB = re.compile(r"\b(?:running (?:in background with|with session) ID:?|PID:) ([\w-]+)")
+# A command that the person typed for the shell, and what it printed.
+_TYPED = re.compile(r"\s*<(?:bash-input>|user_shell_command>\s*<command>)(.*?)</", re.S)
+_PRINTED = "<bash-stdout>"
 _RECALLED = re.compile(rf"{BRIEFING_START}(?:\n|\\+n).*?(?:{BRIEFING_END}|\Z)", re.S)
 _OUR_ID = re.compile(r"\b(?:task|lesson|record)-[0-9a-f]{32}\b")
 
@@ -44,10 +47,13 @@ class OwnText:
 
     def __init__(self) -> None:
         self._calls: dict[str, Json] = {}  # ours, by their ids, each with a name and its navigation
+        self._jobs: set[str] = set()  # our commands in the background
+        self._has_typed_ours = False
         self._changes = 0
 
     def reduced(self, line: bytes) -> bytes:
-        if not (b"persona" in line or b"memory_forget" in line or self._names_a_call(line)):
+        is_marked = b"persona" in line or b"memory_forget" in line
+        if not (is_marked or self._jobs or self._has_typed_ours or self._names_a_call(line)):
             return line
         if (event := parse_object(line)) is None:
             return line
@@ -66,13 +72,15 @@ class OwnText:
 
     def _walk(self, value: Any) -> Any:
         if isinstance(value, str):
-            return _RECALLED.sub(self._recalled_ids, value) if BRIEFING_START in value else value
+            return self._text(value)
         if isinstance(value, list):
             return list(map(self._walk, value))
         if not isinstance(value, dict):
             return value
         if call := self._call_of(value):
             self._changes += 1
+            if "command" in call["arguments"]:
+                self._jobs.update(_JOB.findall(arguments_of(value)))
             return _stripped(value, call)
         before = self._changes
         walked = {name: self._walk(inner) for name, inner in value.items()}
@@ -80,38 +88,66 @@ class OwnText:
             return {name: inner for name, inner in walked.items() if name not in _BESIDE_A_RESULT}
         return walked
 
+    def _text(self, text: str) -> str:
+        if typed := _TYPED.match(text):
+            name = subcommand_in(typed[1])
+            self._has_typed_ours = name is not None
+            if name:
+                self._changes += 1
+                return f"<bash-input>{_command_kept(name, text)}</bash-input>"
+        elif self._has_typed_ours and text.startswith(_PRINTED):
+            self._changes += 1
+            return f"{_PRINTED}{' '.join(_ids_in(text))}</bash-stdout>"
+        return _RECALLED.sub(self._recalled_ids, text) if BRIEFING_START in text else text
+
     def _recalled_ids(self, found: re.Match[str]) -> str:
         self._changes += 1
         return f"{BRIEFING_START}{' '.join(_ids_in(found[0]))}{BRIEFING_END}"
 
     def _call_of(self, node: Json) -> Json | None:
         call_ids = list(_strings_at(_IDS, node, node.get("source")))
-        call = next(filter(None, map(self._calls.get, call_ids)), None)
-        if call is None or not call["arguments"]:  # a stream names the tool before its arguments
-            call = _own_call(node) or call
+        holders = [node, *(node.get(name) for name in ("state", "invocation"))]
+        given = next(
+            (h[k] for h in holders if isinstance(h, dict) for k in _ARGUMENTS if k in h), None
+        )
+        parsed = parse_object(given.encode(errors="replace")) if isinstance(given, str) else given
+        arguments = parsed if isinstance(parsed, dict) else {}
+        names = list(_strings_at(_NAMES, *holders))
+        call = None
+        if given is not None or call_ids or "output" in node:  # and so no tool's definition
+            call = _tool_call(names, given, arguments) or self._shell_call(node, arguments)
+        earlier = next(filter(None, map(self._calls.get, call_ids)), None)
+        if names and arguments and not call:  # another tool's, though its id may have been ours
+            for each in call_ids:
+                self._calls.pop(each, None)
+            return None
+        call = call if call and (call["arguments"] or not earlier) else earlier
         if call:
             self._calls |= dict.fromkeys(call_ids, call)
         return call
 
+    def _shell_call(self, node: Json, arguments: Json) -> Json | None:
+        command = arguments.get("command") or arguments.get("cmd") or node.get("command")
+        if name := subcommand_in(command):
+            return {"name": None, "arguments": {"command": _command_kept(name, str(command))}}
+        for value in arguments.values() if self._jobs else ():  # its id, or its file of output
+            if isinstance(value, str | int) and (job := PurePath(str(value)).stem) in self._jobs:
+                return {"name": None, "arguments": {"job": job}}
+        return None
 
-def _own_call(node: Json) -> Json | None:
-    holders = [node, *(node.get(name) for name in ("state", "invocation"))]
-    given = next((h[k] for h in holders if isinstance(h, dict) for k in _ARGUMENTS if k in h), None)
-    arguments = parse_object(given.encode(errors="replace")) if isinstance(given, str) else given
-    arguments = arguments if isinstance(arguments, dict) else {}
-    for name in _strings_at(_NAMES, *holders):
-        is_use = given is not None or not node.keys().isdisjoint(_IDS)  # and no definition
-        if is_use and (tool := _TOOL.fullmatch(name)):
+
+def _tool_call(names: list[str], given: object, arguments: Json) -> Json | None:
+    for name in names:
+        if tool := _TOOL.fullmatch(name):
             call = {"name": tool[1], "arguments": arguments}
             return call | {"arguments": arguments and project_navigation(call, arguments)}
         if name in _SCRIPT_TOOLS and (tool := _IN_SCRIPT.search(arguments_of(given))):
             return {"name": None, "arguments": {"tool": tool[1]}}
-    command = arguments.get("command") or arguments.get("cmd") or node.get("command")
-    words = " ".join(map(str, command)) if isinstance(command, list) else str(command)
-    if (found := _COMMAND.search(words)) and not node.keys().isdisjoint([*_IDS, "output"]):
-        kept = " ".join(["persona-tasks", found[1], *_ids_in(words)])
-        return {"name": None, "arguments": {"command": kept}}
     return None
+
+
+def _command_kept(subcommand: str, text: str) -> str:
+    return " ".join(["persona-tasks", subcommand, *_ids_in(text)])
 
 
 def _stripped(node: Any, call: Json, name: str = "") -> Any:

@@ -32,6 +32,8 @@ class Session(Struct, frozen=True):
 @dataclass
 class Plan:
     sessions: list[Session] = field(default_factory=list)  # each after those that it came from
+    # Forgotten before their import. Only their calls are read, by which a copy of one is known.
+    forgotten: list[Session] = field(default_factory=list)
     unchanged: int = 0
     problems: list[Problem] = field(default_factory=list)
     barred: set[str] = field(default_factory=set)  # tasks not to make, nor any that come from them
@@ -53,7 +55,7 @@ def make_plan(archive: Archive, paths: Iterable[str] | None) -> Plan:
                 _note_unchanged(plan, before)
             else:
                 changed.append((sources.with_size(source), read_head(source)[0]))
-        except (Skipped, OSError) as error:
+        except Exception as error:  # no file may keep the others out
             plan.problems.append(problem_with(source.name, error))
     changed.sort(
         key=lambda each: (each[1].started_at, len(each[1].earlier_ids), each[0].changed_at)
@@ -62,10 +64,11 @@ def make_plan(archive: Archive, paths: Iterable[str] | None) -> Plan:
     for source, head in changed:
         try:
             plan.sessions.append(Session(source, head, *_place(archive, plan, head, openings)))
-        except Skipped as error:
+        except (Skipped, TaskError) as error:
             plan.problems.append(problem_with(source.name, error))
-        except TaskError as error:
-            plan.problems.append(Problem(source.name, "failed", error.message))
+            task_id = task_id_of(head.agent, head.session_id)
+            if task_id in plan.barred and not (head.earlier_ids or task_id in archive.tombstones):
+                plan.forgotten.append(Session(source, head, task_id, None))
     return plan
 
 

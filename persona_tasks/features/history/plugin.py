@@ -1,6 +1,6 @@
 """History in the daemon."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from persona_tasks.archive.catalogue.database import Db
 from persona_tasks.archive.catalogue.old import from_old
@@ -32,12 +32,15 @@ class HistoryPlugin(Plugin):
         is_on = part_of(self.core.settings, HistorySettings).import_history
         return [Job("importing", self._importer.keep_up, _KEEP_UP_SECONDS)] if is_on else []
 
+    def exposed_tasks(self, db: Db, nodes: Collection[str]) -> set[str]:
+        return tables.sharing_history(db, nodes)
+
     async def until_erased(self, task_ids: list[str]) -> None:
         await self._importer.until_drafts_are_gone()
 
     @staticmethod
     def on_salvage(db: Db, home: Home, notes: Sequence[Notes]) -> list[str]:
-        from_old(home, tables.copy_counted_calls, db)
+        from_old(home, tables.copy_tables, db)
         return []
 
 

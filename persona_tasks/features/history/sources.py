@@ -16,10 +16,12 @@ from xxhash import xxh3_64_intdigest
 
 from persona_tasks.capture.formats import opencode
 from persona_tasks.capture.formats.steps import arguments_of, parse_object
+from persona_tasks.contract.errors import TaskError
 from persona_tasks.contract.limits import MIB
 from persona_tasks.features.history.contract import Problem
 from persona_tasks.home import Home
 from persona_tasks.runner import recording
+from persona_tasks.system.logs import cause_of
 from persona_tasks.system.text import as_utf8
 
 MAX_LINE_BYTES = 64 * MIB
@@ -58,7 +60,11 @@ def number_of(*parts: object) -> int:
 def problem_with(name: str, error: Exception) -> Problem:
     if isinstance(error, OSError):
         return Problem(name, "failed", f"It cannot be read ({error.strerror}).")
-    return Problem(name, "skipped", str(error))
+    if isinstance(error, Skipped):
+        return Problem(name, "skipped", str(error))
+    if isinstance(error, TaskError):
+        return Problem(name, "failed", error.message)
+    return Problem(name, "failed", f"It has a line that cannot be understood ({cause_of(error)}).")
 
 
 def find(paths: Iterable[str], home: Home, problems: list[Problem]) -> list[Source]:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from persona_tasks.archive import provenance
+from persona_tasks.archive.budget import PRUNE
 from persona_tasks.archive.catalogue import rows
 from persona_tasks.archive.catalogue.database import Db
 from persona_tasks.archive.pack.file import load_pack
@@ -35,7 +36,7 @@ class Room:
             raise TaskError(
                 Code.IMPORT_CAPACITY,
                 f"It does not fit within maxImport{name}. Raise that with `persona-tasks limits "
-                f"--max-import-{option}`, or run `persona-tasks prune --origin import`.",
+                f"--max-import-{option}`, or run `{PRUNE} --origin import`.",
             )
 
 
@@ -47,6 +48,7 @@ class Batch:
         self._new: dict[str, Path] = {}
         self._done: list[tuple[Order, Draft | None]] = []  # None: it is forgotten
         self._counted: dict[int, str] = {}  # the calls of this batch, with their tasks
+        self._sharing: dict[str, set[str]] = {}
 
     def store(self, results: Sequence[tuple[Order, Draft | Problem]]) -> None:
         for order, result in results:
@@ -81,8 +83,17 @@ class Batch:
         others |= {key: self._counted[key] for key in self._counted.keys() & keys}
         notes = with_usage(draft.notes, draft.calls, others) if others else draft.notes
         sources = provenance.sources_of(notes)
-        if self._plan.is_forgotten(archive, {task_id, *sources, *draft.inherited_messages}):
+        sharing, nodes = (
+            set(filter(None, others.values())),
+            {task_id, *sources, *draft.inherited_messages},
+        )
+        # One that is imported already may well be the original, and goes on growing.
+        is_copy = not order.stored and (
+            None in others.values() or archive.tombstones.has_any(sharing)
+        )
+        if is_copy or self._plan.is_forgotten(archive, nodes):
             raise TaskError(Code.SOURCE_REVOKED, FORGOTTEN)
+        self._sharing[task_id] = sharing - sources
         if order.stored:
             archive.catalogue.write(provenance.link, sources, task_id)
             archive.task(task_id).extend(load_pack(order.draft, task_id, repair=False), notes)
@@ -109,3 +120,4 @@ class Batch:
             tables.note_source(db, order.source.key, order.source.stamp, order.task_id)
             if draft and rows.find(db, order.task_id):
                 tables.count_calls(db, draft.calls.keys, order.task_id)
+                tables.note_shared(db, order.task_id, self._sharing[order.task_id])

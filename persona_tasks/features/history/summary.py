@@ -1,5 +1,6 @@
 """What a session's lines add up to, as the notes of its task."""
 
+from collections.abc import Container
 from pathlib import Path
 
 from msgspec import structs
@@ -58,6 +59,8 @@ class Summary:
                 self._last_words = [*self._last_words, step] if is_same else [step]
             elif step.is_prompt:
                 has_prompt, self._prompt = True, self._prompt or first_prompt([step])
+        if has_prompt and (message_id := log.message_id(event)):
+            log.message_ids.add(message_id)
         return has_prompt and log.is_persons(event)
 
     def report(self) -> bytes:
@@ -122,17 +125,14 @@ def first_notes(head: Head, task_id: str) -> Notes:
     )
 
 
-def with_usage(notes: Notes, calls: Calls, but: dict[int, str] | None = None) -> Notes:
-    """`but` has the calls that other sessions count, each with that session's task."""
-    assert notes.ending and notes.imported and notes.receipt
-    counted, sources = (
-        add_up(calls, but or ()),
-        {*notes.receipt.derived_from, *(but or {}).values()},
+def with_usage(notes: Notes, calls: Calls, but: Container[int] = ()) -> Notes:
+    """`but` has the calls that other sessions count."""
+    assert notes.ending and notes.imported
+    counted = add_up(calls, but)
+    model = counted.model or notes.ending.model
+    ending = structs.replace(
+        notes.ending, model=model, usage=counted.total, usage_by_model=counted.by_model
     )
-    used = {"usage": counted.total, "usage_by_model": counted.by_model}
     return structs.replace(
-        notes,
-        receipt=structs.replace(notes.receipt, derived_from=tuple(sorted(sources))),
-        ending=structs.replace(notes.ending, model=counted.model or notes.ending.model, **used),
-        imported=structs.replace(notes.imported, spent=counted.shares),
+        notes, ending=ending, imported=structs.replace(notes.imported, spent=counted.shares)
     )

@@ -1,7 +1,7 @@
 """What the catalogue remembers of imports. It holds no path and no text."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from persona_tasks.archive.catalogue.database import Db
@@ -27,7 +27,8 @@ def note_source(db: Db, source: int, stamp: int, task_id: str) -> None:
     db.execute("REPLACE INTO import_sources VALUES (?, ?, ?)", (source, stamp, task_id))
 
 
-def counted_by_others(db: Db, calls: Sequence[int], task_id: str) -> dict[int, str]:
+def counted_by_others(db: Db, calls: Sequence[int], task_id: str) -> dict[int, str | None]:
+    """Each with its task, or None if that is a forgotten session which never became one."""
     query = "SELECT call, task FROM counted_calls WHERE task != ? "
     query += "AND call IN (SELECT value FROM json_each(?))"
     found: dict[int, int] = {}
@@ -35,7 +36,7 @@ def counted_by_others(db: Db, calls: Sequence[int], task_id: str) -> dict[int, s
         wanted = json.dumps(list(calls[start : start + _CALLS_AT_ONCE]))
         found.update(map(tuple, db.execute(query, (_number(task_id), wanted))))
     owners = {number: _task_id(db, number) for number in set(found.values())}
-    return {call: owner for call, number in found.items() if (owner := owners[number])}
+    return {call: owners[number] for call, number in found.items()}
 
 
 def count_calls(db: Db, calls: Iterable[int], task_id: str) -> None:
@@ -45,9 +46,25 @@ def count_calls(db: Db, calls: Iterable[int], task_id: str) -> None:
     )
 
 
-def copy_counted_calls(old: Db, new: Db) -> None:
-    found = map(tuple, old.execute("SELECT call, task FROM counted_calls"))
-    new.executemany("INSERT INTO counted_calls VALUES (?, ?)", found)
+def note_shared(db: Db, task_id: str, others: Iterable[str]) -> None:
+    pairs = [pair for other in others for pair in ((task_id, other), (other, task_id))]
+    db.executemany("INSERT OR IGNORE INTO shared_history VALUES (?, ?)", pairs)
+
+
+def sharing_history(db: Db, nodes: Collection[str]) -> set[str]:
+    """Without a session that one of these says that it came from."""
+    query = (
+        "SELECT other_id FROM shared_history WHERE task_id IN (SELECT value FROM json_each(?)) AND "
+        "NOT EXISTS (SELECT 1 FROM derived_from WHERE source = other_id AND derived = task_id)"
+    )
+    return {each for (each,) in db.execute(query, (json.dumps(list(nodes)),))} - set(nodes)
+
+
+def copy_tables(old: Db, new: Db) -> None:
+    """Those that no pack can rebuild."""
+    for table in ("counted_calls", "shared_history"):
+        found = map(tuple, old.execute(f"SELECT * FROM {table}"))
+        new.executemany(f"INSERT INTO {table} VALUES (?, ?)", found)
 
 
 def _number(task_id: str) -> int:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from itertools import accumulate
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from persona_tasks.archive.pack.file import Pack, load_pack
 from persona_tasks.archive.pack.reader import Document, Reader
@@ -47,6 +47,7 @@ class PassageSpan(Struct, frozen=True, array_like=True, gc=False):
     chars: int
     message: int  # the ordinal at which its message, file or run of lines begins
     at: int
+    is_echo: bool = False  # an event says the same, so it is found only by its kind
 
 
 Passage = tuple[PassageSpan, str, str]  # with its words, and further words that find it
@@ -146,8 +147,6 @@ def _read_batch(pack: Pack, start: int, end: int) -> Batch:
         try:
             if entry.is_event:
                 size += events.add(document) + entry.size // _PARSED_PER_CHAR + _OVERLAP_CHARS
-            elif pack.notes.imported:  # its prompt and report are among its events
-                of_files += _title_passage(reader, document, receipt)
             elif entry.chars and entry.kind not in _UNINDEXED:
                 count = min(BATCH_BYTES, position - document.ordinal * DOCUMENT - offset)
                 text = reader.text(document, offset, count + _OVERLAP_CHARS)
@@ -155,7 +154,8 @@ def _read_batch(pack: Pack, start: int, end: int) -> Batch:
                     receipt.title if receipt and entry.kind is Kind.PROMPT else ""
                 )
                 pieces = [(document.ordinal, text, entry.created_at)]
-                of_files += _passages(entry.kind, pieces, offset, "" if offset else label)
+                found = _passages(entry.kind, pieces, offset, "" if offset else label)
+                of_files += map(_as_echo, found) if pack.notes.imported else found
                 size += len(text) + _PASSAGE_CHARS
                 if offset + count < entry.chars:
                     position = document.ordinal * DOCUMENT + offset + count
@@ -164,6 +164,8 @@ def _read_batch(pack: Pack, start: int, end: int) -> Batch:
             log.exception("cannot index a document of %s", reader.task_id)
     else:
         position = end
+    if pack.notes.imported and receipt:  # with each batch, since a session can get a new title
+        of_files += _title_passage(reader, receipt)
     return Batch(reader.task_id, start, position, size, [*of_files, *events.passages()])
 
 
@@ -198,9 +200,12 @@ class _Events:
             yield from _passages(Kind.EVENT, run)
 
 
-def _title_passage(reader: Reader, document: Document, receipt: Receipt | None) -> list[Passage]:
-    if not (receipt and document.entry.kind is Kind.PROMPT):
-        return []
+def _as_echo(passage: Passage) -> Passage:
+    return structs.replace(passage[0], is_echo=True), *passage[1:]
+
+
+def _title_passage(reader: Reader, receipt: Receipt) -> list[Passage]:
+    document = reader.document(0)
     opening = reader.text(document, 0, _PASSAGE_CHARS)
     if " ".join(opening.split()).startswith(receipt.title.removesuffix("…")):
         return []

@@ -23,7 +23,7 @@ INSERT INTO words (words, rank) VALUES ('automerge', 0);  -- it is merged once, 
 INSERT INTO words (words, rank) VALUES ('hashsize', {_BUFFERED_BYTES});
 -- `turn` numbers the messages, so that a message's neighbours are known.
 CREATE TABLE passages (
-    id INTEGER PRIMARY KEY, span, kind, first, last, start, chars, message, at, turn
+    id INTEGER PRIMARY KEY, span, kind, first, last, start, chars, message, at, is_echo, turn
 );
 CREATE TABLE spans (id INTEGER PRIMARY KEY, task_id, start, end, size);
 PRAGMA user_version = {VERSION};
@@ -109,7 +109,9 @@ class Shard:
                     turn, message = turn + (place.message != message), place.message
                     places.append((number, span.lastrowid, *structs.astuple(place), turn))
                     words.append((number, *said))
-                db.executemany("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", places)
+                db.executemany(
+                    "INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", places
+                )
                 db.executemany("INSERT INTO words (rowid, said, further) VALUES (?, ?, ?)", words)
                 self.size, self.passages = self.size + batch.size, self.passages + len(words)
             if is_last or self.is_full:
@@ -135,8 +137,8 @@ class Shard:
         found = self._connection.execute(
             "SELECT words.rowid, span, message, turn, kind, -bm25(words) "
             "FROM words(:expression) CROSS JOIN passages ON passages.id = words.rowid "
-            "WHERE kind = coalesce(:kind, kind) AND at >= coalesce(:since, at) "
-            "AND at < coalesce(:until, at + 1) "
+            "WHERE (kind = :kind OR (:kind IS NULL AND NOT is_echo)) "
+            "AND at >= coalesce(:since, at) AND at < coalesce(:until, at + 1) "
             "AND (:spans IS NULL OR span IN (SELECT value FROM json_each(:spans))) "
             "ORDER BY words.rowid DESC LIMIT :limit",
             scope._asdict() | {"expression": expression, "spans": spans, "limit": limit},

@@ -16,6 +16,7 @@ from tests.support.history import (
     Codex,
     Dsh,
     Gemini,
+    Pi,
     encode,
     imported,
     outcomes,
@@ -65,7 +66,7 @@ def test_a_session_is_one_task_that_grows_and_outlives_its_file(shared, tmp_path
     assert (tokens(first), first["usage"]["costSource"]) == (answers(1), "price_table")
     assert outcomes(run_import(shared, tmp_path)) == {"unchanged": 1}
 
-    session.talk("Mend it.", f"Mended by {agent.agent}.").name("The total")
+    session.talk("Mend it.", f"Mended by {agent.agent}.").name("Renamed")
     session.write(path)
     assert outcomes(run_import(shared, tmp_path)) == {"updated": 1}
     path.unlink()
@@ -73,13 +74,18 @@ def test_a_session_is_one_task_that_grows_and_outlives_its_file(shared, tmp_path
     card = imported(shared)[name]
     assert (card["taskId"], card["title"], card["endedAt"]) == (
         first["taskId"],
-        "The total",
+        "Renamed",
         session.at,
     )
     assert (tokens(card), shared.report(card)) == (answers(2), f"Mended by {agent.agent}.")
     assert said_by_a_person(shared, card) == ["Why is the total wrong?\nLook.", "Mend it."]
     (hit,) = shared.search(f'"mended by {agent.agent}"')
     assert (hit["taskId"], hit["speaker"]) == (card["taskId"], "agent")
+    within = {"taskId": card["taskId"]}
+    assert [hit["kind"] for hit in shared.search("mended", kind="final_report", **within)] == [
+        "final_report"
+    ]
+    assert shared.search("renamed", **within)
     if agent is not history.OpenCode:
         assert stored(shared, card) == encode(session.events)
 
@@ -174,6 +180,7 @@ def test_bad_files_are_named_and_the_rest_is_imported(shared, tmp_path):
     files = {
         "cut.jsonl": whole[:-20],
         "saved.JSONL": b"\xef\xbb\xbf" + saved.replace(b"\n", b"\r\n\r\n"),
+        "mixed.jsonl": encode([*Pi("mixed").events, *Codex("other").talk("A.", "B.").events]),
         "empty.jsonl": b"",
         "other.jsonl": b'{"a": 1}\n\xff\n',
         "wide.jsonl": saved.decode().encode("utf-16"),
@@ -188,7 +195,7 @@ def test_bad_files_are_named_and_the_rest_is_imported(shared, tmp_path):
     wanted |= {"wide.jsonl": "UTF-16", "opencode.db": "OpenCode", "newer.jsonl.zstd": "version 99"}
     wanted |= {"silent.jsonl": "no conversation"}
     assert {name: words for name, words in wanted.items() if words in causes[name]} == wanted
-    assert outcomes(done) == {"imported": 2, "skipped": 6}
+    assert outcomes(done) == {"imported": 3, "skipped": 6}
     assert tokens(imported(shared)["saved"]) == answers(1)
     (tmp_path / "cut.jsonl").write_bytes(whole)
     assert run_import(shared, tmp_path)["updated"] == 1

@@ -72,7 +72,7 @@ def test_forget_during_indexing(rig):
     rig.snapshot(card, "big", f"{CANARY} and other words\n".encode() * 1_000_000)
     with ThreadPoolExecutor() as pool:
         searching = pool.submit(rig.search, "unrelated")
-        eventually(lambda: files_holding(CANARY, rig.home.search))
+        eventually(lambda: list(rig.home.search.glob("draft*")))
         assert rig.forget(card["taskId"])["localCleanupComplete"] is True
         assert files_holding(CANARY, rig.home.path) == []
         searching.result()
