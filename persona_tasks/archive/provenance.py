@@ -1,7 +1,7 @@
 """The graph of what came from what. A host's ids are hashed, so every node is opaque."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from persona_tasks.archive.catalogue.database import Db
 from persona_tasks.archive.pack.layout import Notes
@@ -68,8 +68,22 @@ def is_linked(db: Db, sources: Iterable[str], derived: str) -> bool:
 
 
 def sources(db: Db, derived: str) -> list[str]:
-    found = db.execute("SELECT source FROM derived_from WHERE derived = ?", (derived,))
+    """Of one of a feature's records. The index leaves out tasks and conversations."""
+    found = db.execute(
+        "SELECT source FROM derived_from WHERE derived = ? "
+        "AND derived NOT GLOB 'task-*' AND derived NOT GLOB 'conversation-*'",
+        (derived,),
+    )
     return [source for (source,) in found]
+
+
+def sources_of_each(db: Db, nodes: Collection[str]) -> dict[str, set[str]]:
+    """Of any nodes, in one pass over all edges."""
+    found: dict[str, set[str]] = {node: set() for node in nodes}
+    query = "SELECT * FROM derived_from WHERE derived IN (SELECT value FROM json_each(?))"
+    for source, derived in db.execute(query, (json.dumps(list(nodes)),)) if nodes else ():
+        found[derived].add(source)
+    return found
 
 
 def edges(db: Db) -> list[tuple[str, str]]:

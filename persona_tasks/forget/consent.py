@@ -28,17 +28,18 @@ def personas_reach(
     derived = not_yet_forgotten(db, reached - named)
     work = [n for n in derived if ids.is_task_id(n) or any(hook.is_work(n) for hook in hooks)]
     if any(hook.needs_owner(db, reached) for hook in hooks) or any(
-        _is_elsewhere(db, node, own, reached) for node in work
+        _is_elsewhere(db, node, sources, own, reached)
+        for node, sources in provenance.sources_of_each(db, work).items()
     ):
         raise NeedsOwner
     return reached
 
 
-def _is_elsewhere(db: Db, node: str, own: set[str], reached: set[str]) -> bool:
+def _is_elsewhere(db: Db, node: str, sources: set[str], own: set[str], reached: set[str]) -> bool:
     """Whether this is work of a conversation that is not among `own`."""
     if conversation := _conversation_of(db, node):
         return own.isdisjoint(conversation)
-    context = set(filter(provenance.is_context_node, provenance.sources(db, node)))
+    context = set(filter(provenance.is_context_node, sources))
     if context & own:
         return False
     # An excerpt can be recalled into any conversation, also into one that its host does not name.

@@ -39,3 +39,8 @@ END;
 
 -- Pruned tasks whose files are still to be removed, each with the ranges that are cited.
 CREATE TABLE pruning (task_id TEXT PRIMARY KEY, spans TEXT NOT NULL) WITHOUT ROWID;
+
+-- Edges outlive pruning. With those of tasks, this index took a quarter of a pruned task's bytes.
+DROP INDEX sources_by_derived;
+CREATE INDEX sources_by_derived ON derived_from (derived)
+WHERE derived NOT GLOB 'task-*' AND derived NOT GLOB 'conversation-*';
