@@ -1,6 +1,7 @@
 """The owner's actions, for scripts."""
 
 import base64
+import functools
 import os
 import sys
 from collections.abc import Iterator, Mapping
@@ -43,14 +44,14 @@ class Client:
                     return dict(card)
 
     def stream(self, task_id: str, document_id: str) -> Iterator[bytes]:
-        """A document's exact bytes, at most 64 KiB at a time."""
+        """A document's exact bytes, at most 64 KiB at a time. Give its id or its name."""
         offset = 0
         while offset is not None:
             page = self.call(
                 "tasks.readChunk", taskId=task_id, documentId=document_id, offset=offset
             )
             yield base64.b64decode(page["dataBase64"])
-            offset = page["nextOffset"]
+            offset, document_id = page["nextOffset"], page["documentId"]
 
     def close(self) -> None:
         """Close the connection. The daemon goes on."""
@@ -72,9 +73,16 @@ class CommandClient(Client):
     def __init__(self, home: Home) -> None:
         super().__init__(home.path)
         self._connection.ends_with_stop = True
+        self._connection.on_changed_config = lambda: _tell_of_config(home)
 
     def _on_attention(self, card: Mapping[str, Any]) -> None:
         print(harmless(str(attention_in_words(card))), file=sys.stderr)
+
+
+@functools.cache  # a command can have several clients
+def _tell_of_config(home: Home) -> None:
+    advice = f"To use it, run: {home.command('restart')}"
+    print(harmless(f"config.toml has changed since the daemon read it. {advice}"), file=sys.stderr)
 
 
 def as_seen(card: Mapping[str, Any]) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import json
 import os
 import time
+from collections.abc import Callable
 from urllib.parse import quote
 
 import httpx2
@@ -27,6 +28,7 @@ class Connection:
     def __init__(self, home: Home) -> None:
         self.home = home
         self.ends_with_stop = False  # for one command, which must not undo the owner's `stop`
+        self.on_changed_config: Callable[[], None] = lambda: None
         self._was_served = False
         self._rules: CallRules | None = None
         self._had_home = home.packs.exists()
@@ -77,6 +79,8 @@ class Connection:
             if response.is_error:  # the call itself will say why
                 return CallRules()
             self._rules = msgspec.json.decode(response.content, type=CallRules)
+            if self._rules.config_has_changed:
+                self.on_changed_config()
         return self._rules
 
     def _post(

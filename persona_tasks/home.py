@@ -1,6 +1,7 @@
 """Where everything lives in one persona's home folder."""
 
 import os
+import shlex
 import stat
 from pathlib import Path
 
@@ -44,6 +45,7 @@ class Home:
         self.log = self.path / "daemon.log"
         self.service = self.path / "service"  # exists once `serve` has run here
         self._created: os.stat_result | None = None
+        self._read_config: bytes | None = None
 
     def holds(self, path: Path) -> bool:
         """By identity, because a filesystem that ignores case has many names for the home."""
@@ -92,6 +94,24 @@ class Home:
             return bool(self._created and not os.path.samestat(self._created, self.path.stat()))
         except (FileNotFoundError, NotADirectoryError):
             return True
+
+    def note_config(self) -> None:
+        """Call this before the settings are read."""
+        self._read_config = self._config_now()
+
+    def config_has_changed(self) -> bool:
+        return self._read_config not in (None, self._config_now())
+
+    def _config_now(self) -> bytes:
+        try:
+            return self.config.read_bytes()
+        except OSError:
+            return b""
+
+    def command(self, *arguments: str) -> str:
+        """A line to type, for this home."""
+        place = () if self.path == Home().path else ("--home", str(self.path))
+        return shlex.join(["persona-tasks", *place, *arguments])
 
     def socket(self) -> Path:
         """The daemon's socket: in the home, unless that path is too long for a socket."""

@@ -26,6 +26,8 @@ from persona_tasks.system.redaction import Secrets, secrets_in
 
 LOOPBACK = ("127.0.0.1", "::1", "localhost")
 
+_DSH = {"deepseek": {"driver": "dsh"}}
+
 
 class RemoteWorker(
     Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag_field="driver", tag="remote"
@@ -134,7 +136,7 @@ def load_settings(path: Path) -> Settings:
 
 def _checked(table: dict[str, Any]) -> Settings:
     if not (entries := table.get("workers")):
-        entries = _installed_agents()
+        entries = installed_agents() or _DSH  # with none, its absence is what gets explained
         table = {"default_worker": next(iter(entries))} | table
     if not isinstance(entries, dict):
         raise ValueError("workers: write each worker as a [workers.NAME] table")
@@ -161,13 +163,14 @@ def _public_url(settings: Settings) -> str | None:
     return url and re.sub(r"^(https:.*):443$|^(http:.*):80$", r"\1\2", url)
 
 
-def _installed_agents() -> dict[str, Any]:
-    path, dsh = os.environ.get("PATH", os.defpath), {"deepseek": {"driver": "dsh"}}
-    found: dict[str, Any] = dict(dsh) if find_program("dsh", path) else {}
+def installed_agents() -> dict[str, Any]:
+    """Each with its table for `config.toml`."""
+    path = os.environ.get("PATH", os.defpath)
+    found: dict[str, Any] = dict(_DSH) if find_program("dsh", path) else {}
     for name, preset in PRESETS.items():
         if find_program(preset.program, path):
             found[name] = {"preset": name}
-    return found or dsh  # with none, its absence is what gets explained
+    return found
 
 
 def _with_preset(entry: dict[str, Any], where: str) -> dict[str, Any]:

@@ -27,7 +27,7 @@ from persona_tasks.archive.pack.commit import CommitWriter
 from persona_tasks.archive.pack.file import Pack, create_pack, load_pack
 from persona_tasks.archive.pack.layout import Notes
 from persona_tasks.archive.reserve import Reserve
-from persona_tasks.archive.task import TaskArchive, write_document
+from persona_tasks.archive.task import Attachment, TaskArchive, write_document
 from persona_tasks.archive.tombstones import Tombstones
 from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
@@ -99,16 +99,20 @@ class Archive:
         prompt: str,
         briefing: str = "",
         along: Callable[[Db], object] = lambda _: None,
+        attachments: Sequence[Attachment] = (),
     ) -> None:
         """Durably store a new task: first its pack, then its row with whatever `along` writes."""
-        path, documents = self.home.pack(receipt.task_id), {Kind.PROMPT: prompt.encode()}
+        path = self.home.pack(receipt.task_id)
+        documents: list[tuple[Kind, bytes, str | None]] = [(Kind.PROMPT, prompt.encode(), None)]
         if briefing:
-            documents[Kind.BRIEFING] = briefing.encode()
-        cost = sum(len(content) + ENTRY_BYTES for content in documents.values())
+            documents.append((Kind.BRIEFING, briefing.encode(), None))
+        documents += [(Kind.ATTACHMENT, each.content, each.name) for each in attachments]
+        sizes = [len(content) for _, content, _ in documents]
+        cost = sum(sizes) + ENTRY_BYTES * len(sizes)
 
         def fill(writer: CommitWriter) -> Notes:
-            for kind, content in documents.items():
-                write_document(writer, kind, [content])
+            for kind, content, name in documents:
+                write_document(writer, kind, [content], name)
             return Notes(receipt=receipt)
 
         def enter(db: Db, pack: Pack) -> None:
@@ -117,7 +121,7 @@ class Archive:
 
         with self._admission:
             self._refuse_another_task()
-            self.budget.take([cost - ENTRY_BYTES], 0)
+            self.budget.take(sizes, 0, all_or_none=True)
             try:
                 create_pack(path, receipt.task_id, fill)
                 self.catalogue.write(enter, load_pack(path, receipt.task_id))

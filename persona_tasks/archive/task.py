@@ -1,6 +1,7 @@
 """One task's part of the archive: its pack, kept in step with budget and catalogue."""
 
 import contextlib
+import json
 import logging
 import sqlite3
 import threading
@@ -54,6 +55,16 @@ def report_note(ordinal: int, report: bytes) -> ReportNote:
     opening = mask(report[: 64 * SUMMARY_CHARS].decode(errors="ignore").strip())
     truncated = len(opening) > SUMMARY_CHARS or len(report) > 64 * SUMMARY_CHARS
     return ReportNote(ordinal, opening[:SUMMARY_CHARS], truncated)
+
+
+class Attachment(NamedTuple):
+    name: str  # as the caller gave it
+    content: bytes  # UTF-8
+
+
+def as_told(attachment: Attachment) -> str:
+    name = json.dumps(attachment.name, ensure_ascii=False)
+    return f"\n\n<attachment name={name}>\n{attachment.content.decode('utf-8-sig')}\n</attachment>"
 
 
 class NewDocument(NamedTuple):
@@ -126,8 +137,12 @@ class TaskArchive:
         return Reader(pack, self._guard)
 
     def prompt(self) -> str:
-        """What the worker is told: the prompt, then any briefing."""
-        return self.text(0) + self.briefing()
+        """What the worker is told: the prompt, then any attachments and briefing."""
+        reader, receipt = self.reader(), self.receipt
+        first = BRIEFING_ORDINAL + bool(receipt.lesson_ids)
+        documents = map(reader.document, range(first, first + receipt.attachments))
+        attached = (Attachment(str(each.entry.path), reader.read(each)) for each in documents)
+        return "".join([self.text(0), *map(as_told, attached), self.briefing()])
 
     @property
     def briefing_id(self) -> str | None:

@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from persona_tasks.cli import offline, output
+from persona_tasks.cli import names, offline, output
 from persona_tasks.cli.output import as_json_option, print_json
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.wire import Json
@@ -14,7 +14,7 @@ from persona_tasks.system.text import counted
 
 
 @click.command()
-@click.argument("task_ids", metavar="[TASK]...", nargs=-1)
+@click.argument("task_ids", metavar="[TASK]...", nargs=-1, type=names.TASK_TO_FORGET)
 @click.option(
     "--message",
     "messages",
@@ -32,7 +32,12 @@ from persona_tasks.system.text import counted
 )
 @click.option("--record", "record_ids", multiple=True, metavar="ID", help="Takes its whole task.")
 @click.option(
-    "--lesson", "lesson_ids", multiple=True, metavar="ID", help="A lesson, with its history."
+    "--lesson",
+    "lesson_ids",
+    multiple=True,
+    metavar="ID",
+    type=names.LESSON_TO_FORGET,
+    help="A lesson, with its history.",
 )
 @click.option(
     "--include-exposed",
@@ -95,7 +100,7 @@ def _print_reach(reach: Json, heading: str) -> None:
         for kind, count in reach["erasedCounts"].items()
     )
     exposed = ", ".join(reach["exposedTaskIds"])
-    conflicts = ", ".join(each["path"] for each in reach["editConflicts"])
+    conflicts = ", ".join(map(_describe_conflict, reach["editConflicts"]))
     untraced = reach["untraceableTaskCount"]
     fields = {
         heading: counts,
@@ -110,6 +115,11 @@ def _print_reach(reach: Json, heading: str) -> None:
         "Out of reach": ", ".join(reach["outOfReach"]).replace("_", " "),
     }
     output.print_fields({name: value for name, value in fields.items() if value})
+
+
+def _describe_conflict(conflict: Json) -> str:
+    lines = ", ".join(map(str, conflict["lines"]))
+    return f"{conflict['path']} at line {lines}" if lines else str(conflict["path"])
 
 
 def _describe_ref(ref: Json) -> str:

@@ -24,9 +24,21 @@ _CORE_MODULES = (
     "daemon",
     "service",
     "connect",
+    "init.command",
     "doctor.command",
     "demo.command",
 )
+# A command that is not named here comes last.
+_GROUPS = {
+    "Every day": "run list show watch send approvals cancel diff apply discard open",
+    "Find and read": "search cat usage export import replay",
+    "Set up": "init doctor connect demo token",
+    "Learn": "inbox lessons signals goals changes health",
+    "Keep the archive": "forget prune limits collect backup restore verify",
+    "The daemon and its machines": "info restart stop serve resume machines worker",
+}
+_FOR_PROGRAMS = "For hosts and scripts"
+_NAME_COLUMNS = 11
 
 
 class _Commands(click.Group):
@@ -38,6 +50,20 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         found = (_commands_in(module).get(cmd_name) for module in _modules(cmd_name))
         return next(filter(None, found), None)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        left = {name: each for module in _modules() for name, each in _commands_in(module).items()}
+        for heading, listed in (*_GROUPS.items(), (_FOR_PROGRAMS, "")):
+            chosen = [name for name in listed.split() or sorted(left) if name in left]
+            with formatter.section(heading):
+                formatter.write_dl(
+                    [(name.ljust(_NAME_COLUMNS), _summary(left.pop(name))) for name in chosen]
+                )
+
+
+def _summary(command: click.Command) -> str:
+    """The first sentence, which click would cut to fit one line."""
+    return command.get_short_help_str(limit=sys.maxsize)
 
 
 def _modules(wanted: str | None = None) -> list[str]:
@@ -53,11 +79,15 @@ def _modules(wanted: str | None = None) -> list[str]:
 
 
 def _commands_in(module: str) -> dict[str, click.Command]:
-    return {
+    commands = {
         str(found.name): found
         for name, found in vars(importlib.import_module(module)).items()
         if isinstance(found, click.Command) and not name.startswith("_")
     }
+    for group in commands.values():
+        for each in group.commands.values() if isinstance(group, click.Group) else ():
+            each.short_help = _summary(each)
+    return commands
 
 
 @click.group(
@@ -68,7 +98,11 @@ def _commands_in(module: str) -> dict[str, click.Command]:
 @click.version_option(package_name="persona-tasks")
 @click.pass_context
 def commands(context: click.Context, home: str | None) -> None:
-    """Run an AI persona's delegations at most once, and archive everything."""
+    """Hand work to an agent, check it, and keep the whole record. To begin, run `init`.
+
+    A task or a lesson can be named by the start of its id. In commands that only read, `last` is
+    the newest.
+    """
     context.obj = Home(home)
 
 

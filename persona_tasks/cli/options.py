@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import click
 from msgspec import Struct, inspect
 
+from persona_tasks.cli import names
 from persona_tasks.contract.arguments import Argument, choices_of, declared_arguments
 
 F = TypeVar("F", bound=Callable[..., object])
@@ -45,6 +46,8 @@ def _option(argument: Argument) -> Callable[[F], F]:
         name += "" if argument.default is False else f"/--no-{name[2:]}"
     elif choices := choices_of(kind):
         settings["type"] = click.Choice(choices, case_sensitive=False)
+    elif argument.extra.get("metavar") == "TASK" or argument.name == "worker":
+        settings["type"] = names.WORKER if argument.name == "worker" else names.TASK
     else:
         settings["type"] = _TYPES.get(type(kind), str)
     text = argument.extra.get("help") or argument.description

@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import os
 import sys
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -18,6 +19,7 @@ from persona_tasks.contract import ids
 from persona_tasks.contract.records import Usage
 from persona_tasks.contract.terms import UNDER_WAY, Origin
 from persona_tasks.contract.wire import Json
+from persona_tasks.home import Home
 from persona_tasks.system.text import CONTROLS, harmless, money, size
 
 _COLOURS = {
@@ -76,16 +78,17 @@ def print_fields(fields: dict[str, object]) -> None:
 def print_cards(cards: Iterable[Json]) -> None:
     rows = [
         (
-            card["taskId"],
+            ids.short(card["taskId"]),
             _checked_status(card),
             age(card["createdAt"]),
             card["worker"],
+            os.path.basename(card.get("project") or ""),
             card["title"],
-            _progress(card),
+            progress_of(card),
         )
         for card in cards
     ]
-    headings = ("Task", "Status", "Age", "Worker", "Title", "Progress")
+    headings = ("Task", "Status", "Age", "Worker", "Project", "Title", "Progress")
     count = len(headings) if any(row[-1] for row in rows) else -1
     print_table(headings[:count], [row[:count] for row in rows])
 
@@ -104,7 +107,7 @@ def print_card(card: Json) -> None:
             "Patch": _patch(card),
             "Not in it": ", ".join(card.get("leftOut", ())) or None,
             "Attention": attention_in_words(card),
-            "Progress": _progress(card),
+            "Progress": progress_of(card),
             "Limit": _limit(card),
             "Messages": _messages(card),
             "Follows": card.get("afterTaskId"),
@@ -155,10 +158,28 @@ def _whereabouts(remote: Json | None) -> Json:
 def incomplete_capture(card: Json) -> str:
     if card.get("remote") and card["capture"]["errorCode"] == "TASK_HOST_UNAVAILABLE":
         return "Capture is incomplete: its machine or its runner was lost."
-    return (
-        f"Capture is incomplete ({card['capture']['errorCode']}). If a budget is full, raise it "
-        f"with `persona-tasks limits`, then run `persona-tasks collect {card['taskId']}`."
-    )
+    collect = f"persona-tasks collect {card['taskId']}"
+    if needed := card.get("neededLimits"):
+        limits = ", ".join(f"{name} of about {size(value)}" for name, value in needed.items())
+        return (
+            f"Capture is incomplete ({card['capture']['errorCode']}): the rest needs {limits}. "
+            f"To raise that and collect, run: {collect} --raise-limits"
+        )
+    return f"Capture is incomplete ({card['capture']['errorCode']}). Mend that, then run: {collect}"
+
+
+def next_steps(card: Json, home: Home) -> list[str]:
+    """For a task that has ended."""
+    short, steps = ids.short(card["taskId"]), {}
+    if card["status"] in ("failed", "unknown") and card["transcriptDocumentId"]:
+        steps["See what it did"] = ("cat", short, "transcript")
+    if card.get("check", {}).get("state") == "failed":
+        steps["See why the check failed"] = ("cat", short, "check")
+    lines = [f"{what}: {home.command(*command)}" for what, command in steps.items()]
+    if card.get("patch", {}).get("state") == "pending":
+        lines.append(f"Review the patch: {home.command('diff', short)}")
+        lines.append(f"Then apply it: {home.command('apply', short)}")
+    return list(map(harmless, lines))
 
 
 def status_of(card: Json) -> Text:
@@ -172,7 +193,7 @@ def status_of(card: Json) -> Text:
     return Text(label, style=_COLOURS.get(status, ""))
 
 
-def _progress(card: Json) -> str | None:
+def progress_of(card: Json) -> str | None:
     if (progress := card.get("progress")) is None:
         return None
     plan = progress.get("plan")

@@ -2,7 +2,7 @@
 
 import click
 
-from persona_tasks.cli import output
+from persona_tasks.cli import names, output
 from persona_tasks.cli.output import as_json_option, print_json
 from persona_tasks.client import CommandClient
 from persona_tasks.contract.errors import Code, TaskError
@@ -12,7 +12,7 @@ from persona_tasks.system.text import harmless
 
 
 @click.command()
-@click.argument("task_id", metavar="TASK")
+@click.argument("task_id", metavar="TASK", type=names.TASK_TO_READ)
 @click.pass_obj
 def diff(home: Home, task_id: str) -> None:
     """Print an isolated task's patch. A file or pipe gets the exact bytes, for `git apply`."""
@@ -31,7 +31,7 @@ def diff(home: Home, task_id: str) -> None:
 
 
 @click.command()
-@click.argument("task_id", metavar="TASK")
+@click.argument("task_id", metavar="TASK", type=names.TASK)
 @as_json_option
 @click.pass_obj
 def apply(home: Home, task_id: str, as_json: bool) -> None:
@@ -47,7 +47,7 @@ def apply(home: Home, task_id: str, as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("task_id", metavar="TASK")
+@click.argument("task_id", metavar="TASK", type=names.TASK)
 @as_json_option
 @click.pass_obj
 def discard(home: Home, task_id: str, as_json: bool) -> None:

@@ -9,15 +9,16 @@ from msgspec import structs
 from persona_tasks.capture.formats.interpret import Interpreter
 from persona_tasks.capture.formats.retelling import Retellings
 from persona_tasks.capture.formats.steps import Step, StepRole
-from persona_tasks.cli import output
+from persona_tasks.cli import names, output
 from persona_tasks.cli.options import options_of, with_absolute_project
 from persona_tasks.cli.output import as_json_option, print_json
 from persona_tasks.client import Client, CommandClient, as_seen
+from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import MIB
 from persona_tasks.contract.requests import Filter
 from persona_tasks.contract.terms import UNDER_WAY, Channel
-from persona_tasks.contract.wire import Json
+from persona_tasks.contract.wire import DOCUMENT_NAMES, Json
 from persona_tasks.home import Home
 from persona_tasks.system.text import harmless, size
 
@@ -37,7 +38,9 @@ def list_tasks(home: Home, /, as_json: bool, **options: Any) -> None:
     if as_json:
         print_json(page)
     elif not page["items"]:
-        click.echo("No tasks.")
+        is_filtered = any(options[name] for name in Filter.__struct_encode_fields__)
+        first = harmless(f"No tasks yet. Start one with: {home.command('run')} PROMPT")
+        click.echo("No task matches." if is_filtered else first)
     else:
         output.print_cards(page["items"])
         if not page["complete"]:
@@ -45,13 +48,13 @@ def list_tasks(home: Home, /, as_json: bool, **options: Any) -> None:
 
 
 @click.command()
-@click.argument("task_id", metavar="TASK")
+@click.argument("task_id", metavar="TASK", type=names.TASK_TO_READ)
 @click.option("--offset", type=int, default=0, help="Documents to skip.")
 @click.option("--limit", type=int, default=20, show_default=True, help="Documents to list.")
 @as_json_option
 @click.pass_obj
 def show(home: Home, task_id: str, offset: int, limit: int, as_json: bool) -> None:
-    """Show a task's card and its documents."""
+    """Show a task's card, its report and files, and its first events."""
     client = CommandClient(home)
     task = client.call("tasks.get", taskId=task_id, documentOffset=offset, documentLimit=limit)
     if as_json:
@@ -59,31 +62,43 @@ def show(home: Home, task_id: str, offset: int, limit: int, as_json: bool) -> No
         return
     output.print_card(task)
     click.echo()
+    files = [] if offset else client.call("tasks.files", taskId=task_id, limit=1000)["items"]
+    files.sort(key=lambda each: each["documentId"] != task["resultDocumentId"])
+    listed = [*files, *(each for each in task["documents"] if each not in files)]
     rows = [
-        (each["documentId"], each["kind"], size(each["bytes"]), each["name"])
-        for each in task["documents"]
+        (each["documentId"], size(each["bytes"]), each.get("sourcePath", each["name"]))
+        for each in listed
     ]
-    output.print_table(("Document", "Kind", "Size", "Name"), rows)
+    output.print_table(("Document", "Size", "Name"), rows)
     if not task["documentsComplete"]:
         more = f"--offset {task['nextDocumentOffset']}"
         click.echo(f"\n{task['documentCount']:,} in all. For more, add {more}")
+    if steps := output.next_steps(task, home):
+        click.echo("\n".join(["", *steps]))
 
 
 @click.command()
-@click.argument("task_id", metavar="TASK")
+@click.argument("task_id", metavar="TASK", type=names.TASK_TO_READ)
 @click.argument("document", default="report")
 @click.pass_obj
 def cat(home: Home, task_id: str, document: str) -> None:
-    """Print a document: report (the default), prompt, briefing, transcript, check, or an id.
+    """Print a task's report, or another of its documents.
 
+    DOCUMENT is report, patch, check, transcript, prompt, briefing, or an id.
     A file or pipe gets the exact bytes. A terminal gets control codes spelt out.
     """
     client = CommandClient(home)
-    output.print_exactly(client.stream(task_id, _document_id(client, task_id, document)))
+    try:
+        output.print_exactly(client.stream(task_id, document))
+    except TaskError as error:
+        if error.code is not Code.DOCUMENT_NOT_FOUND or document not in DOCUMENT_NAMES:
+            raise
+        card = client.call("tasks.get", taskId=task_id, documentLimit=1)
+        raise TaskError(error.code, _why_absent(card, document, home)) from None
 
 
 @click.command()
-@click.argument("task_id", metavar="TASK")
+@click.argument("task_id", metavar="TASK", type=names.TASK_TO_READ)
 @click.option("--json", "as_json", is_flag=True, help="Print each event as a line, then the card.")
 @click.pass_obj
 def watch(home: Home, task_id: str, as_json: bool) -> None:
@@ -106,29 +121,17 @@ def watch(home: Home, task_id: str, as_json: bool) -> None:
     else:
         click.echo("\n\n" if previous else "", nl=False)
         output.print_card(card)
+        if next_steps := output.next_steps(card, home):
+            click.echo("\n".join(["", *next_steps]))
 
 
-def _document_id(client: Client, task_id: str, name: str) -> str:
-    if name not in ("report", "prompt", "briefing", "transcript", "check"):
-        return name
-    card = client.call("tasks.get", taskId=task_id, documentLimit=1)
-    document_id: str | None = {
-        "report": card["resultDocumentId"],
-        "prompt": card["capture"]["promptDocumentId"],
-        "briefing": card.get("briefingDocumentId"),
-        "transcript": card["transcriptDocumentId"],
-        "check": card.get("check", {}).get("documentId"),
-    }[name]
-    if document_id is None and name == "briefing":
-        raise TaskError(Code.DOCUMENT_NOT_FOUND, "Its worker was told no lessons.")
-    if document_id is None:
-        advice = f"See what it did with `persona-tasks watch {task_id}`."
-        if card["capture"]["errorCode"]:
-            advice = output.incomplete_capture(card)
-        raise TaskError(
-            Code.DOCUMENT_NOT_FOUND, f"The task is {card['status']} and has no {name}. {advice}"
-        )
-    return document_id
+def _why_absent(card: Json, name: str, home: Home) -> str:
+    if name == "briefing":
+        return "Its worker was told no lessons."
+    advice = f"See what it did with `{home.command('watch', ids.short(card['taskId']))}`."
+    if card["capture"]["errorCode"]:
+        advice = output.incomplete_capture(card)
+    return f"The task is {card['status']} and has no {name}. {advice}"
 
 
 def _follow(client: Client, task_id: str) -> Iterator[Json]:

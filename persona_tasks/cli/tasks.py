@@ -1,6 +1,7 @@
 """Commands that start, steer and stop tasks."""
 
 import os
+import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -8,27 +9,35 @@ from typing import Any
 import click
 
 from persona_tasks import feature
+from persona_tasks.cli import names
 from persona_tasks.cli.options import options_of
 from persona_tasks.cli.output import (
     as_json_option,
     incomplete_capture,
+    next_steps,
     print_card,
     print_json,
     print_text,
 )
+from persona_tasks.cli.waiting import wait_showing_progress
 from persona_tasks.client import CommandClient
 from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
-from persona_tasks.contract.wire import MAX_REQUEST_BYTES
+from persona_tasks.contract.wire import MAX_REQUEST_BYTES, Json
 from persona_tasks.home import Home
 from persona_tasks.system.text import harmless
+
+_CHECK_FAILED = 3  # 2 is for wrong arguments
 
 
 @click.command()
 @click.argument("prompt")
 @options_of(feature.create_request())
 @click.option(
-    "--wait", is_flag=True, help="Wait, print the report, and fail unless it completed and passed."
+    "--wait",
+    is_flag=True,
+    help="Wait and print the report. Exit with 1 if the task did not complete, and with 3 if it "
+    "did but its check did not pass.",
 )
 @as_json_option
 @click.pass_obj
@@ -42,6 +51,8 @@ def run(home: Home, /, prompt: str, wait: bool, as_json: bool, **options: Any) -
         workspace or not after
     ):
         arguments["workspace"] = _workspace(workspace, home)
+    if attached := arguments.get("attachments"):
+        arguments["attachments"] = [_attachment(each, home) for each in attached]
     card = client.call(
         "tasks.run", arguments, prompt=_prompt_from_stdin() if prompt == "-" else prompt
     )
@@ -50,26 +61,23 @@ def run(home: Home, /, prompt: str, wait: bool, as_json: bool, **options: Any) -
             click.echo(f"Waiting for {card['taskId']}. Ctrl-C leaves it running.", err=True)
             if card["status"] == "queued" and card.get("errorMessage"):
                 click.echo(harmless(card["errorMessage"]), err=True)
-        card = client.wait(card["taskId"])
+        card = wait_showing_progress(client, card["taskId"])
     if as_json:
         print_json(card)
     else:
-        folder = client.call("tasks.get", taskId=card["taskId"], documentLimit=1)["workspace"]
-        print_card(card | {"summary": None, "workspace": folder})
-        if not wait:
-            click.echo(f"\nFollow it with: persona-tasks watch {card['taskId']}")
-        elif card["resultDocumentId"]:
-            click.echo()
-            print_text(client.stream(card["taskId"], card["resultDocumentId"]))
-    has_passed = "check" not in card or card["check"]["state"] == "passed"
-    if wait and not (card["status"] == "completed" and has_passed):
+        _print_run(client, card, home, has_waited=wait)
+    if not wait:
+        return
+    if card["status"] != "completed":
         sys.exit(1)
-    if wait and not card["resultDocumentId"] and not card["capture"]["complete"]:
+    if "check" in card and card["check"]["state"] != "passed":
+        sys.exit(_CHECK_FAILED)
+    if not card["resultDocumentId"] and not card["capture"]["complete"]:
         raise click.ClickException(incomplete_capture(card))
 
 
 @click.command()
-@click.argument("task_id", metavar="TASK")
+@click.argument("task_id", metavar="TASK", type=names.TASK)
 @click.argument("text")
 @as_json_option
 @click.pass_obj
@@ -90,11 +98,12 @@ def send(home: Home, task_id: str, text: str, as_json: bool) -> None:
     elif sent["delivery"] == "steered":
         click.echo("Steered: the worker has it in its running turn.")
     else:
-        click.echo(f"Queued for the worker. To see if it got it, run: persona-tasks show {task_id}")
+        show = harmless(home.command("show", ids.short(task_id)))
+        click.echo(f"Queued for the worker. To see if it got it, run: {show}")
 
 
 @click.command()
-@click.argument("worker")
+@click.argument("worker", type=names.WORKER)
 @as_json_option
 @click.pass_obj
 def resume(home: Home, worker: str, as_json: bool) -> None:
@@ -107,7 +116,7 @@ def resume(home: Home, worker: str, as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("task_id", metavar="TASK")
+@click.argument("task_id", metavar="TASK", type=names.TASK)
 @as_json_option
 @click.pass_obj
 def cancel(home: Home, task_id: str, as_json: bool) -> None:
@@ -120,18 +129,41 @@ def cancel(home: Home, task_id: str, as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("task_id", metavar="TASK")
+@click.argument("task_id", metavar="TASK", type=names.TASK)
+@click.option("--raise-limits", is_flag=True, help="First raise each budget that is too small.")
 @as_json_option
 @click.pass_obj
-def collect(home: Home, task_id: str, as_json: bool) -> None:
+def collect(home: Home, task_id: str, raise_limits: bool, as_json: bool) -> None:
     """Resume a capture that a full budget or disk halted."""
-    card = CommandClient(home).call("tasks.collect", taskId=task_id)
+    card = CommandClient(home).call("tasks.collect", taskId=task_id, raiseLimits=raise_limits)
     if as_json:
         print_json(card)
     else:
         print_card(card)
     if card["capture"]["errorCode"]:
         raise click.ClickException(incomplete_capture(card))
+
+
+def _print_run(client: CommandClient, card: Json, home: Home, *, has_waited: bool) -> None:
+    task_id = card["taskId"]
+    folder = client.call("tasks.get", taskId=task_id, documentLimit=1)["workspace"]
+    print_card(card | {"summary": None, "workspace": folder})
+    if not has_waited:
+        click.echo(harmless(f"\nFollow it with: {home.command('watch', ids.short(task_id))}"))
+        return
+    if card["resultDocumentId"]:
+        click.echo()
+        print_text(client.stream(task_id, card["resultDocumentId"]))
+    if steps := next_steps(card, home):
+        click.echo("\n".join(["", *steps]), err=True)
+
+
+def _attachment(typed: str, home: Home) -> str:
+    """A file of that name comes first."""
+    task, _, document = typed.partition("/")
+    if not os.path.lexists(typed) and re.fullmatch("(task-)?[0-9a-f]+|last", task):
+        return f"{names.TASK_TO_READ.resolve(task, home)}/{document or 'report'}"
+    return os.path.abspath(typed)
 
 
 def _runs_elsewhere(

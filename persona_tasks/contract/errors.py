@@ -70,8 +70,9 @@ class Failure(Struct, frozen=True):
 class TaskError(Exception):
     """A refused or failed call. `code` is a string such as "TASK_NOT_FOUND"."""
 
-    def __init__(self, code: Code, message: str) -> None:
+    def __init__(self, code: Code, message: str, *arguments: str) -> None:
         super().__init__(code, message)
+        self.arguments = arguments  # the wrong ones, which a form marks; known only in the daemon
         self.code = code
         self.message = message
 
@@ -90,7 +91,7 @@ def renaming(codes: Mapping[Code, Code]) -> Iterator[None]:
     except TaskError as error:
         if error.code not in codes:
             raise
-        raise TaskError(codes[error.code], error.message) from error
+        raise TaskError(codes[error.code], error.message, *error.arguments) from error
 
 
 def storage_error(cause: Exception) -> TaskError:

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from typing import Any, Protocol, Self, runtime_checkable
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from persona_tasks.contract.errors import Code, TaskError
-from persona_tasks.contract.replies import Waited
+from persona_tasks.contract.replies import Card, Report, Waited
 from persona_tasks.contract.wire import Json, to_json
 
 # Cut only when even the shortest page does not fit with them whole.
@@ -49,6 +49,8 @@ def most_that_fit(make: Callable[[int], object], count: int, max_bytes: int) -> 
 
 
 def fit(reply: Struct, max_bytes: int) -> Json:
+    if isinstance(reply, Card | Waited):
+        reply = _with_reports_that_fit(reply, max_bytes)
     for label_chars in _LABEL_CHARS:
         if fitting := _longest(reply, label_chars, max_bytes):
             return fitting
@@ -60,6 +62,24 @@ def fit(reply: Struct, max_bytes: int) -> Json:
 def does_not_fit(what: str, max_bytes: int) -> TaskError:
     advice = "Ask the owner to raise reply_bytes."
     return TaskError(Code.PAGE, f"{what} does not fit in {max_bytes:,} bytes. {advice}")
+
+
+def _with_reports_that_fit(reply: Card | Waited, max_bytes: int) -> Struct:
+    """Reports give way first, since `read` can go on with them."""
+
+    def cut(card: Card, chars: int) -> Card:
+        if card.report and len(card.report.text) > chars:
+            return structs.replace(card, report=Report(card.report.text[:chars], False, chars))
+        return card
+
+    def make(chars: int) -> Struct:
+        if isinstance(reply, Card):
+            return cut(reply, chars)
+        return structs.replace(reply, items=[cut(card, chars) for card in reply.items])
+
+    cards = [reply] if isinstance(reply, Card) else reply.items
+    longest = max((len(card.report.text) for card in cards if card.report), default=0)
+    return make(most_that_fit(make, longest, max_bytes)) if longest else reply
 
 
 def _longest(reply: Struct, label_chars: int | None, max_bytes: int) -> Json | None:

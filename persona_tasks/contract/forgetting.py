@@ -58,6 +58,10 @@ class OneTarget(Request, frozen=True):
     whole_conversation: Annotated[bool, about("All of that conversation.", is_obvious=True)] = False
 
 
+class OneForget(Request, frozen=True):
+    forget_id: HostId
+
+
 class FeedPage(Request, frozen=True):
     cursor: Cursor | None = None
     limit: Annotated[int, Meta(ge=1, le=200)] = 50
@@ -114,6 +118,8 @@ class EditConflict(Shape, frozen=True):
 
     candidate_id: str
     path: str
+    lines: list[int] = []  # their numbers, at the time of the forget
+    texts: list[str] = []  # only in a preview
 
 
 class Reach(Shape, frozen=True, kw_only=True):
@@ -129,7 +135,7 @@ class Reach(Shape, frozen=True, kw_only=True):
     erased_lesson_ids: list[str] = []  # the lessons that go
     erased_counts: dict[str, int] = {}  # learning's records that go, by kind
     published_paths: list[str] = []  # in a preview, the files that would be reverted
-    edit_conflicts: list[EditConflict] = []  # files that still hold forgotten text
+    edit_conflicts: list[EditConflict] = []  # files that keep forgotten text, with its `lines`
     out_of_reach: list[str]  # the kinds of copy that remain
 
 

@@ -26,6 +26,11 @@ def is_task_id(text: str) -> bool:
     return re.fullmatch(TASK_ID, text) is not None
 
 
+def short(record_id: str) -> str:
+    """As lists show it. Commands take it for a task or a lesson."""
+    return record_id.partition("-")[2][:8]
+
+
 def digest(*parts: object) -> str:
     """An opaque, unambiguous name for a tuple of JSON values."""
     return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()

@@ -50,6 +50,7 @@ class Receipt(Shape, frozen=True, kw_only=True, omit_defaults=True):
     ring_id: str | None = None
     lesson_ids: tuple[str, ...] = ()  # those in its briefing
     recall_failed: bool = False
+    attachments: int = 0  # how many; they follow the prompt and any briefing
     queue: str | None = None  # Temporal's, if it runs on another machine
     run_id: str | None = None  # the run of a trial that it is part of
     isolate: bool | None = None  # None: it is not, unless its worker's machine has that default

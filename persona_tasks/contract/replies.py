@@ -44,6 +44,12 @@ class Summary(Shape, frozen=True):
     document_id: str
 
 
+class Report(Shape, frozen=True):
+    text: str
+    complete: bool
+    next_offset: int | None  # for `read`
+
+
 class PatchFacts(Shape, frozen=True):
     document_id: str
     files: int
@@ -95,6 +101,8 @@ class Card(Shape, frozen=True, kw_only=True):
     # why not
     capture: Capture
     summary: Summary | None = None  # the first 120 characters of the report
+    # with `reportChars`: the report's `text`, whether that is `complete`, and else the `nextOffset`
+    report: Report | UnsetType = UNSET
     model: str | UnsetType = UNSET  # the one that its agent uses; until then, the one asked for
     # so far, with each unknown figure absent: `inputTokens`, of which `cachedInputTokens` were read
     # from the cache and `cacheWriteTokens` written to it; `outputTokens`; `costUsd`, and its
@@ -132,6 +140,8 @@ class Card(Shape, frozen=True, kw_only=True):
     from_task_id: str | UnsetType = UNSET  # the task whose patch it started with
     source_session_id: str | UnsetType = UNSET  # an imported session's id, as its agent has it
     parent_task_id: str | UnsetType = UNSET  # an imported subagent's: the session that started it
+    # while a full budget halts its capture: the limits, by name, under which the rest should fit
+    needed_limits: dict[str, int] | UnsetType = UNSET
     # present if a forgotten message or record was still in the caller's context
     forgotten_source_in_context: bool | UnsetType = UNSET
     # on another machine: its `queue`, its `machine`, and any `problem` that it waits on
@@ -265,12 +275,26 @@ class OwnerCard(Card, frozen=True, kw_only=True):
     started_at: int | None
     ended_at: int | None
     capture_halted: bool
+    project: str | None  # its workspace's repository, or else that folder
+
+
+class Section(Shape, frozen=True):
+    items: list[OwnerCard]  # the newest
+    total: int
+
+
+class Choices(Shape, frozen=True):
+    projects: list[str]
+    workers: list[str]
 
 
 class Overview(Shape, frozen=True):
     counts: dict[Status, int]  # without imported sessions
     import_count: int
-    needing_attention: list[OwnerCard]
+    needing_attention: list[OwnerCard]  # those that ask or are stalled, then those in trouble
+    patches_to_review: Section
+    failed_checks: Section  # of the last week, or with a pending patch
+    running: Section
     largest: list[OwnerCard]
     largest_document_bytes: int
 
@@ -417,11 +441,12 @@ class ToolReply(Shape, frozen=True):
 
 
 class CallRules(Shape, frozen=True):
-    """What a client must know of the actions. Each list holds names."""
+    """What a client must know before its first call. Each list holds names of actions."""
 
     repeatable: list[str] = []  # it may be sent again after a lost connection
     long: list[str] = []  # its work grows with the archive or with a file
     taking_toolchains: list[str] = []  # it starts tasks, which get the caller's PATH
+    config_has_changed: bool = False  # since the daemon read it
 
 
 class Finding(Shape, frozen=True):

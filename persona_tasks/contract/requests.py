@@ -11,7 +11,7 @@ from persona_tasks.contract.records import ModelName
 from persona_tasks.contract.terms import Origin, Status
 from persona_tasks.contract.wire import (
     Count,
-    DocumentId,
+    DocumentRef,
     Id,
     Json,
     PathText,
@@ -23,7 +23,12 @@ from persona_tasks.contract.wire import (
 WaitSeconds = Annotated[
     float,
     Meta(ge=0, le=50),
-    about("For an ending. Default: 30 for wait, else 0.", option=False),
+    about("For an ending, up to 50. Default: 30 for wait, else 0.", option=False),
+]
+ReportChars = Annotated[
+    int,
+    Meta(ge=0, le=8000),
+    about("Add this much of each report to its card.", option=False, is_obvious=True),
 ]
 Title = Annotated[
     str, Meta(max_length=128), about("A short name for the owner's list.", is_obvious=True)
@@ -61,6 +66,10 @@ class OneTask(Request, frozen=True):
     task_id: Annotated[TaskId, about("From a card.", is_obvious=True)]
 
 
+class Collect(OneTask, frozen=True):
+    raise_limits: bool = False  # first set the card's `neededLimits`
+
+
 class NewTask(Request, frozen=True):
     """The arguments of `create`, and with them the options of `persona-tasks run`."""
 
@@ -96,6 +105,17 @@ class NewTask(Request, frozen=True):
         ),
     ] = None
     wait_seconds: WaitSeconds = 0
+    report_chars: ReportChars = 0
+    attachments: Annotated[
+        tuple[PathText, ...],
+        Meta(max_length=16),
+        about(
+            "Texts to add to the prompt: file paths, or TASKID/DOCUMENTID.",
+            option="--attach",
+            metavar="FILE|TASK/DOCUMENT",
+            option_help="Add a text file, or a task's document, to the prompt.",
+        ),
+    ] = ()
     after_task_id: Annotated[
         TaskId | None,
         about(
@@ -192,16 +212,22 @@ class GetEvents(OneTask, frozen=True):
 
 
 class Read(OneTask, frozen=True):
-    document_id: Annotated[DocumentId, about("From a card or a list.", is_obvious=True)]
+    document_id: Annotated[
+        DocumentRef,
+        about(
+            "An id, or report, patch, check, transcript, prompt or briefing. Default: report.",
+            is_obvious=True,
+        ),
+    ] = "report"
     offset: Annotated[Count, about("Characters to skip. Default: 0.", is_obvious=True)] = 0
-    max_chars: Annotated[int, Meta(ge=1, le=8000), about("Default: 4000.")] = 4000
+    max_chars: Annotated[int, Meta(ge=1, le=8000), about("Default: 4000, at most 8000.")] = 4000
     expected_sha256: Annotated[
         Sha256 | None, about("Fail unless the document has this sha256.", is_obvious=True)
     ] = None
 
 
 class ReadChunk(OneTask, frozen=True):
-    document_id: DocumentId
+    document_id: DocumentRef
     offset: Count = 0  # in bytes
     sha256: Sha256 | None = None
     max_bytes: Annotated[int, Meta(ge=1, le=1_048_576)] = 65_536
@@ -216,6 +242,10 @@ class Wait(Request, frozen=True):
         list[TaskId], Meta(min_length=1, max_length=32), about("From cards.", is_obvious=True)
     ]
     wait_seconds: WaitSeconds = 30
+    all: Annotated[
+        bool, about("Wait until all have ended, or one needs attention.", is_obvious=True)
+    ] = False
+    report_chars: ReportChars = 0
 
 
 class OwnerWait(Wait, frozen=True):

@@ -41,6 +41,7 @@ class CaptureState(StrEnum):
 class Kind(StrEnum):
     PROMPT = "delegation_instruction"
     BRIEFING = "briefing"
+    ATTACHMENT = "attachment"
     MESSAGE = "message"  # from `send`
     EVENT = "session_event"
     REPORT = "final_report"

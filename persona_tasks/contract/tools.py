@@ -19,6 +19,7 @@ class Tool:
     hints: Mapping[str, bool]  # MCP's annotations
     needs_folder: tuple[str, ...] = ()  # the actions that depend on where the persona works
     never_zero: tuple[str, ...] = ()  # arguments for which 0 means absent, beyond those from 1 up
+    clamped: tuple[str, ...] = ()  # arguments that are cut to their largest size, not refused
     refusals: Mapping[str, Failure] = field(default_factory=dict)  # for actions that models try
     codes: Mapping[Code, Code] = field(default_factory=dict)  # what it calls the core's failures
     id_kinds: tuple[str, ...] = ()  # the ids in its replies that a host may remember

@@ -24,6 +24,8 @@ def _exactly(pattern: str, length: int) -> Meta:
 
 TaskId = Annotated[str, _exactly(ids.TASK_ID, 37)]
 DocumentId = Annotated[str, _exactly(ids.DOCUMENT_ID, 36)]
+DOCUMENT_NAMES = ("report", "patch", "check", "transcript", "prompt", "briefing")
+DocumentRef = Annotated[str, _exactly(f"({ids.DOCUMENT_ID}|{'|'.join(DOCUMENT_NAMES)})", 36)]
 Sha256 = Annotated[str, _exactly(ids.SHA256, 64)]
 HostId = Annotated[str, Meta(min_length=1, max_length=256)]
 PathText = Annotated[str, Meta(min_length=1, max_length=4096, pattern=r"^[^\x00]*$")]
@@ -35,6 +37,7 @@ Count = Annotated[int, Meta(ge=0, le=2**53)]
 
 _PLAIN_WORDS = {
     r"`str` matching regex '\^(task|doc)-.*'": r"an id like \1- and 32 lowercase hex digits",
+    r"`str` matching regex '\^\(doc-.*'": f"a document's id, or {', '.join(DOCUMENT_NAMES)}",
     r"`str` matching regex '\^\[0-9a-f\]\{64.*'": "64 lowercase hex digits",
     r"`str` matching regex '\^\[\^.*'": "a path without NUL",
     r"`str` matching regex '\^\[A-Za-z0-9\]\[.*'": "a model's name, without spaces",
@@ -89,8 +92,9 @@ def convert(value: object, shape: type[T], what: str) -> T:
             problem = re.sub(symptom, plainly, problem)
         if wrong := re.fullmatch(r"Invalid enum value .* - at `(.*)`", problem, re.DOTALL):
             problem = f"`{wrong[1]}` is one of {', '.join(_choices(shape, wrong[1]))}"
-        problem = problem[:300]
-        raise TaskError(Code.INVALID, f"{what}: {problem}. Correct it and try again.") from None
+        named = re.search(r"(?:- at |missing required field |^)`(\w+)[^`]*`(?:$| is one)", problem)
+        message = f"{what}: {problem[:300]}. Correct it and try again."
+        raise TaskError(Code.INVALID, message, *(named.groups() if named else ())) from None
 
 
 def _choices(shape: type, path: str) -> list[str]:

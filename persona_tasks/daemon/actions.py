@@ -29,13 +29,14 @@ def health() -> replies.DaemonHealth:
 
 
 @actions.add(socket="daemon.callRules", repeatable=True)
-async def call_rules(dispatcher: Dispatcher) -> replies.CallRules:
+def call_rules(archive: Archive, dispatcher: Dispatcher) -> replies.CallRules:
     """Which actions a client may send again after a lost connection, and which may take long."""
     found = dispatcher.actions.values()
     return replies.CallRules(
         repeatable=[action.name for action in found if action.is_repeatable],
         long=[action.name for action in found if action.is_long],
         taking_toolchains=[action.name for action in found if action.takes_toolchains],
+        config_has_changed=archive.home.config_has_changed(),
     )
 
 

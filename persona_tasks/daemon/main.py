@@ -33,6 +33,7 @@ def serve(
     """Run the daemon until it is told to stop."""
     with writer_lock(home):
         log_to(home.log, also_stderr=not detached)
+        home.note_config()
         settings = load_settings(home.config)
         check_keys(settings, home)
         _allow_open_files()

@@ -79,6 +79,17 @@ async def persona_forget(
     )
 
 
+@actions.add(owner="forget.receipt", repeatable=True)
+def receipt(
+    archive: Archive, forgetter: Forgetter, request: forgetting.OneForget
+) -> forgetting.ForgetReceipt:
+    """One past forget."""
+    for record in archive.tombstones.ledger.records:
+        if record.forget_id == request.forget_id:
+            return forgetter.past_receipt(record)
+    raise TaskError(Code.NOT_FOUND, "There is no such receipt.")
+
+
 @actions.add(owner="forget.receipts", repeatable=True)
 async def receipts(
     archive: Archive, forgetter: Forgetter, request: forgetting.FeedPage

@@ -120,7 +120,9 @@ class Forgetter:
             unmatched_targets=unmatched,
             untraceable_task_count=untraceable,
             exposed_task_ids=exposed_ids,
-            out_of_reach=self._out_of_reach(task_ids) + (["exposed_tasks"] if exposed_ids else []),
+            out_of_reach=self._out_of_reach(task_ids)
+            + (["host_memory"] if record_ids else [])
+            + (["exposed_tasks"] if exposed_ids else []),
         )
         for hook in self._hooks:
             reach = hook.describe(reach, nodes)

@@ -1,29 +1,33 @@
 """Retained excerpts, and forgetting: preview, confirm, receipt."""
 
+import contextlib
 from collections.abc import Mapping
 from urllib.parse import urlencode
 
 from starlette.responses import Response
 
 from persona_tasks.contract import ids
+from persona_tasks.contract.errors import TaskError
 from persona_tasks.contract.forgetting import Reach, Targets
 from persona_tasks.contract.wire import Json
-from persona_tasks.owner_ui.request import PageRequest
+from persona_tasks.owner_ui.request import PageRequest, see
 
 _LISTS = ("task", "lesson")  # these take several ids, with spaces between them
 _FIELDS = (*_LISTS, "record", "session", "message")
 _MAX_ID_CHARS = 256
-_LISTED = 20
+_LISTED, _TITLED = 20, 100
 
 
 async def memory_page(request: PageRequest) -> Response:
     query = request.query
+    receipts = await request.call("forget.receipts", limit=_LISTED, cursor=query.get("receipts"))
     return await request.render(
         "memory.html",
         excerpts=await request.call(
             "excerpts.list", newestFirst=True, limit=_LISTED, cursor=query.get("excerpts")
         ),
-        receipts=await request.call("forget.receipts", limit=_LISTED, cursor=query.get("receipts")),
+        receipts=receipts,
+        exposed=await _exposed(request, *receipts.items),
     )
 
 
@@ -32,7 +36,7 @@ async def preview(request: PageRequest) -> Response:
 
 
 async def commit(request: PageRequest) -> Response:
-    form = await request.form()
+    form = request.form()
     typed = _typed(form)
     if _wrong_field(typed) or not form.get("understood"):
         return await _preview(request, typed, problem="unconfirmed")
@@ -40,7 +44,14 @@ async def commit(request: PageRequest) -> Response:
     if form.get("previewed") != _digest(found):
         return await _preview(request, typed, problem="changed")
     receipt = await request.call("forget.commit", **_targets(typed))
-    return await request.render("receipt.html", here="/memory", receipt=receipt)
+    return see(f"/receipts/{receipt.forget_id}" if receipt.forget_id else "/memory#receipts")
+
+
+async def receipt_page(request: PageRequest) -> Response:
+    receipt = await request.call("forget.receipt", forgetId=request.http.path_params["forget"])
+    return await request.render(
+        "receipt.html", receipt=receipt, exposed=await _exposed(request, receipt)
+    )
 
 
 def preview_address(targets: Targets) -> str:
@@ -66,8 +77,21 @@ async def _preview(
         wrong=wrong,
         problem=problem,
         found=found,
+        exposed=await _exposed(request, found) if found else {},
         previewed=found and _digest(found),
     )
+
+
+async def _exposed(request: PageRequest, *reaches: Reach) -> dict[str, str]:
+    """The titles of the first exposed tasks, by their ids."""
+    task_ids = dict.fromkeys(each for reach in reaches for each in reach.exposed_task_ids)
+    titles = {}
+    for task_id in list(task_ids)[:_TITLED]:
+        with contextlib.suppress(TaskError):  # it is pruned or damaged
+            titles[task_id] = (
+                await request.call("tasks.get", taskId=task_id, documentLimit=1)
+            ).title
+    return titles
 
 
 def _digest(found: Reach) -> str:

@@ -21,10 +21,12 @@ async def preview(request: PageRequest) -> Response:
     done = (
         (request.number("pruned"), request.number("freed")) if "pruned" in request.query else None
     )
-    return await request.render_form("prune.html", error, given=given, found=found, done=done)
+    values = {"given": given, "found": found, "done": done}
+    choices = await request.call("tasks.choices")
+    return await request.render_form("prune.html", error, choices=choices, **values)
 
 
 async def commit(request: PageRequest) -> Response:
-    form = await request.form()
+    form = request.form()
     done = await request.call("prune.commit", **{n: form[n] for n in _FIELDS if form.get(n)})
     return see(f"/prune?pruned={done.tasks}&freed={done.freed_bytes}")

@@ -3,7 +3,7 @@
 import re
 from datetime import UTC, datetime
 from functools import cache, partial
-from pathlib import Path
+from pathlib import Path, PurePath
 
 import jinja2
 import polib
@@ -12,7 +12,9 @@ from markupsafe import Markup
 from persona_tasks import feature
 from persona_tasks.contract import ids
 from persona_tasks.contract.activity import Question, Stall
+from persona_tasks.contract.approvals import AwaitedApproval
 from persona_tasks.owner_ui.markdown import to_html
+from persona_tasks.owner_ui.sayings import Sayings, beside_its_field, by_itself
 from persona_tasks.system.text import COLOUR_CODES, harmless, money, size
 
 
@@ -35,7 +37,8 @@ def environment(language: str) -> jinja2.Environment:
         auto_reload=False,
         extensions=["jinja2.ext.i18n"],
     )
-    words = translations(language.replace("-", "_"))
+    locale = language.replace("-", "_")
+    words, sayings = translations(locale), Sayings(translations(f"{locale}.sayings"))
 
     def plural(one: str, many: str, count: int) -> str:
         return words.get(one) or (one if count == 1 else many)  # Chinese has one form
@@ -47,16 +50,21 @@ def environment(language: str) -> jinja2.Environment:
         "clock": _clock,
         "day": _day,
         "duration": _duration,
+        "folder_name": lambda path: PurePath(path).name or path,
         "gist": _gist,
         "markdown": to_html,
         "money": money,
         "number": "{:,}".format,
+        "plainly": lambda error: sayings.translate(by_itself(error)),
+        "in_field": lambda error: sayings.translate(beside_its_field(error)),
+        "said": sayings.translate,
         "short_day": lambda at: datetime.fromtimestamp(at / 1000).strftime("%m-%d"),
         "size": size,
         "uncoloured": partial(COLOUR_CODES.sub, ""),
     }
     made.globals |= {"features": feature.NAMES, "language": language, "now": ids.now}
     made.tests |= {
+        "approval": lambda it: isinstance(it, AwaitedApproval),
         "question": lambda it: isinstance(it, Question),
         "stall": lambda it: isinstance(it, Stall),
     }

@@ -1,8 +1,9 @@
 """One request for a page: its arguments, its calls to the action table, and its template."""
 
 import re
+import secrets
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from http import HTTPStatus
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl
@@ -12,12 +13,14 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from persona_tasks.access.keyring import Keyring
-from persona_tasks.access.routing import read_body, status_of
+from persona_tasks.access.routing import Refusal, read_body, status_of
 from persona_tasks.archive.store import Archive
+from persona_tasks.contract import ids
 from persona_tasks.contract.access import Role
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import KIB
-from persona_tasks.contract.requests import Filter
+from persona_tasks.contract.wire import MAX_REQUEST_BYTES, too_large
+from persona_tasks.owner_ui.submissions import VIEW, Submissions, with_mark
 from persona_tasks.settings import Settings
 from persona_tasks.tasks.action import Call
 from persona_tasks.tasks.dispatch import Dispatcher
@@ -27,8 +30,6 @@ T = TypeVar("T")
 LANGUAGES = {"en": "English", "zh-Hans": "简体中文"}
 THEMES = ("auto", "light", "dark")
 LANGUAGE_COOKIE, THEME_COOKIE = "persona-tasks-language", "persona-tasks-theme"
-
-FILTERS = Filter.__struct_encode_fields__
 
 _MAX_FORM_BYTES = 64 * KIB
 
@@ -46,6 +47,7 @@ class Pages:
     keyring: Keyring
     dispatcher: Dispatcher
     further_values: Sequence[tuple[str, PageValues]]  # what features add to a template's values
+    submissions: Submissions = field(default_factory=Submissions)
 
 
 class PageRequest:
@@ -55,6 +57,8 @@ class PageRequest:
         self.query = http.query_params
         self.cursor = self.query.get("cursor") or None
         self.task_id: str = http.path_params.get("task", "")
+        self.is_refresh = "x-live" in http.headers  # by an open page, which gives its mark there
+        self._body = b""
 
     @property
     def language(self) -> str:
@@ -83,9 +87,17 @@ class PageRequest:
         """Those of the address's arguments that have a value."""
         return {name: self.query[name] for name in names if self.query.get(name)}
 
-    async def form(self, max_bytes: int = _MAX_FORM_BYTES) -> dict[str, str]:
-        body = await read_body(self.http, max_bytes)
-        pairs = parse_qsl(body.decode(errors="replace"), keep_blank_values=True)
+    async def answer_form(self, page: Callable[["PageRequest"], Awaitable[Response]]) -> Response:
+        self._body = await read_body(self.http, MAX_REQUEST_BYTES)
+        if f"{VIEW}=".encode() not in self._body:  # a script's
+            return await page(self)
+        digest = ids.digest(self.http.url.path, self._body)
+        return await self.pages.submissions.once(digest, lambda: page(self))
+
+    def form(self, max_bytes: int = _MAX_FORM_BYTES) -> dict[str, str]:
+        if len(self._body) > max_bytes:
+            raise Refusal(413, Code.INVALID, too_large(max_bytes).message)
+        pairs = parse_qsl(self._body.decode(errors="replace"), keep_blank_values=True)
         return {name: text.replace("\r\n", "\n") for name, text in pairs}  # a browser's line ends
 
     async def render_form(
@@ -97,7 +109,11 @@ class PageRequest:
 
     async def render(self, template: str, status: int = 200, **values: object) -> Response:
         request, theme = self.http, self.http.cookies.get(THEME_COOKIE)
+        view = re.sub(r"\W", "", request.headers.get("x-live", "")) or secrets.token_hex(8)
         values = {
+            "view": view,
+            "home": self.pages.archive.home,
+            "is_answer": request.method == "POST",
             "here": self.address if request.method == "GET" else "/",
             "languages": LANGUAGES,
             "theme": theme if theme in THEMES else "auto",
@@ -117,7 +133,9 @@ class PageRequest:
             is_page = values["logged_in"] and status < HTTPStatus.INTERNAL_SERVER_ERROR
             warnings = self.pages.archive.warnings() if is_page else []
             page = environment(self.language).get_template(template)
-            return page.render(values, budget_warnings=warnings)
+            is_outdated = is_page and self.pages.archive.home.config_has_changed()
+            html = page.render(values, budget_warnings=warnings, config_has_changed=is_outdated)
+            return with_mark(html, view)
 
         return HTMLResponse(await run_sync(render), status)
 

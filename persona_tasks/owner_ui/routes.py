@@ -9,13 +9,16 @@ from starlette.responses import Response
 from persona_tasks.access.routing import ANYONE, OWNER, GuardedRoute, explained, status_of
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.owner_ui import (
+    buttons,
     documents,
     downloads,
     forgetting,
+    overview,
     pruning,
     session,
     storage,
-    tasks,
+    task_page,
+    timeline,
 )
 from persona_tasks.owner_ui.request import PageRequest, PageRoute, Pages
 
@@ -30,19 +33,14 @@ _TASK = "/tasks/{task}"
 _DOCUMENT = f"{_TASK}/documents/{{document}}"
 
 _OWNER_PAGES: list[PageRoute] = [
-    ("GET", "/", tasks.task_list),
-    ("GET", "/asking", tasks.asking),
-    ("GET", _TASK, tasks.task_page),
-    ("GET", f"{_TASK}/timeline", tasks.more_timeline),
-    ("GET", f"{_TASK}/state", tasks.task_state),
-    ("POST", f"{_TASK}/cancel", tasks.cancel),
-    ("POST", f"{_TASK}/answer", tasks.answer),
-    ("POST", f"{_TASK}/send", tasks.send),
-    ("POST", f"{_TASK}/resume", tasks.resume),
-    ("POST", f"{_TASK}/collect", tasks.collect),
-    ("POST", f"{_TASK}/apply", tasks.apply),
-    ("POST", f"{_TASK}/discard", tasks.discard),
-    ("POST", f"{_TASK}/snapshot", tasks.snapshot),
+    ("GET", "/", overview.first_page),
+    ("GET", "/asking", overview.asking),
+    ("GET", _TASK, task_page.task_page),
+    ("GET", f"{_TASK}/state", task_page.task_state),
+    ("GET", f"{_TASK}/timeline", timeline.more_timeline),
+    ("GET", f"{_TASK}/next-error", timeline.next_error),
+    *(("POST", f"{_TASK}/{name}", press) for name, press in buttons.BY_NAME.items()),
+    *(("GET", f"{_TASK}/{name}", buttons.back_to_task) for name in buttons.BY_NAME),
     ("GET", f"{_TASK}/events", documents.event_list),
     ("GET", f"{_TASK}/events/{{seq}}", documents.event_page),
     ("GET", f"{_TASK}/documents", documents.file_list),
@@ -56,6 +54,7 @@ _OWNER_PAGES: list[PageRoute] = [
     ("GET", "/memory", forgetting.memory_page),
     ("GET", "/forget", forgetting.preview),
     ("POST", "/forget", forgetting.commit),
+    ("GET", "/receipts/{forget}", forgetting.receipt_page),
     ("POST", "/preferences", session.set_preferences),
     ("POST", "/logout", session.log_out),
 ]
@@ -67,7 +66,8 @@ def page_routes(pages: Pages, of_features: Sequence[PageRoute]) -> list[GuardedR
     ) -> Callable[[Request], Awaitable[Response]]:
         async def endpoint(request: Request) -> Response:
             try:
-                return await page(PageRequest(pages, request))
+                asked = PageRequest(pages, request)
+                return await (asked.answer_form(page) if request.method == "POST" else page(asked))
             except Exception as error:
                 return await error_page(pages, request, explained(error))
 

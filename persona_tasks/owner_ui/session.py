@@ -66,7 +66,7 @@ async def log_out(request: PageRequest) -> Response:
 
 
 async def set_preferences(request: PageRequest) -> Response:
-    form = await request.form()
+    form = request.form()
     response = see_back(form, "/")
     for name, cookie, valid in (
         ("language", LANGUAGE_COOKIE, LANGUAGES),

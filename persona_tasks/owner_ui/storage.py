@@ -30,6 +30,7 @@ async def storage_page(
         here="/storage",
         found=found,
         overview=await request.call("tasks.overview", largest=_LARGEST),
+        current=current,
         values=current | (typed or {}),
         errors=errors or {},
         saved="saved" in request.query,
@@ -37,8 +38,13 @@ async def storage_page(
 
 
 async def set_limits(request: PageRequest) -> Response:
-    form = await request.form()
-    typed = {name: form[name] for name in _FIELDS if name in form}
+    form = request.form()
+    # Only what was edited, so that an older tab puts nothing back.
+    typed = {
+        name: form[name]
+        for name in _FIELDS
+        if form.get(name) not in (None, form.get(f"was-{name}"))
+    }
     limits, errors = {}, {}
     for name, text in typed.items():
         digits = re.sub(r"(?<=\d),(?=\d{3}\b)", "", text)

@@ -12,6 +12,7 @@ from persona_tasks.runner.sandbox.bounds import hides
 from persona_tasks.runner.worker import Worker
 
 _FLAGS = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
+_ADVICE = "Name a file inside the task's workspace."
 
 
 def open_for_snapshot(
@@ -32,18 +33,20 @@ def open_for_snapshot(
     return fd, relative
 
 
-def open_in_workspace(workspace: Path, path: str, home: Home) -> tuple[int, str]:
+def open_in_workspace(
+    workspace: Path, path: str, home: Home, *, advice: str = _ADVICE
+) -> tuple[int, str]:
     """A descriptor of the regular file at `path`, and its path relative to the workspace."""
     target = Path(os.path.realpath(workspace / path))
     if not target.is_relative_to(workspace):
-        raise _refusal("leads out of the task's workspace")
+        raise _refusal("leads out of the task's workspace", advice)
     if target.is_relative_to(home.path) and not workspace.is_relative_to(home.path):
-        raise _refusal("is one of the archive's own files")
+        raise _refusal("is one of the archive's own files", advice)
     relative = target.relative_to(workspace)
     try:
         fd = _open_without_links(workspace, relative)
     except OSError as error:
-        raise _refusal(f"cannot be opened ({error.strerror})") from None
+        raise _refusal(f"cannot be opened ({error.strerror})", advice) from None
     found = os.fstat(fd)
     if not stat.S_ISREG(found.st_mode):
         problem = "is not a regular file"
@@ -52,7 +55,7 @@ def open_in_workspace(workspace: Path, path: str, home: Home) -> tuple[int, str]
     else:
         return fd, os.fsencode(relative).decode(errors="replace")
     os.close(fd)
-    raise _refusal(problem)
+    raise _refusal(problem, advice)
 
 
 def _open_without_links(workspace: Path, relative: Path) -> int:
@@ -75,7 +78,5 @@ def _is_archive_file(found: os.stat_result, home: Home) -> bool:
     return False
 
 
-def _refusal(problem: str) -> TaskError:
-    return TaskError(
-        Code.ARTIFACT_PATH, f"That path {problem}. Name a file inside the task's workspace."
-    )
+def _refusal(problem: str, advice: str = _ADVICE) -> TaskError:
+    return TaskError(Code.ARTIFACT_PATH, f"That path {problem}. {advice}")

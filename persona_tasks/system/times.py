@@ -28,6 +28,7 @@ def moment(name: str, given: str | int, *, is_end: bool = False) -> int:
         raise TaskError(
             Code.INVALID,
             f"Write {name} as a day, such as 2026-01-31, or an age, such as 12h, 90d or 6w.",
+            name,
         ) from None
 
 

@@ -1,8 +1,9 @@
 """Builds a task's card from its row and its pack's notes, without reading any document."""
 
+import contextlib
 from collections import Counter
 
-from msgspec import UNSET, UnsetType
+from msgspec import UNSET, UnsetType, structs
 
 from persona_tasks.archive.budget import OVER_BUDGET, used_bytes
 from persona_tasks.archive.catalogue.rows import TaskRow
@@ -11,6 +12,7 @@ from persona_tasks.archive.pack.layout import Notes, Totals
 from persona_tasks.archive.store import Archive
 from persona_tasks.archive.task import BRIEFING_ORDINAL
 from persona_tasks.capture import results
+from persona_tasks.capture.ranges import read_range
 from persona_tasks.contract import ids
 from persona_tasks.contract.activity import Activity
 from persona_tasks.contract.errors import Code, TaskError, storage_error
@@ -22,6 +24,7 @@ from persona_tasks.contract.replies import (
     CheckFacts,
     OwnerCard,
     PatchFacts,
+    Report,
     SentMessage,
     Summary,
     extend,
@@ -30,8 +33,10 @@ from persona_tasks.contract.terms import CaptureState, CheckState, Delivery, Sta
 from persona_tasks.runner import upgrades
 from persona_tasks.runner.folder import RunFolder
 from persona_tasks.runner.patches.comparing import MOST_CHANGED_BYTES
+from persona_tasks.system.projects import project_of
 from persona_tasks.tasks import messages
 from persona_tasks.tasks.holds import Holds
+from persona_tasks.tasks.room import needed_limits
 from persona_tasks.tasks.sites import Sites
 from persona_tasks.tasks.states import has_ended
 from persona_tasks.tasks.tracker import StatusTracker
@@ -129,6 +134,7 @@ class Cards:
             + sum(each.redactions for each in (notes.messages or {}).values())
             + (notes.file_redactions or 0),
             moved_aside=(ending and ending.moved_aside) or UNSET,
+            needed_limits=needed_limits(archive, row) or UNSET,
             forgotten_source_in_context=bool(receipt and receipt.forgotten_source_in_context)
             or UNSET,
             remote=self._sites.of_task(receipt).whereabouts(receipt, row.status)
@@ -140,6 +146,21 @@ class Cards:
             else UNSET,
             recall_failed=bool(receipt and receipt.recall_failed) or UNSET,
         )
+
+    def with_report(self, task_id: str, chars: int, *, is_masked: bool) -> Card:
+        """Its card, with the first `chars` characters of any report."""
+        card = self.card(task_id)
+        if chars and card.result_document_id:
+            with contextlib.suppress(TaskError):  # `read` will name the damage
+                task = self._archive.task(task_id)
+                found, text = read_range(
+                    task, card.result_document_id, 0, chars, is_masked=is_masked
+                )
+                if text is not None:
+                    is_whole = len(text) == found.chars
+                    report = Report(text, is_whole, None if is_whole else len(text))
+                    return structs.replace(card, report=report)
+        return self.card(task_id) if task_id in self._archive.tombstones else card
 
     def reach(self, notes: Notes, status: Status) -> Reach | None:
         """What its worker was started with, or before that what it would be."""
@@ -188,6 +209,7 @@ class Cards:
     def owner_card(self, task_id: str) -> OwnerCard:
         row = self._archive.row(task_id)
         notes, totals, fault = _pack_facts(self._archive, task_id)
+        workspace = notes.receipt.workspace if notes.receipt else None
         return extend(
             self.card(task_id),
             OwnerCard,
@@ -195,6 +217,7 @@ class Cards:
             started_at=notes.started_at,
             ended_at=notes.ended_at,
             capture_halted=row.capture is CaptureState.HALTED,
+            project=workspace and project_of(workspace),
         )
 
 

@@ -45,7 +45,7 @@ def refuse_foreign(
     """A persona acts only in a scratch folder, or in one that it could have named."""
     if workspace is None or Path(workspace).is_relative_to(home.scratch):
         return
-    if not _is_allowed(Path(workspace), callers_folder(callers, home), settings, home):
+    if not is_allowed(Path(workspace), callers_folder(callers, home), settings, home):
         raise TaskError(
             Code.WORKSPACE,
             "That task's workspace is outside your own and outside allowed_workspaces. "
@@ -61,7 +61,7 @@ def choose_workspace(
     if wanted is None:
         return _existing(own, "The caller's workspace") if own else None
     chosen = _real(own or Path("/"), wanted)
-    if not _is_allowed(chosen, own, settings, home):
+    if not is_allowed(chosen, own, settings, home):
         raise TaskError(
             Code.WORKSPACE,
             "That workspace is outside your own and outside allowed_workspaces. "
@@ -101,7 +101,7 @@ def callers_folder(path: str | None, home: Home) -> Path | None:
     return None if home.is_accidental_workspace(folder) else folder
 
 
-def _is_allowed(folder: Path, own: Path | None, settings: Settings, home: Home) -> bool:
+def is_allowed(folder: Path, own: Path | None, settings: Settings, home: Home) -> bool:
     roots = (own, *(_real(home.path, root) for root in settings.allowed_workspaces))
     is_in_root = any(folder.is_relative_to(root) for root in roots if root)
     return is_in_root and not folder.is_relative_to(home.path)

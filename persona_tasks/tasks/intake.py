@@ -10,6 +10,7 @@ from msgspec import structs
 from persona_tasks.archive.catalogue.database import Db
 from persona_tasks.archive.provenance import conversation_node, message_node, record_node
 from persona_tasks.archive.store import Archive, source_forgotten
+from persona_tasks.archive.task import Attachment
 from persona_tasks.archive.tombstones import Tombstones
 from persona_tasks.contract import ids
 from persona_tasks.contract.caller import Caller, SourceRef
@@ -40,6 +41,7 @@ class Draft:
     receipt: Receipt
     briefing: str = ""
     along: Callable[[Db], object] = lambda _: None
+    attachments: tuple[Attachment, ...] = ()
 
     def also_writing(self, more: Callable[[Db], object]) -> Self:
         return dataclasses.replace(self, along=lambda db: (self.along(db), more(db)))
@@ -65,7 +67,7 @@ class Order:
         options = {
             argument.name: value
             for argument in structs.fields(self.request)
-            if argument.name not in (*_MAIN_ARGUMENTS, "wait_seconds")
+            if argument.name not in (*_MAIN_ARGUMENTS, "wait_seconds", "report_chars")
             and (value := getattr(self.request, argument.name)) != argument.default
         }
         return ids.digest(sorted(options.items()))

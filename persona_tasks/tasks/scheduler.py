@@ -252,8 +252,8 @@ class Scheduler:
                 Code.QUEUE_CAPACITY,
                 "The queue is full (max_queued). Wait for a task to end, or cancel one.",
             )
-        prompt = order.request.prompt
-        await run_sync(self._archive.create, receipt, prompt, draft.briefing, draft.along)
+        stored = (receipt, order.request.prompt, draft.briefing, draft.along, draft.attachments)
+        await run_sync(self._archive.create, *stored)
         self._repeats.remember(receipt)
         self._supervise(first_row(receipt))
         self.tracker.announce()

@@ -25,6 +25,7 @@ def selection_for(asked: Filter, call: Call, settings: Settings, archive: Archiv
         since=None if asked.since is None else moment("since", asked.since),
         until=None if asked.until is None else moment("until", asked.until, is_end=True),
         with_imports=asked.origin is Origin.IMPORT,
+        with_learning=not call.is_persona,
         imports_project=imports_project(call, settings),
     )
 
@@ -32,7 +33,7 @@ def selection_for(asked: Filter, call: Call, settings: Settings, archive: Archiv
 def key_of_project(given: str, call: Call, archive: Archive) -> str:
     folder = os.path.join(call.folder or "", os.path.expanduser(given))
     if not os.path.isabs(folder):
-        raise TaskError(Code.INVALID, "Give the project as an absolute path.")
+        raise TaskError(Code.INVALID, "Give the project as an absolute path.", "project")
     archive.note_projects()
     return project_key(folder)
 

@@ -18,6 +18,7 @@ from persona_tasks.tasks.hooks import TaskHooks
 from persona_tasks.tasks.states import TERMINAL, Move, advance, has_ended
 
 _NO_ACTIVITY = Activity()
+_KEPT_ANSWERS = 1000
 
 
 def change(db: Db, /, task_id: str, move: Move | None, **columns: object) -> None:
@@ -34,6 +35,7 @@ def _has_ended(row: rows.TaskRow) -> bool:
 
 class StatusTracker:
     def __init__(self, archive: Archive, hooks: Sequence[TaskHooks]) -> None:
+        self.answers: dict[str, bool] = {}  # the latest requests, and whether each was allowed
         self._archive = archive
         self._hooks = hooks
         self._approvals: dict[str, list[Approval]] = {}
@@ -66,6 +68,11 @@ class StatusTracker:
             if not approvals:
                 del self._approvals[task_id]
             self.announce()
+
+    def note_answer(self, approval_id: str, *, allowed: bool) -> None:
+        self.answers[approval_id] = allowed
+        if len(self.answers) > _KEPT_ANSWERS:
+            del self.answers[next(iter(self.answers))]
 
     def activity(self, task_id: str) -> Activity:
         is_known = task_id not in self._archive.tombstones

@@ -2,16 +2,19 @@
 
 import contextlib
 import dataclasses
+import functools
 import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import msgspec
 from anyio.to_thread import run_sync
+from msgspec import Struct, inspect
 
 from persona_tasks import feature
 from persona_tasks.archive.store import Archive
 from persona_tasks.contract import ids
+from persona_tasks.contract.arguments import declared_arguments
 from persona_tasks.contract.errors import Code, TaskError, renaming
 from persona_tasks.contract.replies import Card
 from persona_tasks.contract.tools import Tool
@@ -129,9 +132,27 @@ def _own_arguments(action: Action, arguments: Json, tool: Tool, schemas: dict[st
         task_ids = own.get("taskIds") or arguments.get("taskId")
         if isinstance(task_ids, str):  # one id, or a list that was written as text
             own["taskIds"] = re.findall(r"[^\s,\[\]\"']+", task_ids)
+    for name, kind in _clamped_kinds(action.request, tool.clamped).items():
+        if name in own:
+            own[name] = _clamped(own[name], kind)
     return {
         name: _structured(value, schemas[name]["type"], is_given) for name, value in own.items()
     }
+
+
+@functools.cache
+def _clamped_kinds(request: type[Struct], names: tuple[str, ...]) -> dict[str, inspect.Type]:
+    return {each.name: each.kind for each in declared_arguments(request) if each.name in names}
+
+
+def _clamped(value: object, kind: inspect.Type) -> object:
+    if isinstance(kind, inspect.StrType) and isinstance(value, str):
+        most = kind.max_length or len(value)
+        return value if len(value) <= most else f"{value[: most - 1]}…"
+    if isinstance(kind, inspect.IntType | inspect.FloatType) and kind.le:
+        with contextlib.suppress(msgspec.ValidationError):  # the action will say what is wrong
+            return kind.le if msgspec.convert(value, float, strict=False) > kind.le else value
+    return value
 
 
 def _structured(value: object, wanted: str, is_given: Callable[[str, object], bool]) -> object:

@@ -30,6 +30,8 @@ def properties(tool: Tool) -> dict[str, Json]:
     for request in tool.requests.values():
         for name, schema in _properties_of(request).items():
             known = found.setdefault(name, schema)
+            if name in tool.clamped:  # or a host that checks arguments would refuse them itself
+                known.pop("maximum", None)
             if "enum" in schema:
                 known["enum"] = list(dict.fromkeys([*known["enum"], *schema["enum"]]))
     return found

@@ -26,6 +26,13 @@ def counters(pack: Pack) -> dict[str, int]:
     }
 
 
+def _following(pack: Pack) -> dict[str, object]:
+    notes = pack.notes
+    results = {"patch_state": notes.patch, "check_state": notes.check}
+    states = {column: note.state for column, note in results.items() if note}
+    return {**counters(pack), **states, **_settled(notes)}
+
+
 def _settled(notes: Notes) -> dict[str, object]:
     """No supervisor follows an imported or a pruned task, so its pack alone has its state."""
     ending = notes.ending
@@ -62,7 +69,9 @@ def list_pack(db: Db, /, pack: Pack, **columns: object) -> None:
     receipt = pack.notes.receipt
     assert receipt is not None
     row = first_row(receipt, has_started=pack.notes.started_at is not None)
-    rows.insert(db, msgspec.structs.replace(row, **counters(pack) | columns | _settled(pack.notes)))
+    rows.insert(
+        db, msgspec.structs.replace(row, **_following(pack) | columns | _settled(pack.notes))
+    )
     provenance.link(db, provenance.sources_of(pack.notes), receipt.task_id)
     # A host names this session as the source of whatever it retained from the task.
     provenance.link(db, [receipt.task_id], provenance.conversation_node(receipt.session_id))
@@ -73,7 +82,7 @@ def list_pack(db: Db, /, pack: Pack, **columns: object) -> None:
 
 def follow_pack(db: Db, pack: Pack) -> bool:
     """False if the task has been revoked meanwhile."""
-    is_live = rows.update(db, pack.task_id, **counters(pack) | _settled(pack.notes))
+    is_live = rows.update(db, pack.task_id, **_following(pack))
     if is_live:
         excerpts.add(db, pack.task_id, pack.notes.retained or ())
         spending.note(db, pack.notes)

@@ -8,11 +8,28 @@ from persona_tasks.contract.errors import Code, TaskError, foreign_cursor
 from persona_tasks.contract.terms import (
     EMPTIED,
     CaptureState,
+    CheckState,
     Origin,
+    PatchState,
     Provenance,
     Status,
     StopReason,
 )
+
+_SERVES_LEARNING = "origin = 'learning' AND worker != 'replay'"  # the others hold imported lessons
+_HAS_ENDED = "status IN ('completed', 'failed', 'cancelled', 'unknown')"
+_HAS_BAD_CHECK = "check_state IN ('failed', 'broken')"
+
+# Conditions for `newest_where`. No task meets two of them.
+TO_REVIEW = f"patch_state = 'pending' AND +{_HAS_ENDED} AND NOT coalesce({_HAS_BAD_CHECK}, FALSE)"
+WITH_FAILED_CHECK = f"""
+{_HAS_BAD_CHECK} AND +{_HAS_ENDED} AND origin != 'learning'
+AND (patch_state = 'pending' OR (coalesce(patch_state, 'empty') = 'empty' AND updated_at >= ?))
+"""
+AT_WORK = """
+status IN ('queued', 'prepared', 'starting', 'running')
+AND task_id NOT IN (SELECT value FROM json_each(?))
+"""
 
 
 class TaskRow(Struct, frozen=True, kw_only=True):
@@ -41,6 +58,8 @@ class TaskRow(Struct, frozen=True, kw_only=True):
     held: bool = False
     shares_history: bool = False
     project: str | None = None
+    patch_state: PatchState | None = None
+    check_state: CheckState | None = None
 
 
 class Sums(Struct, frozen=True):
@@ -59,6 +78,7 @@ class Selection(Struct, frozen=True, kw_only=True):
     since: int | None = None
     until: int | None = None
     with_imports: bool = True
+    with_learning: bool = True  # the tasks that only serve a trial or a distillation
     imports_project: str | None = None  # imported sessions of other projects are left out
 
     def as_sql(self) -> tuple[str, list[object]]:
@@ -75,6 +95,7 @@ class Selection(Struct, frozen=True, kw_only=True):
         # Spelt out, or SQLite would not use the partial indexes.
         part = "origin = 'import'" if self.origin is Origin.IMPORT else "TRUE"
         part = part if self.with_imports else "origin != 'import'"
+        part = part if self.with_learning else f"{part} AND NOT ({_SERVES_LEARNING})"
         return " AND ".join([part, *given]), list(given.values())
 
 
@@ -125,11 +146,33 @@ def newest(db: Db, limit: int, after_task_id: str | None, among: Selection) -> l
     return select(db, clause, *values, limit)
 
 
+def newest_where(db: Db, limit: int, condition: str, *values: object) -> tuple[list[TaskRow], int]:
+    """With the count of all that meet it."""
+    (total,) = db.execute(f"SELECT count(*) FROM tasks WHERE {condition}", values).fetchone()
+    return select(db, f"WHERE {condition} ORDER BY number DESC LIMIT ?", *values, limit), total
+
+
+def latest_of_each(db: Db, column: str, limit: int) -> list[TaskRow]:
+    live = "status NOT IN ('revoked', 'pruned')"
+    latest = f"SELECT max(number) FROM tasks WHERE {live} GROUP BY {column}"
+    return select(db, f"WHERE number IN ({latest}) ORDER BY number DESC LIMIT ?", limit)
+
+
 def count(db: Db, among: Selection) -> int:
-    if among == Selection(status=among.status, with_imports=False):
-        return sums(db, among.status, is_imported=False).tasks
+    if not among.with_imports and _is_only_by_status(among):
+        left_out = [] if among.with_learning else serving_learning(db, among.status)
+        return sums(db, among.status, is_imported=False).tasks - len(left_out)
     condition, values = among.as_sql()
     return int(db.execute(f"SELECT count(*) FROM tasks WHERE {condition}", values).fetchone()[0])
+
+
+def _is_only_by_status(among: Selection) -> bool:
+    return (among.worker, among.origin, among.project, among.since, among.until) == (None,) * 5
+
+
+def serving_learning(db: Db, status: Status | None = None) -> set[str]:
+    query = f"SELECT task_id FROM tasks WHERE {_SERVES_LEARNING} AND status = coalesce(?, status)"
+    return {each for (each,) in db.execute(query, (status,))}
 
 
 def ids_of(db: Db, among: Selection) -> set[str]:

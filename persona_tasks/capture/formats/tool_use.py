@@ -34,6 +34,11 @@ def describe_call(arguments: str) -> tuple[str, str]:
     return "" if headline == "{}" else headline, _shortened(changes)
 
 
+def is_command(call: Step) -> bool:
+    given = parse_object(call.text.encode(errors="replace")) or {}
+    return "command" in given or "cmd" in given or call.name.lower() in ("bash", "shell")
+
+
 def is_planning(call: Step) -> bool:
     """Whether a call only keeps the agent's to-do list. An ACP title need not name its tool."""
     if _PLAN_TOOL.fullmatch(call.name):

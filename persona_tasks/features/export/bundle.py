@@ -67,11 +67,10 @@ def _contents(source: ExportedTask) -> Iterator[Member]:
             counts[file.kind] += 1
             path = f"checks/{counts[file.kind]}-{file.name}"
             yield Member(path, source.content(file.document_id), file)
-        elif file.kind is Kind.MESSAGE:
+        elif file.kind in (Kind.MESSAGE, Kind.ATTACHMENT):
             counts[file.kind] += 1
-            yield Member(
-                f"messages/{counts[file.kind]}.txt", source.content(file.document_id), file
-            )
+            path = f"{file.kind}s/{counts[file.kind]}.txt"
+            yield Member(path, source.content(file.document_id), file)
         elif file.kind is not Kind.SNAPSHOT:
             yield Member(file.name, source.content(file.document_id), file)
     if source.file(Kind.TRANSCRIPT) is None:

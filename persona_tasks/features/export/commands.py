@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from persona_tasks.cli import names
 from persona_tasks.cli.output import print_exactly
 from persona_tasks.client import CommandClient
 from persona_tasks.contract.errors import Code, TaskError
@@ -19,7 +20,7 @@ _STDOUT = "-"
 
 
 @click.command()
-@click.argument("task_id", metavar="TASK")
+@click.argument("task_id", metavar="TASK", type=names.TASK_TO_READ)
 @click.option("--format", "form", type=click.Choice(["folder", *FORMATS]), help="Default: folder.")
 @click.option("--raw", is_flag=True, help="The event lines, for `replay`. Same as --format raw.")
 @click.option("-o", "--output", metavar="PATH", help="A new name, or - for stdout. .zip: a zip.")

@@ -43,7 +43,7 @@ def import_history(home: Home, paths: tuple[str, ...], yes: bool, as_json: bool)
     if as_json:
         print_json({name: done[name] for name in (*_OUTCOMES, "problems")})
     else:
-        _print_result(done)
+        _print_result(done, home)
     if done["error"]:
         raise click.ClickException(f"The import stopped early. {done['error']}")
     sys.exit(1 if done["failed"] else 0)
@@ -82,7 +82,7 @@ def _print_preview(preview: Json) -> None:
         click.secho(advice, fg="yellow")
 
 
-def _print_result(done: Json) -> None:
+def _print_result(done: Json, home: Home) -> None:
     by_cause: dict[tuple[str, str], list[str]] = defaultdict(list)
     for each in done["problems"]:
         by_cause[each["outcome"], each["cause"]].append(each["path"])
@@ -94,4 +94,8 @@ def _print_result(done: Json) -> None:
         return
     click.echo(", ".join(f"{done[name]:,} {name}" for name in _OUTCOMES) + ".")
     if done["imported"]:
-        click.echo("Next: persona-tasks search WORDS, or persona-tasks list --origin import")
+        search, listing = (
+            home.command("search", "WORDS"),
+            home.command("list", "--origin", "import"),
+        )
+        click.echo(harmless(f"Next: {search}, or {listing}"))

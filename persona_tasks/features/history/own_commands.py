@@ -7,7 +7,18 @@ from pathlib import PurePath
 
 _PROGRAMS = ("persona-tasks", "persona_tasks")
 _WITHOUT_TEXT = (
-    *("backup", "connect", "demo", "doctor", "import", "limits", "open", "restart", "restore"),
+    *(
+        "backup",
+        "connect",
+        "demo",
+        "doctor",
+        "import",
+        "init",
+        "limits",
+        "open",
+        "restart",
+        "restore",
+    ),
     *("serve", "stop", "usage", "verify"),
 )
 _SEPARATORS = ";&|()`\n"

@@ -14,7 +14,7 @@ from persona_tasks.contract.wire import PathText, Request
 from persona_tasks.runner import recording
 from persona_tasks.settings import Settings
 from persona_tasks.system.redaction import Redactor
-from persona_tasks.tasks.action import Actions
+from persona_tasks.tasks.action import Actions, Call
 from persona_tasks.tasks.actions.work import place
 from persona_tasks.tasks.cards import Cards
 from persona_tasks.tasks.intake import Order
@@ -40,4 +40,4 @@ async def replay(
     redactor = Redactor(settings.secrets(archive.home))
     title = request.title or await run_sync(recording.title_of, request.path, redactor)
     task = NewTask(f"Replay {name}", title, wait_seconds=request.wait_seconds)
-    return await place(Order(task, Caller(), Origin.REPLAY, request.path), scheduler, cards)
+    return await place(Order(task, Caller(), Origin.REPLAY, request.path), scheduler, cards, Call())

@@ -12,8 +12,10 @@ from persona_tasks.archive.store import Archive
 from persona_tasks.contract import ids
 from persona_tasks.contract.forgetting import EditConflict, Reach, Targets, Unfinished
 from persona_tasks.features.learning.contract.records import ForgetRequest
+from persona_tasks.features.learning.contract.trials import Candidate
 from persona_tasks.features.learning.tables import FORGET_REQUESTS
-from persona_tasks.features.learning.trials.unpublishing import revert_forgotten
+from persona_tasks.features.learning.trials.tables import CANDIDATES
+from persona_tasks.features.learning.trials.unpublishing import conflicts_ahead, revert_forgotten
 from persona_tasks.forget.hooks import ForgetHooks
 
 _COUNTED = (
@@ -54,7 +56,7 @@ class LearningForgetHooks(ForgetHooks):
         return set(filter(ids.is_task_id, derived)).difference(nodes)
 
     def needs_owner(self, db: Db, nodes: Collection[str]) -> bool:
-        return _has_accepted(db, nodes) or bool(_published_paths(db, nodes))
+        return _has_accepted(db, nodes) or bool(_published(db, nodes))
 
     def ask_owner(self, targets: Targets, seeds: Collection[str]) -> bool:
         """The request derives from its target, so the forget itself takes it out of the inbox."""
@@ -67,11 +69,16 @@ class LearningForgetHooks(ForgetHooks):
     def describe(self, reach: Reach, nodes: Collection[str]) -> Reach:
         read = self._archive.catalogue.read
         conflicts = [each for each in read(edit_conflicts) if each.candidate_id in nodes]
+        published = read(_published, nodes)
+        ahead = [each for each in published if each.candidate_id not in self._archive.tombstones]
+        conflicts += conflicts_ahead(ahead)
+        stuck = {each.candidate_id for each in conflicts}
+        paths = {str(each.path) for each in published if each.candidate_id not in stuck}
         return structs.replace(
             reach,
             erased_lesson_ids=sorted(filter(_is_lesson_id, nodes)),
             erased_counts=_counts(nodes),
-            published_paths=read(_published_paths, nodes),
+            published_paths=sorted(paths),
             edit_conflicts=conflicts,
             out_of_reach=reach.out_of_reach + (["published_files"] if conflicts else []),
         )
@@ -108,17 +115,19 @@ def _has_accepted(db: Db, nodes: Iterable[str]) -> bool:
     return db.execute(query, (lesson_ids,)).fetchone() is not None
 
 
-def _published_paths(db: Db, nodes: Iterable[str]) -> list[str]:
-    found = db.execute(
-        "SELECT DISTINCT path FROM candidates WHERE id IN (SELECT value FROM json_each(?)) "
-        "AND stage IN ('approved', 'applied', 'reverting') AND path NOT NULL",
-        (json.dumps([node for node in nodes if node.startswith("candidate-")]),),
+def _published(db: Db, nodes: Iterable[str]) -> list[Candidate]:
+    """The latest first."""
+    return CANDIDATES.select(
+        db,
+        "WHERE id IN (SELECT value FROM json_each(?)) "
+        "AND stage IN ('approved', 'applied', 'reverting') AND path NOT NULL ORDER BY number DESC",
+        json.dumps([node for node in nodes if node.startswith("candidate-")]),
     )
-    return [path for (path,) in found]
 
 
 def edit_conflicts(db: Db) -> list[EditConflict]:
-    return [EditConflict(*row) for row in db.execute("SELECT * FROM edit_conflicts")]
+    found = db.execute("SELECT * FROM edit_conflicts")
+    return [EditConflict(each, path, json.loads(lines)) for each, path, lines in found]
 
 
 def _words_remain(db: Db) -> bool:

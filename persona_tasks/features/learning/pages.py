@@ -14,7 +14,7 @@ from persona_tasks.features.learning.trials import pages as change_pages
 from persona_tasks.owner_ui.paging import read_page
 from persona_tasks.owner_ui.request import PageRequest, PageRoute, unless_damaged
 
-_TITLED_LESSONS = 20
+_TITLED_LESSONS, _TASKS_SIGNALS = 20, 10
 
 ROUTES: list[PageRoute] = [
     ("GET", "/inbox", inbox_pages.inbox_page),
@@ -50,7 +50,12 @@ async def for_task_page(request: PageRequest, values: Mapping[str, Any]) -> dict
     if task.ring_id:
         with contextlib.suppress(TaskError):  # a ring can be forgotten while its task stays
             rings = await request.call("rings.list", ringId=task.ring_id)
-    return {"briefing": briefing, "rings": rings}
+    signals = await request.task_call("signals.list", limit=_TASKS_SIGNALS)
+    return {"briefing": briefing, "rings": rings, "signals": signals.items}
+
+
+async def for_first_page(request: PageRequest, values: Mapping[str, Any]) -> dict[str, object]:
+    return {"inbox_count": (await request.call("lessons.waiting")).count}
 
 
 async def for_forget_page(request: PageRequest, values: Mapping[str, Any]) -> dict[str, object]:

@@ -18,7 +18,12 @@ from persona_tasks.features.learning.goals.actions import actions as goal_action
 from persona_tasks.features.learning.inbox.actions import actions as inbox_actions
 from persona_tasks.features.learning.learner import Learner
 from persona_tasks.features.learning.lessons.actions import actions as lesson_actions
-from persona_tasks.features.learning.pages import ROUTES, for_forget_page, for_task_page
+from persona_tasks.features.learning.pages import (
+    ROUTES,
+    for_first_page,
+    for_forget_page,
+    for_task_page,
+)
 from persona_tasks.features.learning.pruning import LearningPruneHooks
 from persona_tasks.features.learning.recall import briefing
 from persona_tasks.features.learning.recall.actions import actions as hook_actions
@@ -45,7 +50,11 @@ class LearningPlugin(LearningForgetHooks, LearningPruneHooks, Plugin):
         file_actions,
     )
     pages = ROUTES
-    page_values = {"task.html": for_task_page, "forget.html": for_forget_page}
+    page_values = {
+        "tasks.html": for_first_page,
+        "task.html": for_task_page,
+        "forget.html": for_forget_page,
+    }
 
     def __init__(self, core: Core) -> None:
         Plugin.__init__(self, core)

@@ -10,10 +10,29 @@ import click
 
 from persona_tasks.cli.output import print_fields, print_json, print_table
 from persona_tasks.client import CommandClient
+from persona_tasks.contract import ids
 from persona_tasks.contract.wire import Json
 from persona_tasks.system.text import harmless
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+LIFECYCLES = {
+    "proposed": "waiting for you",
+    "current": "in use",
+    "rejected": "rejected",
+    "superseded": "replaced",
+    "withdrawn": "withdrawn",
+    "archived": "retired",
+}
+BELIEFS = {
+    "unassessed": "not assessed",
+    "provisional": "provisional",
+    "supported": "supported",
+    "contested": "contested",
+    "refuted": "refuted",
+    "inconclusive": "inconclusive",
+    "not_applicable": "needs no proof",
+}
 
 
 def choice(terms: type[StrEnum]) -> click.Choice[str]:
@@ -104,10 +123,17 @@ def print_evidence(checked: Iterable[Json]) -> None:
 
 
 def print_saved(saved: Json) -> None:
-    say(f"{saved['lessonId']} is {saved['lifecycle']} ({saved['belief']}), v{saved['version']}.")
+    short, belief = ids.short(saved["lessonId"]), saved["belief"]
+    doubt = (
+        "" if belief in ("not_applicable", "unassessed") else f" It counts as {BELIEFS[belief]}."
+    )
+    undo = f" To undo that: persona-tasks lessons reopen {short}" * (
+        saved["lifecycle"] == "rejected"
+    )
+    say(f"Lesson {short} is {LIFECYCLES[saved['lifecycle']]}.{doubt}{undo}")
     for label, name in (("repeats", "duplicateLessonIds"), ("contradicts", "conflictLessonIds")):
         if saved[name]:
-            say(f"Perhaps it {label} {', '.join(saved[name])}.")
+            say(f"Perhaps it {label} {', '.join(map(ids.short, saved[name]))}.")
 
 
 def pairs(values: Json) -> str:

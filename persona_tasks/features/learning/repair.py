@@ -16,7 +16,7 @@ def copy_tables(old: Db, new: Db) -> bool:
     provenance.edges(old)  # without these, a lesson would outlive its forgotten source
     contents = {}
     for table in filter(present.__contains__, (*_TABLES, "lesson_words")):  # an older one has fewer
-        stored = [column["name"] for column in new.execute(f"PRAGMA table_info({table})")]
+        stored = [column["name"] for column in old.execute(f"PRAGMA table_info({table})")]
         columns = ["rowid", *stored] if table == "lesson_words" else stored
         names = ", ".join(columns)
         insert = f"INSERT OR IGNORE INTO {table} ({names}) VALUES ({', '.join('?' * len(columns))})"

@@ -96,7 +96,15 @@ def change_row(store: LearningStore, change: Change) -> replies.ChangeRow:
 def signal_row(store: LearningStore, signal: Signal) -> replies.SignalRow:
     checked = [evidence.check(store, each) for each in signal.evidence]
     in_play = store.read(LESSONS.those_left, signal.lessons_in_play)
-    return extend(signal, replies.SignalRow, checked=checked, lessons=list(map(brief, in_play)))
+    derived = "WHERE id IN (SELECT derived FROM derived_from WHERE source = ?) ORDER BY number"
+    made = store.read(LESSONS.select, derived, signal.signal_id)
+    return extend(
+        signal,
+        replies.SignalRow,
+        checked=checked,
+        lessons=list(map(brief, in_play)),
+        made_lessons=[brief(each) for each in made if signal.signal_id in each.signal_ids],
+    )
 
 
 def ring_row(db: Db, ring: Ring) -> replies.RingRow:

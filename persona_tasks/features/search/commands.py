@@ -5,9 +5,11 @@ from typing import Any
 
 import click
 
+from persona_tasks.cli import names
 from persona_tasks.cli.options import options_of, with_absolute_project
 from persona_tasks.cli.output import as_json_option, print_json
 from persona_tasks.client import CommandClient
+from persona_tasks.contract import ids
 from persona_tasks.contract.requests import Filter
 from persona_tasks.contract.terms import Kind
 from persona_tasks.home import Home
@@ -15,6 +17,7 @@ from persona_tasks.system.text import harmless
 
 _KINDS = {
     "prompt": Kind.PROMPT,
+    "attachment": Kind.ATTACHMENT,
     "message": Kind.MESSAGE,
     "report": Kind.REPORT,
     "event": Kind.EVENT,
@@ -26,7 +29,9 @@ _KINDS = {
 
 @click.command()
 @click.argument("words", metavar="QUERY...", nargs=-1, required=True)
-@click.option("--task", "taskId", metavar="TASK", help="Search only this task.")
+@click.option(
+    "--task", "taskId", metavar="TASK", type=names.TASK_TO_READ, help="Search only this task."
+)
 @click.option("--kind", type=click.Choice(list(_KINDS), case_sensitive=False))
 @click.option("--limit", type=int, default=10, show_default=True)
 @options_of(Filter)
@@ -46,7 +51,9 @@ def search(
         heading = " · ".join((hit["title"], hit["name"], hit["speaker"], when))
         click.secho(" ".join(harmless(heading).split()), bold=True)
         click.echo(f"  {harmless(hit['snippet'])}")
-        click.secho(f"  {hit['taskId']} {hit['documentId']} at {hit['offset']:,}\n", dim=True)
+        click.secho(
+            f"  {ids.short(hit['taskId'])} {hit['documentId']} at {hit['offset']:,}\n", dim=True
+        )
     if not found["hits"]:
         click.echo("No hits.")
     if not found["indexComplete"]:

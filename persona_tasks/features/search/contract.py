@@ -5,20 +5,23 @@ from typing import Annotated, Literal, Self
 from msgspec import UNSET, Meta, UnsetType, structs
 
 from persona_tasks.contract.arguments import about
-from persona_tasks.contract.requests import Filter
+from persona_tasks.contract.requests import Filter, OneTask
 from persona_tasks.contract.terms import Origin
-from persona_tasks.contract.wire import Shape, TaskId
+from persona_tasks.contract.wire import Count, Shape, TaskId
 
 SearchedKind = Literal[
     "delegation_instruction",
     "session_event",
     "final_report",
     "artifact_snapshot",
+    "attachment",
     "message",
     "patch",
     "check_output",
 ]
 Speaker = Literal["person", "owner", "persona", "agent", "tool", "system"]
+
+MOST_OFFSET = 1000
 
 
 class Search(Filter, frozen=True):
@@ -30,6 +33,18 @@ class Search(Filter, frozen=True):
     task_id: TaskId | None = None
     kind: Annotated[SearchedKind | None, about("Search only these.", is_obvious=True)] = None
     limit: Annotated[int, Meta(ge=1, le=20)] = 5
+
+
+class OwnerSearch(Search, frozen=True):
+    offset: Annotated[int, Meta(ge=0, le=MOST_OFFSET)] = 0  # hits to skip
+
+
+class SearchByTask(Search, frozen=True):
+    offset: Count = 0  # tasks to skip, as `limit` counts tasks
+
+
+class ReadMessage(OneTask, frozen=True):
+    seq: Annotated[int, Meta(ge=1, le=2**53)]
 
 
 class Hit(Shape, frozen=True, kw_only=True):
@@ -58,3 +73,19 @@ class Hits(Shape, frozen=True):
 
     def first_parts(self, count: int) -> Self:
         return structs.replace(self, hits=self.hits[:count], hits_complete=False)
+
+
+class TaskHits(Shape, frozen=True):
+    hits: list[Hit]  # its best three
+    has_more: bool
+
+
+class HitsByTask(Shape, frozen=True):
+    items: list[TaskHits]
+    total: int  # tasks
+    index_complete: bool
+
+
+class Message(Shape, frozen=True):
+    text: str
+    start: int  # of what the event itself adds to it

@@ -14,27 +14,40 @@ from persona_tasks.capture.interpreting import interpreter_for
 from persona_tasks.capture.masking import context_of, masked_text
 from persona_tasks.contract.errors import TaskError
 from persona_tasks.contract.terms import Kind, Origin
-from persona_tasks.features.search.contract import Hit, Search
+from persona_tasks.features.search.contract import Hit
 from persona_tasks.features.search.index import SearchIndex
 from persona_tasks.features.search.matching import Match, Matcher
 from persona_tasks.features.search.passages import PassageSpan, said_by, telling_steps
 from persona_tasks.features.search.ranking import Ranking
 from persona_tasks.features.search.shard import Scope, Shard
 from persona_tasks.features.search.speakers import speaker_of_document, speaker_of_event
-from persona_tasks.features.search.words import Term, parse_query
+from persona_tasks.features.search.words import Query, Term
 from persona_tasks.system import tokens
 
 _BEFORE_CHARS, _AFTER_CHARS = 60, 160
+_RANKED_FOR_TASKS = 1000
+_ALSO_IN_EVENTS = (Kind.PROMPT, Kind.ATTACHMENT, Kind.MESSAGE, Kind.REPORT)
 
 _Weights = dict[Term, float]
 
 
-def find_hits(archive: Archive, index: SearchIndex, request: Search, scope: Scope) -> list[Hit]:
-    query = parse_query(request.query)
+def find_tasks(index: SearchIndex, query: Query, scope: Scope) -> list[str]:
+    """All that have a match: by their best hit, and then, where none was ranked, the latest."""
 
+    def rank(shards: list[Shard]) -> list[str]:
+        ranking = Ranking(shards, query, scope)
+        best = [task_id for task_id, _ in ranking.best(_RANKED_FOR_TASKS)]
+        return list(dict.fromkeys([*best, *ranking.matching_tasks()]))
+
+    return index.read(rank)
+
+
+def find_hits(
+    archive: Archive, index: SearchIndex, query: Query, scope: Scope, limit: int
+) -> list[Hit]:
     def rank(shards: list[Shard]) -> tuple[list[tuple[str, PassageSpan]], _Weights]:
         ranking = Ranking(shards, query, scope)
-        return ranking.best(5 * request.limit), {term: ranking.weight(term) for term in query.terms}
+        return ranking.best(5 * limit), {term: ranking.weight(term) for term in query.terms}
 
     places, weights = index.read(rank)
     matcher = Matcher(query.terms)
@@ -49,7 +62,7 @@ def find_hits(archive: Archive, index: SearchIndex, request: Search, scope: Scop
             hits.append(hit)
         elif hit.kind != Kind.EVENT:
             hits[same] = hit
-        if len(hits) == request.limit:
+        if len(hits) == limit:
             break
     return hits
 
@@ -61,7 +74,7 @@ def _repeats(hit: Hit, earlier: Hit) -> bool:
     if hit.origin is earlier.origin is Origin.IMPORT:
         return hit.said_at == earlier.said_at and hit.speaker == earlier.speaker
     kinds = {hit.kind, earlier.kind}
-    is_echo = Kind.EVENT in kinds and not kinds.isdisjoint((Kind.PROMPT, Kind.MESSAGE, Kind.REPORT))
+    is_echo = Kind.EVENT in kinds and not kinds.isdisjoint(_ALSO_IN_EVENTS)
     return is_echo and hit.task_id == earlier.task_id
 
 

@@ -107,6 +107,11 @@ def said_by(steps: list[Step]) -> tuple[str, object]:
     return text, None
 
 
+def runs_on(key: object) -> bool:
+    """Whether neighbours with this key hold further parts of the same text."""
+    return key is not None and not isinstance(key, _OutputSoFar)
+
+
 def _without_base64(text: str) -> str:
     """The pattern is slow, so it gets only the lines that have a long word."""
     if len(text) < _BASE64_CHARS or max(map(len, text.split()), default=0) < _BASE64_CHARS:

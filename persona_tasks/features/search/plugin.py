@@ -4,13 +4,14 @@ from persona_tasks.daemon.plugin import Core, Plugin
 from persona_tasks.features.search.actions import actions as search_actions
 from persona_tasks.features.search.index import SearchIndex
 from persona_tasks.features.search.indexer import Indexer
-from persona_tasks.features.search.pages import search_page
+from persona_tasks.features.search.pages import for_document_page, search_page
 from persona_tasks.system.jobs import Job
 
 
 class SearchPlugin(Plugin):
     actions = (search_actions,)
     pages = (("GET", "/search", search_page),)
+    page_values = {"document.html": for_document_page}
 
     def __init__(self, core: Core) -> None:
         super().__init__(core)

@@ -47,6 +47,14 @@ class Ranking:
             self._score_any(terms)
         return self._best_messages(limit)
 
+    def matching_tasks(self) -> list[str]:
+        """Those with any passage that could be a hit, the latest first."""
+        query = self._query
+        optional = self._joined(query.optional[:_RAREST_TERMS], "OR")
+        expression = self._joined(query.required, "AND") or optional
+        shards = self._shards if expression else ()
+        return [each for shard in shards for each in shard.tasks_matching(expression, self._scope)]
+
     def _score_any(self, terms: list[Term]) -> None:
         rare, room = [], _SCORED
         for term in terms:

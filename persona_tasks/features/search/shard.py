@@ -28,6 +28,12 @@ CREATE TABLE passages (
 CREATE TABLE spans (id INTEGER PRIMARY KEY, task_id, start, end, size);
 PRAGMA user_version = {VERSION};
 """
+_MATCHING = """
+FROM words(:expression) CROSS JOIN passages ON passages.id = words.rowid
+WHERE (kind = :kind OR (:kind IS NULL AND NOT is_echo))
+    AND at >= coalesce(:since, at) AND at < coalesce(:until, at + 1)
+    AND (:spans IS NULL OR span IN (SELECT value FROM json_each(:spans)))
+"""
 
 
 class Scope(NamedTuple):
@@ -37,6 +43,10 @@ class Scope(NamedTuple):
     kind: str | None = None
     since: int | None = None
     until: int | None = None
+    without: Container[str] = ()  # tasks
+
+    def has(self, task_id: str) -> bool:
+        return (self.task_ids is None or task_id in self.task_ids) and task_id not in self.without
 
 
 class Scored(NamedTuple):
@@ -127,23 +137,22 @@ class Shard:
         return [passage for (passage,) in found]
 
     def is_within(self, scope: Scope) -> bool:
-        return scope.task_ids is None or any(each in scope.task_ids for each in self.spans)
+        return any(map(scope.has, self.spans))
 
     def scored(self, expression: str, scope: Scope, limit: int) -> list[Scored]:
         """The newest matches, with BM25 by this shard's own statistics."""
-        spans = None
-        if (wanted := scope.task_ids) is not None:
-            spans = json.dumps([span for span, task_id in self._tasks.items() if task_id in wanted])
         found = self._connection.execute(
-            "SELECT words.rowid, span, message, turn, kind, -bm25(words) "
-            "FROM words(:expression) CROSS JOIN passages ON passages.id = words.rowid "
-            "WHERE (kind = :kind OR (:kind IS NULL AND NOT is_echo)) "
-            "AND at >= coalesce(:since, at) AND at < coalesce(:until, at + 1) "
-            "AND (:spans IS NULL OR span IN (SELECT value FROM json_each(:spans))) "
+            f"SELECT words.rowid, span, message, turn, kind, -bm25(words) {_MATCHING} "
             "ORDER BY words.rowid DESC LIMIT :limit",
-            scope._asdict() | {"expression": expression, "spans": spans, "limit": limit},
+            self._values(expression, scope) | {"limit": limit},
         )
         return [Scored(passage, self._task_of(span), *rest) for passage, span, *rest in found]
+
+    def tasks_matching(self, expression: str, scope: Scope) -> list[str]:
+        """The latest first."""
+        query = f"SELECT DISTINCT span {_MATCHING} ORDER BY words.rowid DESC"
+        found = self._connection.execute(query, self._values(expression, scope))
+        return [self._task_of(span) for (span,) in found]
 
     def place(self, passage: int) -> PassageSpan:
         query = f"SELECT {', '.join(PassageSpan.__struct_fields__)} FROM passages WHERE id = ?"
@@ -177,6 +186,12 @@ class Shard:
             for pragma in ("cache_size = -256", "temp_store = MEMORY", *care):
                 self._db.execute(f"PRAGMA {pragma}")
         return self._db
+
+    def _values(self, expression: str, scope: Scope) -> dict[str, object]:
+        spans = None
+        if scope.task_ids is not None or scope.without:
+            spans = json.dumps([span for span, task in self._tasks.items() if scope.has(task)])
+        return scope._asdict() | {"expression": expression, "spans": spans}
 
     def _note_span(self, span: int, task_id: str, start: int, end: int) -> None:
         self._tasks[span] = task_id

@@ -28,7 +28,7 @@ def speaker_of_document(notes: Notes, document: Document) -> Speaker:
     for message in (notes.messages or {}).values():
         if message.ordinal == document.ordinal:
             return "owner" if message.author is Author.OWNER else "persona"
-    if document.entry.kind is Kind.PROMPT and notes.receipt:
+    if document.entry.kind in (Kind.PROMPT, Kind.ATTACHMENT) and notes.receipt:
         if notes.imported:
             return "agent" if notes.imported.parent_task_id else "person"
         return _ASKERS.get(notes.receipt.origin, "system")

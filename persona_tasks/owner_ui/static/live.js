@@ -12,12 +12,12 @@ let isFetchingEvents = false;
 let isLeaving = false;
 
 async function fetchPage(url) {
-  const response = await fetch(url, { headers: { "x-live": "1" } });
+  const response = await fetch(url, { headers: { "x-live": document.body.dataset.view } });
   if (response.status === 401 || response.status === 410) {
     // Logged out, or forgotten: nothing may stay on the screen.
     isLeaving = true;
     document.querySelector("main").replaceChildren();
-    location.assign(location.pathname.replace(/\/(snapshot|apply|discard|send)$/, ""));
+    location.assign(location.pathname);
     return null;
   }
   if (!response.ok) return null;
@@ -81,7 +81,7 @@ function showProgress() {
 
 async function fetchEvents() {
   const resume = Number(timeline.dataset.resume);
-  const fresh = (await fetchPage(`${paging.dataset.source}?after=${resume}`))?.querySelector("ol");
+  const fresh = (await fetchPage(`${paging.dataset.source}after=${resume}`))?.querySelector("ol");
   document.getElementById("unreadable")?.toggleAttribute("hidden", Boolean(fresh));
   if (!fresh) return false;
   const isReading = timeline.contains(document.activeElement);
@@ -96,6 +96,7 @@ async function fetchEvents() {
   }
   for (const item of items) place(timeline.appendChild(item));
   if (focused) successor(focused)?.querySelector("summary, a").focus({ preventScroll: true });
+  if (items.length) document.getElementById("none")?.remove();
   Object.assign(timeline.dataset, { ...fresh.dataset });
   if (follows) paging.scrollIntoView({ block: "nearest" });
   return !follows;
@@ -138,4 +139,15 @@ tickAll?.addEventListener("click", () => {
   const checked = !boxes.every((box) => box.checked);
   for (const box of boxes) box.checked = checked;
 });
+// The second click of two may land on another button, once the first has brought a new page.
+document.addEventListener("click", (click) => {
+  if (click.detail > 1 && click.target.closest("form[method=post] button:not([type=button])")) click.preventDefault();
+});
+// After a refusal, a reload shows the page, and does not send its form again.
+if (document.body.dataset.address) {
+  const address = new URL(document.body.dataset.address, location);
+  const login = new URL(location).searchParams.get("login");
+  if (login) address.searchParams.set("login", login);
+  history.replaceState(null, "", address);
+}
 if (source) keepCurrent();

@@ -7,6 +7,9 @@ from persona_tasks.tasks.action import Actions
 from persona_tasks.tasks.consent import is_consent_request, refuse_expired
 from persona_tasks.tasks.scheduler import Scheduler
 
+_WAS_ALLOWED = "That request was already allowed."
+_WAS_DENIED = "That request was already denied."
+
 actions = Actions()
 
 
@@ -19,6 +22,12 @@ async def listing(scheduler: Scheduler) -> ApprovalList:
 @actions.add(owner="approvals.answer")
 async def answer(scheduler: Scheduler, request: Answer) -> Answered:
     """Allow or deny one request."""
+    answered = await _answer(scheduler, request)
+    scheduler.tracker.note_answer(answered.approval_id, allowed=answered.allowed)
+    return answered
+
+
+async def _answer(scheduler: Scheduler, request: Answer) -> Answered:
     tracker = scheduler.tracker
     for approval in _open(scheduler):
         if approval.approval_id != request.approval_id:
@@ -35,6 +44,8 @@ async def answer(scheduler: Scheduler, request: Answer) -> Answered:
             return Answered(
                 approval.approval_id, approval.task_id, allowed, allowed and request.rest_of_task
             )
+    if (was_allowed := tracker.answers.get(request.approval_id)) is not None:
+        raise TaskError(Code.NOT_FOUND, _WAS_ALLOWED if was_allowed else _WAS_DENIED)
     raise TaskError(
         Code.NOT_FOUND, "No such request is open: it was answered, expired, or its task has ended."
     )

@@ -1,5 +1,7 @@
 """Actions that list tasks and describe one."""
 
+import contextlib
+import json
 from itertools import islice
 
 from anyio.to_thread import run_sync
@@ -13,13 +15,14 @@ from persona_tasks.contract.replies import extend
 from persona_tasks.contract.terms import Status
 from persona_tasks.contract.wire import Json
 from persona_tasks.settings import Settings
+from persona_tasks.system.projects import project_of
 from persona_tasks.tasks.action import Actions, Call
 from persona_tasks.tasks.cards import Cards
 from persona_tasks.tasks.scheduler import Scheduler
 from persona_tasks.tasks.selecting import selection_for
 
 _DEFAULT_DOCUMENTS = 10
-_TROUBLED_TASKS = 5
+_TROUBLED_TASKS, _SECTION_TASKS, _CHOICES = 5, 8, 30
 _TROUBLED_MS = 86_400_000
 
 
@@ -55,6 +58,11 @@ def overview(
     read = archive.catalogue.read
     asking = list(filter(scheduler.tracker.attention, scheduler.active_task_ids))
     troubled = read(rows.troubled, ids.now() - _TROUBLED_MS, _TROUBLED_TASKS)
+
+    def section(condition: str, *values: object) -> replies.Section:
+        found, total = read(rows.newest_where, _SECTION_TASKS, condition, *values)
+        return replies.Section([cards.owner_card(row.task_id) for row in found], total)
+
     largest, document_bytes = [], 0
     if request.largest:
         clause = "WHERE used_bytes AND origin != 'import' ORDER BY used_bytes DESC LIMIT ?"
@@ -66,9 +74,24 @@ def overview(
             cards.owner_card(task_id)
             for task_id in dict.fromkeys([*asking, *(row.task_id for row in troubled)])
         ],
+        patches_to_review=section(rows.TO_REVIEW),
+        failed_checks=section(rows.WITH_FAILED_CHECK, ids.now() - 7 * _TROUBLED_MS),
+        running=section(rows.AT_WORK, json.dumps(asking)),
         largest=[cards.owner_card(row.task_id) for row in largest],
         largest_document_bytes=document_bytes,
     )
+
+
+@actions.add(owner="tasks.choices", repeatable=True)
+def choices(archive: Archive) -> replies.Choices:
+    """The projects and workers that were used last, for a filter."""
+    archive.note_projects()
+    read, projects = archive.catalogue.read, []
+    for row in read(rows.latest_of_each, "project", _CHOICES):
+        with contextlib.suppress(TaskError):  # its card names the damage
+            projects.append(project_of(archive.task(row.task_id).receipt.workspace or ""))
+    workers = [row.worker for row in read(rows.latest_of_each, "worker", _CHOICES)]
+    return replies.Choices(sorted(set(filter(None, projects))), sorted(workers))
 
 
 @actions.add(tool="persona_task.status", repeatable=True)

@@ -15,6 +15,7 @@ from persona_tasks.contract.terms import Origin
 from persona_tasks.settings import Settings
 from persona_tasks.tasks.action import Actions, Call
 from persona_tasks.tasks.choice import refuse_foreign
+from persona_tasks.tasks.naming import document_id_of
 from persona_tasks.tasks.scheduler import Scheduler
 
 _PREVIEW_CHARS = 4000
@@ -31,7 +32,8 @@ def read(archive: Archive, call: Call, request: requests.Read) -> replies.TextPa
     masked with `*`.
     """
     task, where = archive.task(request.task_id), (request.offset, request.max_chars)
-    descriptor, text = read_range(task, request.document_id, *where, is_masked=call.is_persona)
+    document_id = document_id_of(archive, request.task_id, request.document_id)
+    descriptor, text = read_range(task, document_id, *where, is_masked=call.is_persona)
     _check_sha256(descriptor, request.expected_sha256)
     next_offset = None
     if text is not None and descriptor.chars is not None:
@@ -54,12 +56,13 @@ def read(archive: Archive, call: Call, request: requests.Read) -> replies.TextPa
 def read_chunk(archive: Archive, request: requests.ReadChunk) -> replies.BytePage:
     """A range of a document's bytes."""
     reader = archive.task(request.task_id).reader()
-    document, descriptor = checked(reader, request.document_id, request.sha256)
+    document_id = document_id_of(archive, request.task_id, request.document_id)
+    document, descriptor = checked(reader, document_id, request.sha256)
     _check_offset(request.offset, descriptor.bytes, "bytes")
     data = reader.read(document, request.offset, request.offset + request.max_bytes)
     next_offset = _next(request.offset + len(data), descriptor.bytes)
     return replies.BytePage(
-        document_id=request.document_id,
+        document_id=document_id,
         sha256=descriptor.sha256,
         data_base64=base64.b64encode(data).decode(),
         offset=request.offset,

@@ -120,6 +120,7 @@ class Change(Shape, frozen=True, kw_only=True):
     evidence: tuple[Evidence, ...] = ()
     author: Author
     created_at: int
+    is_rejected: bool = False  # it is kept, so that the owner can take that back
 
 
 class Use(Shape, frozen=True):

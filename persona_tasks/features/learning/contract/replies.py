@@ -233,6 +233,7 @@ class SignalSaved(Shape, frozen=True):
 class SignalRow(Signal, frozen=True, kw_only=True):
     checked: list[Checked]
     lessons: list[Brief]  # those in play
+    made_lessons: list[Brief]
 
 
 class SignalPage(Shape, frozen=True):
@@ -301,11 +302,30 @@ class Statistics(Shape, frozen=True):
     weeks: list[Week]  # oldest first
 
 
+class Waiting(Shape, frozen=True):
+    count: int
+
+
+class Passes(Shape, frozen=True):
+    passed: int
+    checked: int
+
+
+class PassRate(Shape, frozen=True):
+    """How often tasks passed their check. It is no trial: the two groups differ in other ways."""
+
+    lesson_id: str
+    title: str
+    shown: Passes
+    not_shown: Passes
+
+
 class Health(Shape, frozen=True):
     advice: list[Advised]
     conflicts: list[Conflict]
     statistics: Statistics
     settings: Json
+    pass_rates: list[PassRate]
 
 
 class Report(Shape, frozen=True):

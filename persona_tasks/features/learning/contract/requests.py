@@ -213,6 +213,12 @@ class CloseRing(Request, frozen=True):
     adopted_lesson_ids: Ids = ()
 
 
+class OwnerCloseRing(Request, frozen=True):
+    ring_id: Id
+    done_when_met: bool
+    summary: Said = "The owner closed it."
+
+
 class ReviewRing(Request, frozen=True):
     ring_id: Id
     alignment: Alignment
@@ -272,6 +278,7 @@ class ListSignals(Listing, frozen=True, kw_only=True):
     state: SignalState | None = None
     kind: SignalKind | None = None
     signal_id: Id | None = None
+    task_id: TaskId | None = None
 
 
 class OneSignal(Request, frozen=True):

@@ -9,7 +9,7 @@ from persona_tasks.contract.forgetting import EditConflict
 from persona_tasks.contract.records import Usage
 from persona_tasks.contract.terms import Status
 from persona_tasks.contract.wire import HostId, Id, Line, PathText, Request, Said, Sha256, Shape
-from persona_tasks.features.learning.contract.records import Evidence
+from persona_tasks.features.learning.contract.records import Evidence, Ring, Signal
 from persona_tasks.features.learning.contract.replies import Checked, Inbox, Stats
 from persona_tasks.features.learning.contract.requests import Listing
 from persona_tasks.features.learning.contract.terms import RingState, Validity
@@ -217,6 +217,7 @@ class Verdict(Shape, frozen=True):
     p_value: float
     worsened: list[str]  # regression cases
     cases: list[CaseResult]
+    guarding_nothing: list[str]  # regression cases that failed with both texts
 
 
 class TrialRow(Trial, frozen=True, kw_only=True):
@@ -263,6 +264,9 @@ class CandidateRow(Shape, frozen=True):
 
 class OwnerInbox(Inbox, frozen=True):
     doubted: list[CandidateRow]
+    rings_to_close: list[Ring]  # open, though their tasks have ended
+    signals: list[Signal]  # the latest that wait
+    signal_count: int
 
 
 class CandidatePage(Shape, frozen=True):

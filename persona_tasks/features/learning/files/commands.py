@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from persona_tasks.cli import names
 from persona_tasks.cli.output import as_json_option, print_table
 from persona_tasks.contract.wire import Json
 from persona_tasks.features.learning import printing
@@ -44,7 +45,9 @@ def _import(path: str, project: str | None, preview: bool, yes: bool, as_json: b
 @click.argument("path", metavar="DIR|FILE")
 @click.option("--format", "form", type=_FORMATS, required=True)
 @click.option("--force", is_flag=True, help="Replace files that exist.")
-@click.option("--lesson", "lessonIds", multiple=True, metavar="ID", help="Only these.")
+@click.option(
+    "--lesson", "lessonIds", multiple=True, metavar="ID", type=names.LESSON, help="Only these."
+)
 @click.option("--track", type=choice(Track))
 @printing.project_option
 @click.option("--description", help="When an agent should load the skill.")

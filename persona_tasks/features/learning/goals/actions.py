@@ -158,6 +158,13 @@ async def answer(
     return RingSaved(ring.ring_id, (await run_sync(store.read, RINGS.get, ring.ring_id)).state)
 
 
+@actions.add(owner="rings.close")
+def close_for_owner(store: LearningStore, request: requests.OwnerCloseRing) -> RingSaved:
+    """Close an open ring, as done or not."""
+    result = requests.CloseRing(request.ring_id, request.done_when_met, request.summary)
+    return store.write(rings.close, result, ())
+
+
 @actions.add(owner="rings.judge")
 def judge(store: LearningStore, request: requests.JudgeRing) -> RingSaved:
     """Say whether a ring's result is correct."""

@@ -24,7 +24,7 @@ _REFLECTED = {
 
 @click.group()
 def goals() -> None:
-    """List goals and rings, answer a critical ring, and judge a result."""
+    """List goals and rings, and approve, close or judge a ring."""
 
 
 @goals.command("list")
@@ -68,11 +68,25 @@ def _answering(name: str, summary: str, *, allow: bool) -> None:
     @as_json_option
     def decide(ring_id: str, as_json: bool) -> None:
         saved = call("rings.answer", {"ringId": ring_id, "allow": allow})
-        answer(saved, as_json, lambda _: say(f"{ring_id} is {saved['state']}."))
+        answer(
+            saved, as_json, lambda _: say("Approved." if allow else "Refused, so it is skipped.")
+        )
 
 
 _answering("approve", "Let a critical ring start.", allow=True)
 _answering("refuse", "Skip a critical ring, and cancel its task.", allow=False)
+
+
+@goals.command("close")
+@click.argument("ring_id", metavar="RING")
+@click.argument("verdict", type=click.Choice(["done", "not-done"], case_sensitive=False))
+@click.option("--summary", help="What came of it.")
+@as_json_option
+def _close(ring_id: str, verdict: str, summary: str | None, as_json: bool) -> None:
+    """Close a ring: say whether what counted as done was met."""
+    arguments = {"ringId": ring_id, "doneWhenMet": verdict == "done", "summary": summary}
+    saved = call("rings.close", arguments)
+    answer(saved, as_json, lambda _: say(f"The ring is closed as {verdict.replace('-', ' ')}."))
 
 
 @goals.command("judge")

@@ -34,10 +34,12 @@ async def ring_page(request: PageRequest, error: TaskError | None = None) -> Res
 
 
 async def decide(request: PageRequest) -> Response:
-    form, ring_id = await request.form(), request.http.path_params["ring"]
+    form, ring_id = request.form(), request.http.path_params["ring"]
     try:
         if "allow" in form:
             await request.call("rings.answer", ringId=ring_id, allow=form["allow"])
+        elif "met" in form:
+            await request.call("rings.close", ringId=ring_id, doneWhenMet=form["met"])
         else:
             await request.call("rings.judge", ringId=ring_id, validity=form.get("validity"))
     except TaskError as error:

@@ -159,7 +159,8 @@ def _closed(db: Db, ring_id: str) -> Ring:
     ring = RINGS.get(db, ring_id)
     if ring.state not in CLOSED:
         raise TaskError(
-            Code.LEARN_INVALID_TRANSITION, f"{ring_id} is {ring.state}, so it has no result."
+            Code.LEARN_INVALID_TRANSITION,
+            f"{ring_id} is {ring.state}, so it has no result. Close it first.",
         )
     return ring
 

@@ -33,7 +33,12 @@ from persona_tasks.features.learning.trials import doubts
 from persona_tasks.features.learning.trials.views import candidate_row
 from persona_tasks.settings import Settings
 
-_LATEST_RUNS = 5
+_LATEST_RUNS = _LATEST_SIGNALS = 5
+_WAITING_CHANGES = "json_extract(body, '$.isRejected') IS NOT 1"
+_WAITING_SIGNALS = "state IN ('open', 'triaged', 'investigated')"
+_RINGS_TO_CLOSE = """
+state = 'running' AND (SELECT capture != 'open' FROM tasks WHERE tasks.task_id = rings.task_id)
+"""
 _LESSON_FIELDS = ("lessonId", "version", "kind", "title", "statement", "belief", "load", "track")
 _SIGNAL_FIELDS = ("signalId", "kind", "state", "summary", "detail", "evidence", "lessonsInPlay")
 _TO_PERSONA = (
@@ -57,18 +62,35 @@ def inbox(store: LearningStore, request: requests.Listing) -> OwnerInbox:
     """All that waits for the owner's decision."""
     found, cursor = store.read(LESSONS.page, request, lifecycle=Lifecycle.PROPOSED)
     oldest = f"ORDER BY number LIMIT {request.limit}"
+    changes = store.read(CHANGES.select, f"WHERE {_WAITING_CHANGES} {oldest}")
+    latest_signals = f"WHERE {_WAITING_SIGNALS} ORDER BY number DESC LIMIT {_LATEST_SIGNALS}"
     runs = store.read(DISTILLATIONS.select, "ORDER BY number DESC LIMIT ?", _LATEST_RUNS)
     return OwnerInbox(
         proposals=[views.lesson_detail(store, each) for each in found],
         proposal_count=store.read(LESSONS.count, "WHERE lifecycle = 'proposed'"),
         next_cursor=cursor,
-        changes=[views.change_row(store, each) for each in store.read(CHANGES.select, oldest)],
+        changes=[views.change_row(store, each) for each in changes],
         critical_rings=store.read(RINGS.select, f"WHERE state = 'awaiting_approval' {oldest}"),
         forget_requests=store.read(FORGET_REQUESTS.select, oldest),
+        rings_to_close=store.read(RINGS.select, f"WHERE {_RINGS_TO_CLOSE} {oldest}"),
+        signals=store.read(SIGNALS.select, latest_signals),
+        signal_count=store.read(SIGNALS.count, f"WHERE {_WAITING_SIGNALS}"),
         distillations=[_run_report(store, each) for each in runs],
         doubted=[
             candidate_row(store, each) for each in store.read(doubts.doubted)[: request.limit]
         ],
+    )
+
+
+@actions.add(owner="lessons.waiting", repeatable=True)
+def count_waiting(store: LearningStore) -> replies.Waiting:
+    """How many decisions wait in the inbox. Signals do not count."""
+    return replies.Waiting(
+        store.read(LESSONS.count, "WHERE lifecycle = 'proposed'")
+        + store.read(CHANGES.count, f"WHERE {_WAITING_CHANGES}")
+        + store.read(RINGS.count, f"WHERE state = 'awaiting_approval' OR ({_RINGS_TO_CLOSE})")
+        + store.read(FORGET_REQUESTS.count)
+        + len(store.read(doubts.doubted))
     )
 
 
@@ -81,7 +103,7 @@ def persona_inbox(
         store.once(request, replies.Cleaned, lambda tx: _clean(tx, request))
     waiting = [
         Part(LESSONS, "lifecycle = 'proposed'"),
-        Part(SIGNALS, "state IN ('open', 'triaged', 'investigated')"),
+        Part(SIGNALS, _WAITING_SIGNALS),
     ]
 
     def item_of(record: Lesson | Signal) -> Json:
@@ -129,13 +151,17 @@ async def distil(
 
 @actions.add(owner="lessons.health", repeatable=True)
 def get_health(store: LearningStore) -> replies.Health:
-    """Advice, conflicts, trends and settings."""
+    """Advice, conflicts, trends, pass rates and settings.
+
+    `passRates` sets the checked tasks that were shown a lesson beside all others. That is no trial.
+    """
     now = ids.now()
     return replies.Health(
         store.read(health.advice, now),
         store.read(health.conflicts),
         store.read(health.statistics, now),
         to_json(store.settings),
+        store.read(health.pass_rates),
     )
 
 
@@ -152,6 +178,8 @@ def get_report(
         if request.report == "health":
             found = [item("advice", each) for each in health.advice(db, ids.now())]
             found += [item("conflict", each) for each in health.conflicts(db)]
+            note = {"note": health.NO_TRIAL}
+            found += [item("pass_rate", each) | note for each in health.pass_rates(db)]
             return report(settings.reply_bytes, found, cursor)
 
         def item_of(lesson: Lesson) -> Json:

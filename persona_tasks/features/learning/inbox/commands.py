@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from persona_tasks.cli.output import age, as_json_option
+from persona_tasks.contract import ids
 from persona_tasks.contract.wire import Json
 from persona_tasks.features.learning import printing
 from persona_tasks.features.learning.printing import answer, call, print_section, say
@@ -34,13 +35,21 @@ def _print_inbox(found: Json) -> None:
         "proposal": found["proposalCount"],
         "change": len(found["changes"]),
         "critical ring": len(found["criticalRings"]),
+        "open ring": len(found["ringsToClose"]),
         "forget request": len(found["forgetRequests"]),
         "doubted publication": len(found["doubted"]),
     }
     listed = ", ".join(counted(count, noun) for noun, count in waiting.items() if count)
     say(f"Waiting: {listed}." if listed else "Nothing is waiting.")
     proposals = (
-        (each["lessonId"], each["author"], each["kind"], each["load"], _flags(each), each["title"])
+        (
+            ids.short(each["lessonId"]),
+            each["author"],
+            each["kind"],
+            each["load"],
+            _flags(each),
+            each["title"],
+        )
         for each in found["proposals"]
     )
     print_section(("Proposal", "By", "Kind", "Load", "Flags", "Title"), proposals)
@@ -58,13 +67,20 @@ def _print_inbox(found: Json) -> None:
         )
         print_section(("Critical ring", "Task"), rows)
         click.echo("\nAnswer with: persona-tasks goals approve|refuse RING")
+    if rings := found["ringsToClose"]:
+        rows = ((each["ringId"], each["doneWhen"]) for each in rings)
+        print_section(("Ring whose task has ended", "Done when"), rows)
+        click.echo("\nAnswer with: persona-tasks goals close RING done|not-done")
+    if count := found["signalCount"]:
+        say(f"{counted(count, 'signal')} may teach something. See: persona-tasks signals list")
     for request in found["forgetRequests"]:
         click.echo(f"\nThe persona asked {age(request['createdAt'])} ago to forget this.")
         click.echo(f"  Commit:  {_command('forget', *_forget_arguments(request['targets']))}")
         click.echo(f"  Decline: {_command('inbox', '--dismiss', request['requestId'])}")
     trial_printing.print_doubted(found["doubted"])
     runs = (
-        (r["taskId"], r["mode"], age(r["createdAt"]), _yield(r)) for r in found["distillations"]
+        (ids.short(r["taskId"]), r["mode"], age(r["createdAt"]), _yield(r))
+        for r in found["distillations"]
     )
     print_section(("Distillation", "Mode", "Age", "Result"), runs)
 

@@ -1,5 +1,7 @@
 """All that waits for the owner's decision."""
 
+from urllib.parse import parse_qsl, quote, urlencode
+
 from msgspec import structs
 from starlette.responses import Response
 
@@ -31,19 +33,27 @@ async def inbox_page(
         "learning/inbox.html",
         error,
         inbox=inbox,
-        typed=typed or {},
+        typed=typed or dict(parse_qsl(request.query.get("ticked", ""))),
         differences=[_before_and_after(change) for change in inbox.changes],
         previews=[preview_address(each.targets) for each in inbox.forget_requests],
         can_distil=settings.enabled and settings.distiller,
         accepted=request.number("accepted"),
         rejected=request.number("rejected"),
+        undo=request.query.get("undo"),
         is_distilled="distilled" in request.query,
     )
 
 
 async def act(request: PageRequest) -> Response:
-    form = await request.form()
+    form = request.form()
     try:
+        if "edit" in form:  # the ticks come back with the owner
+            ticks = urlencode({name: form[name] for name in _ticked(form)})
+            back = f"/inbox?{urlencode(request.given('cursor') | {'ticked': ticks})}"
+            return see(f"/lessons/{quote(form['edit'], safe='')}/edit?{urlencode({'back': back})}")
+        if "reopen" in form:
+            await request.call("lessons.reopen", **_by_kind(form["reopen"].split()))
+            return see("/inbox")
         if "distil" in form:
             started = await request.call("lessons.distill", mode=form["distil"])
             return see(f"/tasks/{started.task_id}" if started.task_id else "/inbox?distilled")
@@ -60,18 +70,27 @@ async def act(request: PageRequest) -> Response:
 
 async def _decide(request: PageRequest, form: dict[str, str]) -> Response:
     """A ticked box names its proposal or change, and holds the lesson and the version shown."""
-    ticked = [name for name in form if name.startswith(("lesson-", "change-"))]
+    ticked = _ticked(form)
     if not ticked or ("accept" in form) == ("reject" in form):
         raise TaskError(Code.INVALID, "Tick at least one, then accept or reject.")
     verb = "accept" if "accept" in form else "reject"
     await request.call(
         f"lessons.{verb}",
-        lessonIds=[name for name in ticked if name.startswith("lesson-")],
-        changeIds=[name for name in ticked if name.startswith("change-")],
+        **_by_kind(ticked),
         expectedVersions=dict(form[name].partition(":")[::2] for name in ticked),
         reason=form.get("reason", ""),
     )
-    return see(f"/inbox?{verb}ed={len(ticked)}")
+    undo = f"&undo={quote(' '.join(ticked))}" if verb == "reject" else ""
+    return see(f"/inbox?{verb}ed={len(ticked)}{undo}")
+
+
+def _ticked(form: dict[str, str]) -> list[str]:
+    return [name for name in form if name.startswith(("lesson-", "change-"))]
+
+
+def _by_kind(record_ids: list[str]) -> dict[str, list[str]]:
+    changes = [each for each in record_ids if each.startswith("change-")]
+    return {"lessonIds": [each for each in record_ids if each not in changes], "changeIds": changes}
 
 
 def _before_and_after(change: ChangeRow) -> tuple[Json, Json]:

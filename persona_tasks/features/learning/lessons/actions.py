@@ -57,6 +57,12 @@ def reject(store: LearningStore, request: requests.Decide) -> replies.Decided:
     return store.write(revising.decide, request, accepts=False)
 
 
+@actions.add(owner="lessons.reopen")
+def reopen(store: LearningStore, request: requests.Decide) -> replies.Decided:
+    """Undo the rejection of proposals and changes."""
+    return store.write(revising.reopen, request)
+
+
 @actions.add(owner="lessons.get", repeatable=True)
 def get(store: LearningStore, request: requests.OneLesson) -> replies.LessonDetail:
     """A lesson with its evidence, links, uses and history."""

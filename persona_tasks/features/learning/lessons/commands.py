@@ -1,17 +1,20 @@
 """`persona-tasks lessons`: read lessons and decide on them."""
 
 import os
+from functools import partial
 from typing import Any
 
 import click
 
+from persona_tasks.cli import names
 from persona_tasks.cli.output import age, as_json_option
+from persona_tasks.contract import ids
 from persona_tasks.contract.wire import Json
 from persona_tasks.features.learning import printing
 from persona_tasks.features.learning.contract.terms import DistilMode, LessonKind, Lifecycle, Track
 from persona_tasks.features.learning.files import commands
 from persona_tasks.features.learning.lessons import edit_commands
-from persona_tasks.features.learning.printing import answer, call, choice, say
+from persona_tasks.features.learning.printing import BELIEFS, LIFECYCLES, answer, call, choice, say
 
 _TEXTS = {
     "statement": "Statement",
@@ -40,18 +43,17 @@ def _list(as_json: bool, **arguments: Any) -> None:
     """List lessons, newest first."""
 
     def row(each: Json) -> list[object]:
-        return [
-            each[name] for name in ("lessonId", "lifecycle", "belief", "load", "track", "title")
-        ]
+        standing = (LIFECYCLES[each["lifecycle"]], BELIEFS[each["belief"]])
+        return [ids.short(each["lessonId"]), *standing, each["load"], each["track"], each["title"]]
 
-    headings = ("Lesson", "Lifecycle", "Belief", "Load", "Track", "Title")
+    headings = ("Lesson", "State", "Belief", "Load", "Track", "Title")
     answer(
         call("lessons.list", arguments), as_json, lambda p: printing.print_page(p, headings, row)
     )
 
 
 @lessons.command("show")
-@click.argument("lesson_id", metavar="LESSON")
+@click.argument("lesson_id", metavar="LESSON", type=names.LESSON_TO_READ)
 @as_json_option
 def _show(lesson_id: str, as_json: bool) -> None:
     """Show a lesson with its evidence, links and history."""
@@ -60,18 +62,20 @@ def _show(lesson_id: str, as_json: bool) -> None:
 
 def _decision(name: str, summary: str) -> None:
     @lessons.command(name, help=summary)
-    @click.argument("named", metavar="ID...", nargs=-1, required=True)
+    @click.argument("named", metavar="ID...", nargs=-1, required=True, type=names.LESSON)
     @click.option("--reason")
     @as_json_option
     def decide(named: tuple[str, ...], reason: str | None, as_json: bool) -> None:
         changes = [each for each in named if each.startswith("change-")]
         proposals = [each for each in named if each not in changes]
         arguments = {"lessonIds": proposals, "changeIds": changes, "reason": reason}
-        answer(call(f"lessons.{name}", arguments), as_json, _print_decided)
+        show = partial(_print_decided, name, changes)
+        answer(call(f"lessons.{name}", arguments), as_json, show)
 
 
 _decision("accept", "Accept proposals and changes: all of them, or none.")
 _decision("reject", "Reject proposals and changes: all of them, or none.")
+_decision("reopen", "Undo a rejection, so that they wait in the inbox again.")
 
 
 @lessons.command("recall")
@@ -96,14 +100,24 @@ def _distill(mode: str | None, as_json: bool) -> None:
 
     def show(reply: Json) -> None:
         task_id = reply["taskId"]
-        say(f"Follow it with: persona-tasks watch {task_id}" if task_id else "Nothing to distil.")
+        say(
+            f"Follow it with: persona-tasks watch {ids.short(task_id)}"
+            if task_id
+            else "Nothing to distil."
+        )
 
     answer(call("lessons.distill", {"mode": mode}), as_json, show)
 
 
-def _print_decided(decided: Json) -> None:
-    for saved in decided["items"]:
+def _print_decided(verb: str, change_ids: list[str], decided: Json) -> None:
+    """The reply has an item for each proposal, and then one for each change."""
+    changes = list(dict.fromkeys(change_ids))
+    count = len(decided["items"]) - len(changes)
+    for saved in decided["items"][:count]:
         printing.print_saved(saved)
+    for change_id, saved in zip(changes, decided["items"][count:], strict=True):
+        undo = f" To undo that: persona-tasks lessons reopen {change_id}" * (verb == "reject")
+        say(f"The change to lesson {ids.short(saved['lessonId'])} is {verb}ed.{undo}")
 
 
 def _print_texts(lesson: Json) -> None:
@@ -118,8 +132,8 @@ def _print_lesson(lesson: Json) -> None:
         "Lesson": f"{lesson['lessonId']} v{lesson['version']}",
         "Title": lesson["title"],
         "Kind": f"{lesson['kind']}, by {lesson['author']}",
-        "Lifecycle": lesson["lifecycle"],
-        "Belief": lesson["belief"],
+        "State": LIFECYCLES[lesson["lifecycle"]],
+        "Belief": BELIEFS[lesson["belief"]],
         "Caveats": ", ".join(lesson["caveats"]),
         "Missing": ", ".join(lesson["missing"]),
         "Load": lesson["load"],
@@ -137,13 +151,26 @@ def _print_lesson(lesson: Json) -> None:
     printing.print_evidence(lesson["evidence"])
     links = ((each["lessonId"], each["link"], each["otherLessonId"]) for each in lesson["links"])
     printing.print_section(("Lesson", "Link", "Other"), links)
-    events = ((age(e["at"]), e["type"], e["actor"], e["reason"]) for e in lesson["history"])
+    events = (
+        (
+            age(e["at"]),
+            e["type"].replace("epistemic_state", "belief").replace("_", " "),
+            e["actor"],
+            e["reason"],
+        )
+        for e in lesson["history"]
+    )
     printing.print_section(("Age", "Event", "By", "Reason"), events)
 
 
 def _print_recalled(found: Json) -> None:
     for lesson in found["lessons"]:
-        standing = (lesson["group"], lesson["belief"], lesson["fit"], *lesson.get("caveats", ()))
+        standing = (
+            lesson["group"],
+            BELIEFS[lesson["belief"]],
+            lesson["fit"],
+            *lesson.get("caveats", ()),
+        )
         fields = {
             "Lesson": lesson["lessonId"],
             "Title": lesson["title"],

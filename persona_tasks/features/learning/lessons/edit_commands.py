@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from persona_tasks.cli import names
 from persona_tasks.cli.output import as_json_option
 from persona_tasks.contract.wire import Json
 from persona_tasks.features.learning import printing
@@ -44,11 +45,14 @@ _wording = options(
     _reach,
 )
 _citing = options(
-    click.option("--cite", nargs=3, multiple=True, metavar="TASK DOCUMENT FROM:TO"),
+    click.option(
+        "--cite", multiple=True, metavar="TASK DOCUMENT FROM:TO", type=(names.TASK, str, str)
+    ),
     click.option("--cite-file", multiple=True, type=click.Path(resolve_path=True), metavar="FILE"),
 )
 _linking = options(
-    click.argument("link", type=choice(LinkType)), click.argument("other", metavar="OTHER")
+    click.argument("link", type=choice(LinkType)),
+    click.argument("other", metavar="OTHER", type=names.LESSON),
 )
 _OPERATIONS: dict[str, tuple[str, Decorator]] = {
     "edit": ("Change a lesson's fields.", _wording),
@@ -81,7 +85,7 @@ def _add(as_json: bool, **given: Any) -> None:
 
 def _revision(op: str, summary: str, own_options: Decorator) -> click.Command:
     @click.command(op, help=summary)
-    @click.argument("lesson_id", metavar="LESSON")
+    @click.argument("lesson_id", metavar="LESSON", type=names.LESSON)
     @own_options
     @click.option("--reason")
     @click.option("--expected-version", "expectedVersion", type=int, metavar="N")

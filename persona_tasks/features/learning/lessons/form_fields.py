@@ -1,5 +1,6 @@
 """A lesson's fields as the texts of a form, and back."""
 
+import os
 import re
 from collections.abc import Mapping
 from urllib.parse import parse_qsl
@@ -7,7 +8,7 @@ from urllib.parse import parse_qsl
 from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.wire import Json, to_json
-from persona_tasks.features.learning.contract.records import Lesson
+from persona_tasks.features.learning.contract.records import Lesson, Signal
 from persona_tasks.features.learning.contract.requests import Wording
 from persona_tasks.features.learning.contract.terms import LessonKind, Load, Scope, Track
 from persona_tasks.system.text import harmless
@@ -56,11 +57,25 @@ def wording(texts: Mapping[str, str], form: Mapping[str, str]) -> Json:
         folder = form.get("project", "").strip()
         is_project = form.get("scope") == Scope.PROJECT
         if is_project and not folder:
-            raise TaskError(Code.INVALID, "Give the project's folder, or choose another scope.")
+            raise TaskError(
+                Code.INVALID, "Give the project's folder, or choose another scope.", "project"
+            )
         if folder and "project" in texts and not is_project:
-            raise TaskError(Code.INVALID, "Choose one project as the scope, or clear the folder.")
+            raise TaskError(
+                Code.INVALID, "Choose one project as the scope, or clear the folder.", "project"
+            )
+        if is_project and "project" in texts and not os.path.isdir(os.path.expanduser(folder)):
+            raise TaskError(Code.INVALID, "There is no such folder.", "project")
         arguments |= {"scope": form.get("scope"), "project": folder if is_project else None}
     return arguments
+
+
+def of_signal(signal: Signal) -> dict[str, str]:
+    """What a lesson that is made from it starts with."""
+    texts = {"caseSummary": signal.investigation.behaviour if signal.investigation else ""}
+    return texts | (
+        {"scope": Scope.PROJECT.value, "project": signal.project} if signal.project else {}
+    )
 
 
 def citations(form: Mapping[str, str]) -> list[Json]:
@@ -77,7 +92,9 @@ def citations(form: Mapping[str, str]) -> list[Json]:
         cited = {"kind": "file", "ref": source}
     else:
         raise TaskError(
-            Code.INVALID, "Cite the address of a document or a ring, or a file's absolute path."
+            Code.INVALID,
+            "Cite the address of a document or a ring, or a file's absolute path.",
+            "source",
         )
     return [cited | {"relation": form.get("relation")}]
 
@@ -87,7 +104,9 @@ def _conditions(field: str, text: str) -> dict[str, str]:
     for number, line in enumerate(text.split("\n"), 1):
         name, sign, value = map(str.strip, line.partition("="))
         if not (name and sign) and line.strip():
-            raise TaskError(Code.INVALID, f"In {field}, write line {number} as name = value.")
+            raise TaskError(
+                Code.INVALID, f"In {field}, write line {number} as name = value.", field
+            )
         if name:
             found[name] = value
     return found

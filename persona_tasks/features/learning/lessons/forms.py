@@ -12,6 +12,7 @@ from persona_tasks.owner_ui.request import PageRequest, see, see_back
 
 _FORMS = [op for op in Operation if op is not Operation.SCOPE]  # editing covers the scope
 _SUGGESTED = 200
+_NEEDED = {Operation.EVIDENCE: "source", Operation.LINK: "other"}
 
 
 def operations_on(lesson: Lesson) -> list[Operation]:
@@ -32,18 +33,26 @@ def operations_on(lesson: Lesson) -> list[Operation]:
 async def add_form(
     request: PageRequest, error: TaskError | None = None, typed: dict[str, str] | None = None
 ) -> Response:
-    values = form_fields.BLANK | (typed or {})
+    signal, values = None, form_fields.BLANK
+    if signal_id := request.query.get("signal"):
+        (signal,) = (await request.call("signals.list", signalId=signal_id)).items
+        values = values | form_fields.of_signal(signal)
+    values = values | (typed or {})
     return await request.render_form(
-        "learning/form.html", error, lesson=None, op="add", values=values
+        "learning/form.html", error, lesson=None, signal=signal, op="add", values=values
     )
 
 
 async def add(request: PageRequest) -> Response:
-    form = await request.form(MAX_REQUEST_BYTES)
+    form = request.form(MAX_REQUEST_BYTES)
     try:
         typed = {name: form[name] for name in form_fields.BLANK if form.get(name)}
-        wording = form_fields.wording(typed, form)
-        saved = await request.call("lessons.add", evidence=form_fields.citations(form), **wording)
+        saved = await request.call(
+            "lessons.add",
+            evidence=form_fields.citations(form),
+            signalIds=list(request.given("signal").values()),
+            **form_fields.wording(typed, form),
+        )
     except TaskError as error:
         return await add_form(request, error, form)
     return see(f"/lessons/{saved.lesson_id}")
@@ -64,6 +73,7 @@ async def revise_form(
         "learning/form.html",
         error,
         lesson=lesson,
+        signal=None,
         op=op,
         values={"back": request.query.get("back", "")}
         | besides
@@ -76,8 +86,10 @@ async def revise_form(
 
 
 async def revise(request: PageRequest) -> Response:
-    op, form = _operation(request), await request.form(MAX_REQUEST_BYTES)
+    op, form = _operation(request), request.form(MAX_REQUEST_BYTES)
     try:
+        if (needed := _NEEDED.get(op)) and not form.get(needed, "").strip():
+            raise TaskError(Code.INVALID, "Fill this in.", needed)
         saved = await request.call(
             "lessons.revise",
             lessonId=request.http.path_params["lesson"],

@@ -10,6 +10,8 @@ from persona_tasks.features.learning.contract.replies import (
     Advice,
     Advised,
     Conflict,
+    Passes,
+    PassRate,
     Statistics,
     Stats,
     Week,
@@ -18,6 +20,12 @@ from persona_tasks.features.learning.contract.terms import Lifecycle, Load, Ring
 from persona_tasks.features.learning.lessons import uses, wording
 from persona_tasks.features.learning.tables import DISTILLATIONS, LESSONS
 
+NO_TRIAL = "This is no trial: the two groups of tasks also differ in other ways."
+
+_PASSES = "count(*), count(*) FILTER (WHERE check_state = 'passed')"
+_IS_CHECKED = """
+check_state IN ('passed', 'failed') AND status IN ('completed', 'pruned') AND origin != 'learning'
+"""
 _DAY_MS = 86_400_000
 _WEEK_MS = 7 * _DAY_MS
 _WEEKS = 12
@@ -49,6 +57,20 @@ def conflicts(db: Db) -> list[Conflict]:
         if len(sides) == 2:
             found.append(Conflict(views.brief(sides[0]), views.brief(sides[1]), task_id))
     return found
+
+
+def pass_rates(db: Db) -> list[PassRate]:
+    """Of each lesson in use that a checked task was briefed with."""
+    checked, passed = db.execute(f"SELECT {_PASSES} FROM tasks WHERE {_IS_CHECKED}").fetchone()
+    found = db.execute(
+        f"SELECT id, json_extract(body, '$.title'), {_PASSES} FROM lessons "
+        "CROSS JOIN exposures ON lesson_id = id CROSS JOIN tasks USING (task_id) "
+        f"WHERE lifecycle = 'current' AND {_IS_CHECKED} GROUP BY id ORDER BY count(*) DESC"
+    )
+    return [
+        PassRate(lesson_id, title, Passes(good, shown), Passes(passed - good, checked - shown))
+        for lesson_id, title, shown, good in found
+    ]
 
 
 def statistics(db: Db, now: int) -> Statistics:

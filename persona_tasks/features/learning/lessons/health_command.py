@@ -5,6 +5,7 @@ import math
 import click
 
 from persona_tasks.cli.output import as_json_option, print_fields
+from persona_tasks.contract import ids
 from persona_tasks.contract.wire import Json
 from persona_tasks.features.learning.printing import answer, call, counts, print_section
 
@@ -15,13 +16,18 @@ _TRENDS = ("corrections", "failures", "repeats", "shown", "adopted")
 @click.command()
 @as_json_option
 def health(as_json: bool) -> None:
-    """Show learning's counts and trends, advice on lessons, and conflicts."""
+    """Show learning's trends, the pass rates of lessons, advice and conflicts."""
     answer(call("lessons.health", {}), as_json, _print_health)
 
 
 def plot(values: list[int]) -> str:
     """A bar for each value, scaled to the largest. Only zero is a dot."""
     return "".join(_BARS[math.ceil(each * (len(_BARS) - 1) / max(1, *values))] for each in values)
+
+
+def _rate(passes: Json) -> str:
+    passed, checked = passes["passed"], passes["checked"]
+    return f"{passed:,} of {checked:,} ({passed / checked:.0%})" if checked else "no task"
 
 
 def _print_health(found: Json) -> None:
@@ -44,7 +50,17 @@ def _print_health(found: Json) -> None:
         ("Trend", f"{len(totals['weeks'])} weeks", "Peak", "This week"),
         ((name, plot(values), max(values), values[-1]) for name, values in trends.items()),
     )
-    advice = ((each["lessonId"], each["advice"], each["title"]) for each in found["advice"])
+    if rates := found["passRates"]:
+        rows = (
+            (ids.short(e["lessonId"]), _rate(e["shown"]), _rate(e["notShown"]), e["title"])
+            for e in rates
+        )
+        print_section(("Lesson", "Passed, if shown", "If not", "Title"), rows)
+        click.echo("This is no trial: the two groups of tasks also differ in other ways.")
+    advice = (
+        (ids.short(each["lessonId"]), each["advice"].replace("_", " "), each["title"])
+        for each in found["advice"]
+    )
     print_section(("Lesson", "Advice", "Title"), advice)
     print_section(
         ("Conflict", "With", "Found by"),

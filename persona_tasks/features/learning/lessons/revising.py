@@ -91,11 +91,28 @@ def decide(tx: Tx, request: Decide, *, accepts: bool) -> Decided:
         (lessons.accept if accepts else lessons.reject)(tx, lesson, request.reason)
     for change_id in dict.fromkeys(request.change_ids):
         change = CHANGES.get(tx.db, change_id)
-        CHANGES.delete(tx.db, change_id)
         decided.append(change.lesson_id)
+        if change.is_rejected:
+            raise TaskError(
+                Code.LEARN_INVALID_TRANSITION, f"{change_id} is rejected. Reopen it first."
+            )
         if accepts:
+            CHANGES.delete(tx.db, change_id)
             _apply_change(tx, change)
+        else:
+            CHANGES.put(tx.db, structs.replace(change, is_rejected=True))
     return Decided([lessons.saved(tx.db, each, with_lookalikes=accepts) for each in decided])
+
+
+def reopen(tx: Tx, request: Decide) -> Decided:
+    """Take back a rejection: of all or, on any refusal, of none."""
+    reopened = list(dict.fromkeys(request.lesson_ids))
+    for lesson in (LESSONS.get(tx.db, each) for each in reopened):
+        lifecycle = axes.move(axes.REOPEN, lesson.lesson_id, lesson.lifecycle, Lifecycle.PROPOSED)
+        audit.update(tx, lesson, request.reason, lifecycle=lifecycle, reviewed_by=None)
+    for change in (CHANGES.get(tx.db, each) for each in dict.fromkeys(request.change_ids)):
+        reopened.append(CHANGES.put(tx.db, structs.replace(change, is_rejected=False)).lesson_id)
+    return Decided([lessons.saved(tx.db, each) for each in reopened])
 
 
 def _apply_change(tx: Tx, change: Change) -> None:
@@ -262,7 +279,7 @@ def _supersede(tx: Tx, old: Lesson, revision: Revision) -> str:
 
 def _reason(revision: Revision) -> str:
     if not revision.request.reason.strip():
-        raise TaskError(Code.INVALID, f"Give a reason to {revision.request.op} a lesson.")
+        raise TaskError(Code.INVALID, f"Give a reason to {revision.request.op} a lesson.", "reason")
     return revision.request.reason
 
 

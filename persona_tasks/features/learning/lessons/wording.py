@@ -95,6 +95,7 @@ def refuse_incomplete(lesson: Lesson) -> None:
         raise TaskError(
             Code.INVALID,
             f"This {lesson.kind}, with load {lesson.load}, needs {' and '.join(lacking)}.",
+            *lacking,
         )
 
 

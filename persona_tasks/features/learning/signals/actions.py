@@ -38,15 +38,20 @@ def close(store: LearningStore, request: requests.OneSignal) -> replies.SignalSa
     return store.write(signals.close, request.signal_id)
 
 
+@actions.add(owner="signals.reopen")
+def reopen(store: LearningStore, request: requests.OneSignal) -> replies.SignalSaved:
+    """Undo the closing of a signal."""
+    return store.write(signals.reopen, request.signal_id)
+
+
 @actions.add(owner="signals.list", repeatable=True)
 def listing(
     store: LearningStore, learner: Learner, request: requests.ListSignals
 ) -> replies.SignalPage:
     """Signals with their evidence, newest first."""
     signal_id = request.signal_id and store.read(SIGNALS.get, request.signal_id).signal_id
-    found, cursor = store.read(
-        SIGNALS.page, request, state=request.state, kind=request.kind, id=signal_id
-    )
+    wanted = {"state": request.state, "kind": request.kind, "id": signal_id}
+    found, cursor = store.read(SIGNALS.page, request, "TRUE", **wanted, task_id=request.task_id)
     in_play = sorted({each for signal in found for each in signal.records_in_play})
     excerpts = {each.record_id: each for each in learner.excerpts.those_left(in_play)}
     return replies.SignalPage([views.signal_row(store, each) for each in found], cursor, excerpts)

@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from persona_tasks.cli import names
 from persona_tasks.cli.output import age, as_json_option
 from persona_tasks.contract.wire import Json
 from persona_tasks.features.learning import printing
@@ -41,7 +42,9 @@ def _list(full: bool, as_json: bool, **arguments: Any) -> None:
     type=click.Choice(["user", "inference"]),
     help="Whose idea the fix is. Default: inference.",
 )
-@click.option("--lesson", "lessonId", metavar="ID", help="The guidance in question.")
+@click.option(
+    "--lesson", "lessonId", metavar="ID", type=names.LESSON, help="The guidance in question."
+)
 @as_json_option
 def _investigate(signal_id: str, as_json: bool, **arguments: Any) -> None:
     """Record a signal's cause."""
@@ -69,8 +72,21 @@ def _close(signal_id: str, as_json: bool) -> None:
     answer(call("signals.close", {"signalId": signal_id}), as_json, _print_state)
 
 
+@signals.command("reopen")
+@_signal
+@as_json_option
+def _reopen(signal_id: str, as_json: bool) -> None:
+    """Undo the closing of a signal."""
+    answer(call("signals.reopen", {"signalId": signal_id}), as_json, _print_state)
+
+
 def _print_state(saved: Json) -> None:
-    say(f"{saved['signalId']} is {saved['state']}.")
+    signal_id = saved["signalId"]
+    next_step = {
+        "closed": f"To undo that: persona-tasks signals reopen {signal_id}",
+        "investigated": f"Make a lesson of it: persona-tasks lessons add --signal {signal_id} …",
+    }
+    say(f"The signal is {saved['state']}. {next_step.get(saved['state'], '')}")
 
 
 def _print_briefly(page: Json) -> None:

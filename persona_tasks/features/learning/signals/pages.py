@@ -3,7 +3,7 @@
 from starlette.responses import Response
 
 from persona_tasks.contract.errors import TaskError
-from persona_tasks.owner_ui.request import PageRequest, see_back
+from persona_tasks.owner_ui.request import PageRequest, see, see_back
 
 _LISTED = 20
 _FINDINGS = ("cause", "behaviour", "versionUsed", "fixSource")
@@ -23,12 +23,14 @@ async def signal_page(
 
 
 async def act(request: PageRequest) -> Response:
-    form, signal_id = await request.form(), request.http.path_params["signal"]
+    form, signal_id = request.form(), request.http.path_params["signal"]
     try:
         if "agrees" in form:
             await request.call("signals.judge", signalId=signal_id, agrees=form["agrees"])
-        elif "close" in form:
-            await request.call("signals.close", signalId=signal_id)
+        elif "close" in form or "reopen" in form:
+            action = "signals.close" if "close" in form else "signals.reopen"
+            await request.call(action, signalId=signal_id)
+            return see(f"/signals/{signal_id}")  # a filtered list may hide it, and its undoing
         else:
             findings = {name: form.get(name) for name in _FINDINGS}
             lesson_id = form.get("lessonId") or None

@@ -151,6 +151,19 @@ def close(tx: Tx, signal_id: str) -> SignalSaved:
     return _saved(SIGNALS.put(tx.db, _moved(SIGNALS.get(tx.db, signal_id), SignalState.CLOSED)))
 
 
+def reopen(tx: Tx, signal_id: str) -> SignalSaved:
+    """It is as before it was closed. An investigation that closed it is dropped."""
+    signal = SIGNALS.get(tx.db, signal_id)
+    found = signal.investigation
+    found = found if found and found.cause in _TEACHING else None
+    is_triaged = signal.triage and signal.triage.score >= FLOOR
+    wanted = SignalState.TRIAGED if is_triaged else SignalState.OPEN
+    wanted = SignalState.INVESTIGATED if found else wanted
+    if signal.state is not SignalState.CLOSED:
+        raise TaskError(Code.LEARN_INVALID_TRANSITION, "That signal is not closed.")
+    return _saved(SIGNALS.put(tx.db, structs.replace(signal, state=wanted, investigation=found)))
+
+
 def void_changed(store: LearningStore, signals: Iterable[Signal]) -> list[Signal]:
     """Void those whose evidence no longer has its digest, and return the others."""
     sound = []

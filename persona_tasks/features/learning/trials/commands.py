@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from persona_tasks.cli import names
 from persona_tasks.cli.output import as_json_option
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.wire import Json
@@ -22,7 +23,9 @@ _candidate = click.argument("candidate_id", metavar="CANDIDATE")
 
 
 @click.group(commands=run_commands.COMMANDS, invoke_without_command=True)
-@click.option("--lesson", "lessonId", metavar="ID", help="List only this lesson's.")
+@click.option(
+    "--lesson", "lessonId", metavar="ID", type=names.LESSON_TO_READ, help="List only this lesson's."
+)
 @printing.paging_options
 @as_json_option
 @click.pass_context
@@ -35,7 +38,9 @@ def changes(context: click.Context, /, as_json: bool, **arguments: Any) -> None:
 
 
 @changes.command("new")
-@click.option("--lesson", "lessonId", metavar="ID", help="Start from an accepted lesson.")
+@click.option(
+    "--lesson", "lessonId", metavar="ID", type=names.LESSON, help="Start from an accepted lesson."
+)
 @click.option("--signal", "signalId", metavar="ID", help="Or from an investigated signal.")
 @click.option("--file", metavar="PATH", help="The SKILL.md or AGENTS.md to change.")
 @click.option("--memory", "memoryId", metavar="ID", help="Or the memory that a hint corrects.")

@@ -11,10 +11,12 @@ from persona_tasks.archive.store import Archive
 from persona_tasks.contract.errors import TaskError
 from persona_tasks.features.learning.contract.terms import Author
 from persona_tasks.features.learning.contract.trials import Outcome, TrialRun, TrialState
+from persona_tasks.features.learning.evidence import is_intact_support
 from persona_tasks.features.learning.settings import learning_of
 from persona_tasks.features.learning.store import Actor, LearningStore, Tx
 from persona_tasks.features.learning.trials import candidates, later_tasks, publishing, runs, trials
 from persona_tasks.features.learning.trials.tables import CANDIDATES, RUNS, TRIALS
+from persona_tasks.features.learning.trials.validation import evidence_of
 from persona_tasks.settings import Settings
 from persona_tasks.system.disk import remove_tree
 from persona_tasks.system.jobs import Job
@@ -99,7 +101,9 @@ class TrialConductor:
     def _conclude(self) -> None:
         done = "id NOT IN (SELECT trial_id FROM trial_runs WHERE outcome IS NULL)"
         for trial in self._store.read(TRIALS.select, f"WHERE state = 'running' AND {done}"):
-            self._store.write(trials.conclude, trial.trial_id)
+            candidate = self._store.read(CANDIDATES.get, trial.candidate_id)
+            has_support = any(map(is_intact_support, evidence_of(self._store, candidate)))
+            self._store.write(trials.conclude, trial.trial_id, has_support=has_support)
         if self._store.read(TRIALS.count, f"WHERE {trials.VOID_WITH_BELIEF}"):
             self._store.write(trials.withdraw_void_beliefs)
 

@@ -88,6 +88,20 @@ def without(candidate: Candidate, current: str | None) -> str | None:
     return "".join(merged)
 
 
+def lines_left(candidate: Candidate, current: str) -> list[int]:
+    """The numbers of the lines that are, or were edited from, those that it published."""
+    added, before = list(_gained(candidate.base_text, candidate.text)), candidate.base_text or ""
+    own = set(map(_squeezed, before.split("\n")))
+
+    def is_ours(line: str) -> bool:
+        shares = (each for each in added if min(len(each), len(line)) >= _TELLING_CHARS)
+        is_part = any(each in line or line in each for each in shares)
+        return line not in own and (is_part or bool(get_close_matches(line, added, 1)))
+
+    lines = enumerate(map(_squeezed, current.split("\n")), 1)
+    return [number for number, line in lines if line and is_ours(line)]
+
+
 def rewrites(later: Candidate, earlier: Candidate) -> bool:
     """Whether reverting `later` would bring back lines that `earlier` published."""
     taken = _gained(later.text, later.base_text)

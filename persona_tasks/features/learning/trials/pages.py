@@ -28,7 +28,7 @@ async def change_list(request: PageRequest, error: TaskError | None = None) -> R
 
 async def clear_conflict(request: PageRequest) -> Response:
     try:
-        await request.call("candidates.discard", candidateId=(await request.form()).get("cleared"))
+        await request.call("candidates.discard", candidateId=request.form().get("cleared"))
     except TaskError as error:
         return await change_list(request, error)
     return see("/changes")
@@ -46,7 +46,7 @@ async def change_page(request: PageRequest, error: TaskError | None = None) -> R
 
 
 async def act(request: PageRequest) -> Response:
-    form, candidate_id = await request.form(), request.http.path_params["change"]
+    form, candidate_id = request.form(), request.http.path_params["change"]
     try:
         if "publish" in form:
             await request.call(
@@ -92,7 +92,7 @@ async def add_form(
 
 
 async def add(request: PageRequest) -> Response:
-    form = await request.form(MAX_REQUEST_BYTES)
+    form = request.form(MAX_REQUEST_BYTES)
     try:
         if form.get("target") == Guidance.MEMORY:
             aim = _hint(form)
@@ -137,7 +137,7 @@ async def _file(request: PageRequest, form: dict[str, str]) -> Json:
     if not form.get("text", "").strip():
         return {"path": path}
     if len(form["text"]) > MAX_GUIDANCE_BYTES:  # before the slow comparison
-        raise TaskError(Code.INVALID, "The text is over 256 KiB. Shorten it.")
+        raise TaskError(Code.INVALID, "The text is over 256 KiB. Shorten it.", "text")
     if form.get("loaded") not in (None, "", ids.digest(present)):
         form["loaded"] = ""  # so that the owner can insist
         raise TaskError(
@@ -159,6 +159,6 @@ async def _loaded(request: PageRequest, form: dict[str, str]) -> dict[str, str]:
 
 async def _present(request: PageRequest, form: dict[str, str]) -> tuple[str, str]:
     if not (path := form.get("path", "").strip()):
-        raise TaskError(Code.INVALID, "Give the file's absolute path.")
+        raise TaskError(Code.INVALID, "Give the file's absolute path.", "path")
     found = await request.call("candidates.readFile", target=form.get("target"), path=path)
     return path, found.text or ""

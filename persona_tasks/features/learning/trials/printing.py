@@ -102,12 +102,14 @@ def print_grounds(found: Json) -> None:
 
 def print_trial(trial: Json) -> None:
     verdict = trial["verdict"]
+    idle = ", ".join(verdict["guardingNothing"]) if verdict else ""
     broken = f", {trial['brokenRuns']:,} broken" if trial["brokenRuns"] else ""
     print_fields(
         {
             "Trial": f"{trial['trialId']}, begun {age(trial['createdAt'])} ago",
             "Result": _result(trial),
             "Worsened": verdict and (", ".join(verdict["worsened"]) or None),
+            "Guards nothing": f"{idle}, which failed with both texts" if idle else None,
             "Runs": f"{trial['runsDone']:,} of {trial['runsTotal']:,}{broken}",
             "Cost, old": _cost(trial["cost"]["old"]),
             "Cost, new": _cost(trial["cost"]["new"]),

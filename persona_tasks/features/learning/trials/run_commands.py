@@ -11,6 +11,7 @@ import tomlkit
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
+from persona_tasks.cli import names
 from persona_tasks.cli.output import as_json_option
 from persona_tasks.client import CommandClient
 from persona_tasks.connect import files
@@ -31,7 +32,7 @@ _trial_id = click.argument("trial_id", metavar="TRIAL")
 @click.command("trial")
 @click.argument("candidate_id", metavar="CANDIDATE")
 @_cases
-@click.option("--worker", help="It runs both the old and the new guidance.")
+@click.option("--worker", type=names.WORKER, help="It runs both the old and the new guidance.")
 @printing.yes_option
 @click.option("--wait", is_flag=True, help="Show progress, then the verdict.")
 @as_json_option
@@ -80,7 +81,7 @@ def _cancel(trial_id: str, as_json: bool) -> None:
 
 
 @click.command("case")
-@click.argument("task_id", metavar="TASK")
+@click.argument("task_id", metavar="TASK", type=names.TASK)
 @_cases
 @click.option("--check", required=True, metavar="COMMAND", help="Exits with 0 on success.")
 @click.option("--name", help="By default, the task's id.")

@@ -103,7 +103,8 @@ def cancel(tx: Tx, trial_id: str) -> None:
     _end(tx, TRIALS.get(tx.db, trial_id), TrialState.CANCELLED)
 
 
-def conclude(tx: Tx, trial_id: str) -> None:
+def conclude(tx: Tx, trial_id: str, *, has_support: bool) -> None:
+    """`has_support`: intact evidence still supports the candidate's lesson."""
     trial = TRIALS.get(tx.db, trial_id)
     if trial.state is not TrialState.RUNNING or trial.setup is None:
         return
@@ -113,7 +114,8 @@ def conclude(tx: Tx, trial_id: str) -> None:
     has_regressed = any(
         each.finding == "regressed" for each in validation.attempts(tx.db, candidate)
     )
-    belief = None if has_regressed and finding == "passed" else _BELIEF_AFTER.get(finding)
+    is_withheld = finding == "passed" and (has_regressed or not has_support)
+    belief = None if is_withheld else _BELIEF_AFTER.get(finding)
     if lesson and belief and _is_tested(tx.db, lesson, candidate) and lesson.belief in axes.TRIED:
         audit.update(tx, lesson, f"{trial_id} {finding}.", belief=belief)
         trial = structs.replace(trial, assessed_lesson_id=lesson.lesson_id)

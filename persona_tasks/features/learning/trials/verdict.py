@@ -5,7 +5,7 @@ Repeats of one case are not independent, so a case gets one vote, in a one-sided
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from persona_tasks.features.learning.contract.trials import (
     Arm,
@@ -65,7 +65,13 @@ def decide(results: list[CaseResult]) -> Verdict:
     elif p_value <= SIGNIFICANCE and not any(map(_may_be_worse, guards)):
         finding = "passed"
     tallies = (counts["win"], counts["loss"], counts["tie"], counts["unclear"])
-    return Verdict(finding, *tallies, p_value, worsened, results)
+    return Verdict(finding, *tallies, p_value, worsened, results, list(_failing_in_both(guards)))
+
+
+def _failing_in_both(cases: list[CaseResult]) -> Iterator[str]:
+    for case in cases:
+        if all(arm.failures and not arm.successes for arm in (case.old, case.new)):
+            yield case.name
 
 
 def _may_be_worse(case: CaseResult) -> bool:

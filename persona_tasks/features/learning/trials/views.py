@@ -1,7 +1,5 @@
 """Candidates and trials as the owner reads them."""
 
-import difflib
-
 from msgspec import structs
 
 from persona_tasks.archive.catalogue.database import Db
@@ -29,6 +27,7 @@ from persona_tasks.features.learning.trials import (
     validation,
     verdict,
 )
+from persona_tasks.features.learning.trials.differences import visible_diff
 
 
 def candidate_row(store: LearningStore, candidate: Candidate) -> trials.CandidateRow:
@@ -53,7 +52,10 @@ def candidate_row(store: LearningStore, candidate: Candidate) -> trials.Candidat
 def candidate_detail(store: LearningStore, candidate_id: str) -> trials.CandidateDetail:
     candidate = store.read(tables.candidate, candidate_id)
     checked = validation.evidence_of(store, candidate)
-    changes, hint_id = _diff(candidate), candidate.hint_lesson_id
+    changes, hint_id = (
+        visible_diff(candidate.base_text or "", candidate.text),
+        candidate.hint_lesson_id,
+    )
 
     def gather(db: Db) -> trials.CandidateDetail:
         return extend(
@@ -111,11 +113,6 @@ def _obstacle(
     except OSError as error:
         return f"{candidate.path} cannot be read ({error.strerror})."
     return None
-
-
-def _diff(candidate: Candidate) -> str:
-    old, new = (candidate.base_text or "").splitlines(), candidate.text.splitlines()
-    return "\n".join(difflib.unified_diff(old, new, "old", "new", lineterm=""))
 
 
 def _cost(found: list[TrialRun]) -> trials.Cost:

@@ -1,0 +1,1 @@
+"""`persona-tasks init`: from nothing to a first task."""
