@@ -27,9 +27,10 @@ from persona_tasks.archive.pack.commit import CommitWriter
 from persona_tasks.archive.pack.file import Pack, create_pack, load_pack
 from persona_tasks.archive.pack.layout import Notes
 from persona_tasks.archive.reserve import Reserve
-from persona_tasks.archive.task import Attachment, TaskArchive, write_document
+from persona_tasks.archive.task import TaskArchive, write_document
 from persona_tasks.archive.tombstones import Tombstones
 from persona_tasks.contract import ids
+from persona_tasks.contract.attachments import Attachment
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import Limits
 from persona_tasks.contract.records import Receipt

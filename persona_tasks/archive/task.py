@@ -1,7 +1,6 @@
 """One task's part of the archive: its pack, kept in step with budget and catalogue."""
 
 import contextlib
-import json
 import logging
 import sqlite3
 import threading
@@ -23,6 +22,7 @@ from persona_tasks.archive.pack.reader import Reader
 from persona_tasks.archive.pack.seal import commits_of, copy_commit, write_sealed
 from persona_tasks.archive.tombstones import Tombstones
 from persona_tasks.contract import ids
+from persona_tasks.contract.attachments import Attachment, as_told
 from persona_tasks.contract.errors import Code, TaskError, pruned
 from persona_tasks.contract.records import Event, Fingerprint, Receipt
 from persona_tasks.contract.terms import Kind, Origin, Status
@@ -55,16 +55,6 @@ def report_note(ordinal: int, report: bytes) -> ReportNote:
     opening = mask(report[: 64 * SUMMARY_CHARS].decode(errors="ignore").strip())
     truncated = len(opening) > SUMMARY_CHARS or len(report) > 64 * SUMMARY_CHARS
     return ReportNote(ordinal, opening[:SUMMARY_CHARS], truncated)
-
-
-class Attachment(NamedTuple):
-    name: str  # as the caller gave it
-    content: bytes  # UTF-8
-
-
-def as_told(attachment: Attachment) -> str:
-    name = json.dumps(attachment.name, ensure_ascii=False)
-    return f"\n\n<attachment name={name}>\n{attachment.content.decode('utf-8-sig')}\n</attachment>"
 
 
 class NewDocument(NamedTuple):

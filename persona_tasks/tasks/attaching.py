@@ -8,8 +8,8 @@ from pathlib import Path
 from msgspec import structs
 
 from persona_tasks.archive.store import Archive
-from persona_tasks.archive.task import Attachment
 from persona_tasks.contract import ids
+from persona_tasks.contract.attachments import Attachment
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.limits import KIB
 from persona_tasks.contract.records import Reach, Receipt

@@ -10,9 +10,9 @@ from msgspec import structs
 from persona_tasks.archive.catalogue.database import Db
 from persona_tasks.archive.provenance import conversation_node, message_node, record_node
 from persona_tasks.archive.store import Archive, source_forgotten
-from persona_tasks.archive.task import Attachment
 from persona_tasks.archive.tombstones import Tombstones
 from persona_tasks.contract import ids
+from persona_tasks.contract.attachments import Attachment
 from persona_tasks.contract.caller import Caller, SourceRef
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.records import Receipt

@@ -52,6 +52,7 @@ def test_init_writes_settings_asks_nothing_and_ends_with_a_command(newcomer):
     assert tomllib.loads(written)["workers"]["opencode"] == {"preset": "opencode"}
     assert any("connect opencode" in each for each in lines) and any(" import" in e for e in lines)
     assert lines[-1].startswith(f"  persona-tasks --home {newcomer.home.path} ")
+    assert f'  export PATH="$PATH":{os.path.dirname(PROGRAM)}' in lines
     assert not (newcomer.folder / "user/.config").exists()
     assert newcomer.connection.running_daemon() is None
     examples = re.sub(r"(?m)^# (?=\[|\w+ = )", "", written)

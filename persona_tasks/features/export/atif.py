@@ -16,7 +16,7 @@ _MAX_ARGUMENT_DEPTH = 50  # readers limit the depth of the whole file
 
 
 def render(source: ExportedTask) -> Iterator[bytes]:
-    task, prompt = source.task, "".join([*source.text(Kind.PROMPT), *source.text(Kind.BRIEFING)])
+    task, prompt = source.task, source.whole_prompt()
     head = {
         "schema_version": "ATIF-v1.8",
         "session_id": task.session_id,

@@ -50,7 +50,7 @@ def members(source: ExportedTask) -> Iterator[Member]:
 
 def _snapshot_paths(source: ExportedTask) -> Iterator[tuple[str, Descriptor]]:
     """One flat folder. The number makes every name unique on any filesystem, and no device's."""
-    for number, snapshot in enumerate(source.snapshots(), 1):
+    for number, snapshot in enumerate(source.files_of(Kind.SNAPSHOT), 1):
         name = "".join(
             char if char.isprintable() and char not in _NOT_IN_WINDOWS_NAMES else "_"
             for char in snapshot.name

@@ -10,6 +10,7 @@ from persona_tasks.capture.formats.transcript import ACTIVE
 from persona_tasks.capture.formats.transcript import render as render_transcript
 from persona_tasks.capture.formats.usage import cost_in_words, in_words
 from persona_tasks.contract.limits import MIB
+from persona_tasks.contract.replies import Descriptor
 from persona_tasks.contract.terms import Kind, Origin
 from persona_tasks.features.export.source import ExportedTask, iso_time
 from persona_tasks.system.text import harmless, size
@@ -71,14 +72,16 @@ def _sections(source: ExportedTask) -> Iterator[str]:
     }
     yield f"# {_inline(task.title or task.task_id)}\n\n"
     yield from (f"- {name}: {_inline(str(fact))}\n" for name, fact in facts.items() if fact)
-    yield f"\n# {_PROMPT_HEADINGS[task.origin]}\n\n"
-    yield from _set_off(source, Kind.PROMPT)
-    if source.file(Kind.BRIEFING):
-        yield "# Briefing\n\n"
-        yield from _set_off(source, Kind.BRIEFING)
-    yield "# Report\n\n"
-    yield from _set_off(source, Kind.REPORT) if source.file(Kind.REPORT) else ["None.\n\n"]
-    if snapshots := source.snapshots():
+    yield "\n"
+    for file in source.files_of(Kind.PROMPT):
+        yield from _set_off(_PROMPT_HEADINGS[task.origin], source, file)
+    for file in source.files_of(Kind.ATTACHMENT):
+        yield from _set_off(f"Attachment: {_inline(str(file.source_path))}", source, file)
+    if briefing := source.file(Kind.BRIEFING):
+        yield from _set_off("Briefing", source, briefing)
+    report = source.file(Kind.REPORT)
+    yield from _set_off("Report", source, report) if report else ["# Report\n\nNone.\n\n"]
+    if snapshots := source.files_of(Kind.SNAPSHOT):
         yield "# Snapshots\n\n| Path | Size | SHA-256 |\n|---|---|---|\n"
         for each in snapshots:
             yield f"| {_inline(str(each.source_path))} | {size(each.bytes)} | {each.sha256} |\n"
@@ -88,14 +91,14 @@ def _sections(source: ExportedTask) -> Iterator[str]:
     yield from _readable(_from_events(source))
 
 
-def _set_off(source: ExportedTask, kind: Kind) -> Iterator[str]:
+def _set_off(heading: str, source: ExportedTask, file: Descriptor) -> Iterator[str]:
     """A quote keeps a text's headings and unclosed fences from taking over the file.
 
     A text with HTML or an image becomes a code block instead.
     """
-    margin = "    " if _is_active(source.text(kind)) else "> "
-    yield margin
-    yield from (piece.replace("\n", f"\n{margin}") for piece in _readable(source.text(kind)))
+    margin = "    " if _is_active(source.text_of(file)) else "> "
+    yield f"# {heading}\n\n{margin}"
+    yield from (piece.replace("\n", f"\n{margin}") for piece in _readable(source.text_of(file)))
     yield "\n\n"
 
 

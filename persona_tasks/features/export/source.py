@@ -13,6 +13,7 @@ from persona_tasks.capture.formats.interpret import Interpreter
 from persona_tasks.capture.formats.steps import Step, StepRole
 from persona_tasks.capture.interpreting import MAX_INTERPRETED_BYTES, steps_in
 from persona_tasks.contract import ids
+from persona_tasks.contract.attachments import Attachment, as_told
 from persona_tasks.contract.event_bytes import EventBytes, EventBytesPage
 from persona_tasks.contract.limits import MIB
 from persona_tasks.contract.replies import BytePage, Descriptor, FilePage, TaskDetail
@@ -55,8 +56,16 @@ class ExportedTask:
     def file(self, kind: Kind) -> Descriptor | None:
         return next((file for file in self.files if file.kind is kind), None)
 
-    def snapshots(self) -> list[Descriptor]:
-        return [file for file in self.files if file.kind is Kind.SNAPSHOT]
+    def files_of(self, kind: Kind) -> list[Descriptor]:
+        return [file for file in self.files if file.kind is kind]
+
+    def whole_prompt(self) -> str:
+        """What the worker was told: the prompt, then any attachments and briefing."""
+        attached = (
+            as_told(Attachment(str(each.source_path), b"".join(self.content(each.document_id))))
+            for each in self.files_of(Kind.ATTACHMENT)
+        )
+        return "".join([*self.text(Kind.PROMPT), *attached, *self.text(Kind.BRIEFING)])
 
     def content(self, document_id: str) -> Iterator[bytes]:
         offset: int | None = 0
@@ -70,7 +79,10 @@ class ExportedTask:
     def text(self, kind: Kind) -> Iterator[str]:
         """Its document of this kind in pieces; nothing if the task has none."""
         if file := self.file(kind):
-            yield from codecs.iterdecode(self.content(file.document_id), "utf-8", "replace")
+            yield from self.text_of(file)
+
+    def text_of(self, file: Descriptor) -> Iterator[str]:
+        return codecs.iterdecode(self.content(file.document_id), "utf-8", "replace")
 
     def events(self) -> Iterator[EventBytes]:
         after_seq = 0
