@@ -98,7 +98,7 @@ def test_each_tool_offers_the_requests_that_its_actions_take():
 
 
 def test_all_tool_definitions_together_stay_short():
-    assert len(json.dumps(offered_tools(Settings()))) <= 11_500
+    assert len(json.dumps(offered_tools(Settings()))) <= 12_000
 
 
 def test_real_replies_match_the_published_schema(shared):

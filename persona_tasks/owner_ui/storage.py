@@ -30,7 +30,7 @@ async def storage_page(
         here="/storage",
         found=found,
         overview=await request.call("tasks.overview", largest=_LARGEST),
-        current=current,
+        stored=current,
         values=current | (typed or {}),
         errors=errors or {},
         saved="saved" in request.query,

@@ -39,8 +39,8 @@ def test_everyday_commands(shared):
     assert "[message] hello\n" in shared.cli("watch", task_id).stdout
     assert shared.cli("cat", task_id).stdout == "hello"
     assert shared.cli("cat", task_id, "prompt").stdout == "say('he'); say('llo')"
-    assert "final_report" in shared.cli("show", task_id).stdout
-    assert task_id in shared.cli("list", "--status", "completed").stdout
+    assert "report.md" in shared.cli("show", task_id).stdout
+    assert task_id[5:13] in shared.cli("list", "--status", "completed").stdout
     assert json.loads(shared.cli("cancel", task_id, "--json").stdout)["duplicate"] is True
     limits = json.loads(shared.cli("limits", "--max-task-bytes", "128 mib", "--json").stdout)
     assert limits["limits"]["maxTaskBytes"] == 128 * 1024 * 1024

@@ -145,7 +145,7 @@ def test_run_shows_progress_on_a_terminal(shared):
 
 def test_show_names_the_report_and_files_before_the_events(shared):
     (shared.workspace / "notes").write_text("# a comment")
-    card = shared.run("seq 50", attachments=[str(shared.workspace / "notes")])
+    card = shared.run("seq 50; exit", attachments=[str(shared.workspace / "notes")])
     shared.snapshot(card, "result.txt", b"x")
     table = shared.cli("show", "last").stdout.partition("Document ")[2]
     names = [line.split()[-1] for line in table.splitlines() if line.startswith("doc-")]

@@ -106,7 +106,7 @@ def test_a_persona_decides_only_for_a_workspace_that_it_could_have_named(here):
 def test_the_commands_print_apply_and_discard(here):
     write(here.workspace, {"a": "1\n"})
     said = here.cli("run", "echo 2 > a", "--isolate", "--check", "exit 4", "--wait", check=False)
-    assert said.returncode == 1
+    assert said.returncode == 3
     assert "failed with exit code 4" in said.stdout and "pending: 1 file, +1 -1" in said.stdout
     first = here.call("tasks.list", limit=1)["items"][0]["taskId"]
     here.cli("run", "echo 3 > a", "--from", first, "--wait", cwd="/")

@@ -85,6 +85,7 @@ def test_read_only_tests_hold_against_the_worker_and_against_its_code_in_the_che
     assert verdict(card) == ("failed", 5, 1)
 
 
+@pytest.mark.long
 def test_a_check_that_hangs_or_floods_is_cut_and_spends_none_of_the_workers_time(rig):
     rig.adjust("sh", check_timeout_seconds=2)
     hung = rig.start("true", check="echo begun; sleep 60 & sleep 60")

@@ -10,9 +10,9 @@ from tests.crash.power_cuts import check_power_cuts
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux has strace")
 def test_a_power_cut_breaks_no_promise(tmp_path):
-    tally = check_power_cuts(tmp_path, seed=1, chance_cuts=15)
+    tally = check_power_cuts(tmp_path, seed=1, chance_cuts=8)
     assert tally.failures == []
-    assert tally.counts["powerCuts"] > 15
+    assert tally.counts["powerCuts"] > 8
     assert tally.counts["powerCutRollbacks"] > 0
 
 

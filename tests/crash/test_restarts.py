@@ -109,6 +109,7 @@ def test_restart_leaves_workers_running(rig):
     assert rig.report(rig.client.wait(task_id)) == "busy\ndone\n"
 
 
+@pytest.mark.long
 def test_eight_proxies_share_one_daemon_despite_a_long_home_and_a_stale_socket(tmp_path):
     def delegate(number):
         with rig.persona() as persona:

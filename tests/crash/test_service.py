@@ -39,6 +39,7 @@ def finish_work(rig, task_id):
     assert rig.report(rig.client.wait(task_id)) == "busy\ndone\n"
 
 
+@pytest.mark.long
 def test_the_service_takes_its_home_back_from_a_daemon_that_a_command_started(rig):
     with service(rig) as first:
         task_id = begin_work(rig)

@@ -106,7 +106,7 @@ def test_tokens_are_stored_hashed_and_stay_revoked_after_a_restore(rig):
     assert web.post("/api/v1/tasks.list").status_code == 401
 
 
-@pytest.mark.parametrize(("path", "size"), [("/api/v1/tasks.list", 10**9), ("/storage", 10**5)])
+@pytest.mark.parametrize(("path", "size"), [("/api/v1/tasks.list", 10**9), ("/storage", 10**7)])
 def test_an_oversized_body_is_refused_before_it_is_sent(shared, path, size):
     url = httpx2.URL(shared.url)
     head = f"POST {path} HTTP/1.1\r\nHost: {url.host}\r\nContent-Length: {size}\r\n"
@@ -114,6 +114,7 @@ def test_an_oversized_body_is_refused_before_it_is_sent(shared, path, size):
         connection.sendall(f"{head}Authorization: Bearer {shared.token('owner')}\r\n\r\n".encode())
         assert connection.recv(12) == b"HTTP/1.1 413"
     assert shared.http().post(path, content=iter([bytes(2**20)] * 5)).status_code == 413
+    assert shared.http().post("/storage", content=bytes(10**5)).status_code == 413
 
 
 def test_behind_a_proxy_only_the_public_address_is_added(rig):
@@ -155,6 +156,7 @@ def test_a_persona_delegates_over_mcp_without_a_folder_of_its_own(rig, mode):
     assert (rig.report(inside), outside["code"]) == (f"{allowed}\n", "TASK_WORKSPACE")
 
 
+@pytest.mark.long
 def test_the_openapi_file_is_valid_and_lists_the_routes_that_tcp_serves(shared):
     served = shared.http().get("/api/v1/openapi.json").json()
     validate(served)

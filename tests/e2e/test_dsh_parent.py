@@ -81,6 +81,7 @@ def task_ids(rig):
     return {card["title"]: card["taskId"] for card in rig.call("tasks.list")["items"]}
 
 
+@pytest.mark.long
 def test_dsh_creates_waits_and_reads_a_long_chinese_report_whole(rig, start):
     reader = Reader(rig)
     dsh, model = start(reader)

@@ -5,21 +5,21 @@ import re
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from tests.support.model import Model, shell
 from tests.support.rig import SCRIPTS, Rig, dsh_worker, need_dsh, toml
 
 TUTORIAL = Path(__file__).parents[2] / "docs/tutorial.md"
-TASK_ID = r"task-[0-9a-f]{32}"
+SHORT_ID = r"(?<=[ \n])[0-9a-f]{8}\b"
+START_OF_ID = r"(?<=task-)[0-9a-f]{8}"
 END = "end of output"
 SCRIPTS_BY_PROMPT = {
-    "Why is the total": [
-        shell("cat cart.py"),
-        {"text": "`total` skips the first price, because it sums `prices[1:]`."},
-    ],
-    "Fix it.": [
+    "The total is too low": [
         shell(r"sed -i.old 's/\[1:\]//' cart.py && rm cart.py.old"),
-        {"text": "It now sums every price."},
+        {"text": "`total` skipped the first price. It now sums them all."},
     ],
+    "an empty cart": [{"text": "Its total is 0."}],
 }
 
 
@@ -40,10 +40,12 @@ def commands_and_outputs():
 
 def comparable(text):
     """Ids, sizes, counts and ages differ from run to run."""
-    text = re.sub(r"[0-9a-f]{32}", "ID", text).replace("<$", "$")  # prices vary by the hour
+    text = re.sub(f"[0-9a-f]{{32}}|{SHORT_ID}", "ID", text)
+    text = text.replace("<$", "$")  # prices vary by the hour
     return re.sub(r"\d[\d,.]*( (?:[KMGT]i)?B| s| min)?", "N", text).split()
 
 
+@pytest.mark.long
 def test_the_tutorial_prints_what_it_shows(tmp_path):
     need_dsh()
     rig = Rig(tmp_path, tmp_path / "persona")
@@ -55,20 +57,22 @@ def test_the_tutorial_prints_what_it_shows(tmp_path):
     ):
         worker = dsh_worker(model, tmp_path, pass_env=["DEEPSEEK_API_KEY"])
         del worker["env"]["DEEPSEEK_API_KEY"]
-        rig.home.config.write_text(f"workers = {toml({'deepseek': worker})}\n")
+        rig.home.config.unlink()
         real_ids = {}
         try:
             for command, shown in commands_and_outputs():
-                typed = re.sub(TASK_ID, lambda found: real_ids[found[0]], command)
+                typed = re.sub(SHORT_ID, lambda found: real_ids[found[0]], command)
                 print(f"{typed} </dev/null; echo {END} $?", file=bash.stdin, flush=True)
                 printed = ""
                 while not (line := bash.stdout.readline()).startswith(END):
-                    # Only this test needs settings, which send DSH to the scripted model.
-                    line = line.replace(str(rig.home.config), "The defaults.")
                     printed += line.replace(str(tmp_path), "/home/you")
                 assert (line.split()[-1], comparable(printed)) == ("0", comparable(shown)), printed
-                pairs = zip(re.findall(TASK_ID, shown), re.findall(TASK_ID, printed), strict=True)
+                pairs = zip(
+                    *(re.findall(START_OF_ID, each) for each in (shown, printed)), strict=True
+                )
                 real_ids.update(pairs)
+                if command.endswith(" init"):  # send DSH to the scripted model
+                    rig.home.config.write_text(f"workers = {toml({'deepseek': worker})}\n")
         finally:
             rig.close()
             model.shutdown()

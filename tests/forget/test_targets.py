@@ -114,7 +114,7 @@ def test_the_command_previews_and_asks(shared):
     declined = shared.cli("forget", task_id, input="n\n", check=False)
     assert declined.returncode == 1 and "The title" in declined.stdout
     assert shared.statuses()[task_id] == "completed"
-    assert shared.cli("forget", "--yes", task_id[:-1], check=False).returncode == 1
+    assert shared.cli("forget", "--yes", f"{task_id}0", check=False).returncode == 1
     receipt = json.loads(shared.cli("forget", "--json", task_id, input="y\n").stdout)
     assert receipt["revokedTaskIds"] == [task_id]
 

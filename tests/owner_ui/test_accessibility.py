@@ -24,7 +24,7 @@ def paths(shared):
     work = "seq 3 > new; printf '\\0' > binary; seq 99 | xargs | tr -d ' ' > wide"
     checked = shared.run(work, isolate=True, check="cat wide; false")["taskId"]
     shared.run("exit 1")
-    shared.forget(gone := shared.run("true")["taskId"])
+    receipt = shared.forget(gone := shared.run("true")["taskId"])
     task = f"/tasks/{card['taskId']}"
     asking = "spend(0.5); tool('make'); question('Name?', a={'type': 'string'})"
     shared.attention(running := shared.start(f"{asking}; {asking}", "acp"))
@@ -48,6 +48,7 @@ def paths(shared):
         *(task, f"{task}/events", f"{task}/events/1", f"{task}/documents", f"/tasks/{gone}"),
         f"{task}/documents/{card['resultDocumentId']}?from=2&to=6",
         f"/tasks/{checked}",
+        f"/receipts/{receipt['forgetId']}",
         shared.snapshot(card, "chart.png", bar_chart([1, 2])),
     ]
 

@@ -73,7 +73,7 @@ def test_filters_combine_and_stay_in_the_address(shared, page):
     page.locator("#list .task-row", has_text="Failed in blog").get_by_text("python").click()
     page.locator("#list .project", has_text="blog").click()
     expect(page.locator("#list .what > a")).to_have_text(["Failed in blog"])
-    assert re.search(r"status=failed.*worker=python.*project=%2F", page.url)
+    assert all(each in page.url for each in ("status=failed", "worker=python", "project=%2F"))
     page.get_by_label("Project folder").fill("nowhere")
     page.locator("#find").click()
     expect(page.locator("#project-note")).to_contain_text("absolute path")
@@ -131,7 +131,8 @@ def test_a_replay_opens_on_its_first_request_with_an_outline(shared, page):
 def test_hits_are_counted_grouped_and_paged(shared, page):
     for number in range(11):
         path = shared.folder / f"logs/{number}.jsonl"
-        said = [f"The potoroo, part {n} of {number}." for n in range(2 if number else 24)]
+        word, count = ("potoroo", 2) if number else ("potoroo of potoroos", 24)
+        said = [f"The {word}, part {n} of {number}." for n in range(count)]
         Claude(f"p{number}").talk(*said).write(path)
     shared.cli("import", "--yes", shared.folder / "logs")
     shared.search("potoroo")

@@ -74,7 +74,7 @@ def tasks(tour, card):
 def learning(tour, rig, card):
     failed = rig.run("exit 1", doneWhen="It builds.")["taskId"]
     eventually(lambda: rig.call("signals.list", taskId=failed)["items"])
-    lesson = Project(rig, card).propose("Bilbies dig.", title="Bilbies")
+    lesson = Project(rig, card).propose("Bilbies dig.", title="兔耳袋狸")
     tour.go("/inbox", "#proposals")
     tour.use("[name=accept]", "[role=alert]")
     tour.tick(f"#{lesson}")

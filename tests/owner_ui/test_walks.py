@@ -28,7 +28,7 @@ def page(browser, rig):
 
 
 def test_log_in_and_watch_a_task_grow(rig, page):
-    expect(page.get_by_text(f"--home {rig.home.path} mcp")).to_be_visible()
+    expect(page.get_by_text(f"--home {rig.home.path} connect claude")).to_be_visible()
     rig.tool(action="create", prompt=GROWING, worker="acp", title="Find the cause")
     page.get_by_role("link", name="Find the cause").click()
     expect(page.locator("#prompt")).to_contain_text("Written by an AI")
@@ -127,14 +127,15 @@ def test_raise_a_limit_and_collect(rig, page):
     card = rig.run("seq 9000 >&2", title="Noisy")
     page.locator(".attention").get_by_role("link", name="Noisy").click()
     expect(page.locator("#capture .status")).to_have_text("Incomplete")
-    page.get_by_role("link", name="Raise the limit").click()
-    page.get_by_label("maxTaskBytes").fill("1 MiB")
-    page.get_by_role("button", name="Save limits").click()
-    expect(page.get_by_text("The limits are saved.")).to_be_visible()
-    page.get_by_role("link", name="Noisy").click()
     page.get_by_role("button", name="Collect the rest").click()
+    expect(page.get_by_role("alert")).to_be_visible()
+    expect(page.locator("#needed")).to_contain_text("The rest needs a maxTaskBytes of about")
+    page.get_by_role("button", name="Raise the limit and collect").click()
     expect(page.locator("#capture .status")).to_have_text("Complete")
     assert len(rig.lines(card, "stderr")) == 9000
+    larger = rig.run("seq 200000 >&2")["taskId"]
+    assert "maxTaskBytes" in rig.cli("collect", larger, check=False).stderr
+    assert ", complete" in rig.cli("collect", "--raise-limits", larger).stdout
 
 
 def test_forget_while_other_tabs_show_the_task(rig, page):
@@ -207,7 +208,7 @@ def test_hear_of_a_question_answer_it_and_see_the_cost(rig, page):
     asked = "question('<b>Name?</b>', a={'type': 'string'})"
     task_id = rig.start(f"spend(0.5); say({asked}['content']['a']); wait_for('go')", "acp")
     page.wait_for_function("() => window.shown?.join() === 'A task has a question'")
-    page.click(f"#attention-{task_id}")
+    page.click(f"#questions-{task_id}")
     expect(page.locator("#question pre")).to_have_text("<b>Name?</b>")
     page.fill("#message", "<i>Ada</i>")
     page.click("#send")
@@ -246,6 +247,7 @@ def test_a_hit_opens_at_its_place(rig, page):
     expect(page.locator("#marked")).to_be_in_viewport()
 
 
+@pytest.mark.long
 def test_import_sessions_find_one_and_prune_it(browser, rig, monkeypatch):
     become(monkeypatch, user_home := rig.folder / "user")
     session = Claude("s", rig.workspace).talk("Where is the bilby?", "In its burrow.")

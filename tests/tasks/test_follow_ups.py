@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.rig import ACP_AGENT, WORKERS, caller, refused
 from tests.support.scan import files_holding
 
@@ -19,6 +21,7 @@ def test_a_follow_up_keeps_the_context_on_a_copy_and_goes_with_the_first(rig):
         rig.delegate("pass", **after)
 
 
+@pytest.mark.long
 def test_a_task_that_cannot_be_continued_says_why(rig):
     forgetful = WORKERS["acp"] | {"command": [*ACP_AGENT, "--forgetful"]}
     sharing = WORKERS["acp"] | {"env": {"HOME": str(rig.folder)}}

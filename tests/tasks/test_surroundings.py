@@ -78,6 +78,7 @@ def test_a_home_that_is_renamed_during_a_task_keeps_its_result(tmp_path_factory,
     assert not old.home.path.exists()
 
 
+@pytest.mark.long
 def test_the_queue_waits_for_a_restart_after_an_upgrade_to_another_runner(rig, installed):
     source = installed / "runner/folder.py"
     source.write_text(source.read_text().replace("SPEC_VERSION = ", "SPEC_VERSION = 100 + "))

@@ -31,6 +31,7 @@ def test_the_deadline_runs_again_after_the_answer(rig):
     assert rig.client.wait(task_id)["stopReason"] == "timeout"
 
 
+@pytest.mark.long
 def test_requests_that_expired_while_the_machine_slept_say_so(rig, monkeypatch):
     clock = Clock(rig.folder / "clock", monkeypatch)
     asking = rig.start("say(ask('ls'))", "acp")

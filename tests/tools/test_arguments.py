@@ -36,7 +36,7 @@ def test_arguments_are_taken_as_models_write_them(shared, card):
         ({"action": "create", "prompt": "x", "workspace": "absent"}, "WORKSPACE", "Create it"),
         ({"action": "create", "prompt": "x", "timeoutSeconds": "nan"}, "INVALID", "timeoutSeconds"),
         ({"action": "create", "prompt": "x", "afterTaskId": NO_TASK}, "NOT_FOUND", NO_TASK),
-        ({"action": "list", "limit": 21}, "INVALID", "<= 20"),
+        ({"action": "list", "limit": -1}, "INVALID", ">= 1"),
         ({"action": "list", "pageCursor": "page-2"}, "CURSOR", "start again"),
         ({"action": "status", "taskId": "../packs"}, "INVALID", "taskId"),
         ({"action": "cancel", "taskId": NO_TASK}, "NOT_FOUND", "List"),

@@ -1,10 +1,11 @@
 """What saves a persona a call: reports on cards, documents by name, clamping and attachments."""
 
+import contextlib
 import json
 
 import pytest
 
-from tests.support.rig import caller, refused
+from tests.support.rig import Rig, caller, refused
 from tests.support.scan import files_holding
 
 ECHO = {"echo": {"driver": "command", "command": ["cat"]}}
@@ -102,6 +103,24 @@ def test_attachments_reach_the_worker_and_go_with_their_source(daemon):
     assert [each["sourcePath"] for each in files if each["kind"] == "attachment"] == given
     assert card["taskId"] in daemon.forget(earlier["taskId"])["revokedTaskIds"]
     assert files_holding("quokka report", daemon.home.path) == []
+
+
+def test_attachments_are_searched_exported_and_backed_up(daemon, tmp_path):
+    (daemon.workspace / "log").write_text("# a dunnart")
+    card = created(daemon, "Read it.", worker="echo", attachments=["log"])
+    assert daemon.search("dunnart", kind="attachment")[0]["taskId"] == card["taskId"]
+
+    def exported(form):
+        return daemon.cli("export", card["taskId"], "--format", form, "-o", "-").stdout
+
+    assert "# Attachment: log\n\n> # a dunnart" in exported("markdown")
+    assert json.loads(exported("atif"))["steps"][0]["message"] == daemon.report(card).rstrip()
+    daemon.cli("export", card["taskId"], "-o", tmp_path / "out")
+    assert (tmp_path / "out/attachments/1.txt").read_text() == "# a dunnart"
+    daemon.cli("backup", tmp_path / "backup")
+    with contextlib.closing(Rig(tmp_path / "restored")) as restored:
+        restored.cli("restore", tmp_path / "backup")
+        assert restored.search("dunnart", kind="attachment")
 
 
 def test_an_unfit_attachment_is_refused_and_makes_no_task(daemon):

@@ -26,6 +26,11 @@ def assert_whole(rig, old):
     lesson = rig.call("lessons.get", lessonId=old.lesson)
     assert (lesson["statement"], lesson["caveats"]) == ("Feed the quokka.", [])
     assert set(old.signals) <= {each["signalId"] for each in rig.call("signals.list")["items"]}
+    assert rig.call("signals.list", taskId=old.failed)["items"]
+    assert rig.cli("cat", old.asked[5:13]).stdout == "the quokka report\n"
+    with rig.http() as owner:
+        for path in ("/", "/inbox", "/health", f"/tasks/{old.failed}"):
+            assert owner.get(path).status_code == 200, path
     assert old.record in json.dumps(rig.call("excerpts.list"))
     assert rig.statuses()[old.forgotten] == "revoked"
     counted = {

@@ -3,7 +3,7 @@
 import shlex
 import shutil
 import sys
-from pathlib import Path
+import sysconfig
 
 import click
 
@@ -36,9 +36,9 @@ def set_up(home: Home) -> None:
     if usual_places():
         offers["import",] = "Import your agents' sessions, to search them? You see a preview first."
     declined = [command for command, question in offers.items() if not _offer(command, question)]
-    if not shutil.which("persona-tasks"):
-        folder = shlex.quote(str(Path(sys.argv[0]).absolute().parent))
-        _say(f'\nFirst put the command on your PATH:\n  export PATH="$PATH":{folder}')
+    folder = sysconfig.get_path("scripts")
+    if not shutil.which("persona-tasks") and shutil.which("persona-tasks", path=folder):
+        _say(f'\nFirst put the command on your PATH:\n  export PATH="$PATH":{shlex.quote(folder)}')
     if declined:
         _say("\nWhen you like:")
     for command in declined:

@@ -1,7 +1,10 @@
 import json
 import os
 
+import pytest
 
+
+@pytest.mark.long
 def test_doctor_and_backup_name_a_halted_capture_until_it_is_collected(rig):
     def complaints():
         environment = {"PATH": os.defpath, "HOME": str(rig.folder)}

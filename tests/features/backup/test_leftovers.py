@@ -86,6 +86,7 @@ def test_an_export_removes_a_killed_ones_draft_and_spares_one_in_progress(shared
     assert os.listdir(out / "paused") == os.listdir(out / "next")
 
 
+@pytest.mark.long
 def test_a_killed_connect_or_doctor_leaves_nothing_after_the_next(rig, out):
     environment = {"PATH": os.defpath, "HOME": str(out), "TMPDIR": str(out)}
     environment["NOTES"] = str(rig.folder)

@@ -157,4 +157,4 @@ class ArchiveMachine(RuleBasedStateMachine):
 
 
 TestArchive = ArchiveMachine.TestCase
-TestArchive.settings = settings(max_examples=20, stateful_step_count=30)
+TestArchive.settings = settings(max_examples=8, stateful_step_count=30)

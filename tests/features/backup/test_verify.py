@@ -35,6 +35,7 @@ def test_verify_names_the_task_and_document_of_a_flipped_byte(rig, daemon_runs):
     assert bool(rig.connection.running_daemon()) is daemon_runs
 
 
+@pytest.mark.long
 def test_every_byte_of_a_pack_and_the_ledger_is_checked(rig):
     task_id = rig.run("echo hello")["taskId"]
     rig.forget(rig.run("true")["taskId"])

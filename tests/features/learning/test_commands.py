@@ -55,9 +55,9 @@ def test_import_previews_and_asks_and_export_does_not_overwrite(cli, project):
     assert "Proposed 2 lessons" in cli(*line, input="y\n")
     assert "Nothing is new" in cli(*line)
     first, second = (each["lessonId"] for each in cli(*line, "--yes", "--json")["items"])
-    assert re.search(f"{second} .*needs why", cli("inbox"))
+    assert re.search(f"{second[7:15]} .*needs why", cli("inbox"))
     cli("lessons", "edit", second, "--why", "Tapes rot.")
-    assert cli("lessons", "accept", first, second).count("is current") == 2
+    assert cli("lessons", "accept", first, second).count("is in use") == 2
     line = ("lessons", "export", "out", "--format", "evo-memory", "--project", ".")
     assert "Wrote 2 lessons" in cli(*line)
     done = project.rig.cli(*line, cwd=project.folder, check=False)
@@ -90,7 +90,7 @@ def test_the_owner_takes_a_lesson_through_every_revision(cli, project, source):
     assert revise("refute", two, *citing, ":")["belief"] == "refuted"
     assert revise("withdraw", two)["lifecycle"] == "withdrawn"
     listed = cli("lessons", "list", "sockets", "--lifecycle", "superseded")
-    assert one in listed and two not in listed
+    assert one[7:15] in listed and two[7:15] not in listed
     with refused("LEARN_VERSION_CONFLICT"):
         revise("edit", one, "--title", "Late", "--expected-version", "1")
     with refused("LEARN_INVALID_ARGUMENT", "learning.distiller"):
@@ -104,7 +104,7 @@ def test_a_critical_run_waits_in_the_inbox_and_is_briefed(cli, project, shared):
     assert card["ringId"] in cli("inbox")
     assert re.search(f"(?s)queued.*{card['ringId']}", cli("show", card["taskId"]))
     assert "is skipped" in cli("goals", "refuse", unbriefed["ringId"])
-    assert "is running" in cli("goals", "approve", card["ringId"])
+    assert "Approved" in cli("goals", "approve", card["ringId"])
     assert "completed" in cli("watch", card["taskId"])
     assert "Walruses need" in shared.cli("cat", card["taskId"], "briefing").stdout
     with refused("TASK_DOCUMENT_NOT_FOUND", "no lessons"):
@@ -151,7 +151,7 @@ def test_goals_signals_and_health_show_hostile_text_harmlessly(cli, project, sou
     signal_id = ok(project.learn("signal", ringId=ring_id, **seen))["signalId"]
     for line, wanted in {
         "inbox": change,
-        "lessons list": lesson_id,
+        "lessons list": lesson_id[7:15],
         f"lessons show {lesson_id}": "1 adopted",
         "lessons recall herons": lesson_id,
         "goals list": "1 completed",

@@ -98,7 +98,7 @@ def test_only_the_version_that_was_shown_is_accepted(project, page):
 def test_edit_a_proposal_and_accept_a_change(project, page):
     lesson = project.propose("\nBell \x07 rings.\r\n", title="Rough", tags=["a, b"])
     page.goto("/inbox")
-    follow(entry(page, "Rough"), "Edit")
+    press(entry(page, "Rough"), "Edit")
     fill(page, {"Title": "Polished"})
     ok(project.revise(lesson, "edit", why="The persona's reason."))
     press(page, "Save")
@@ -150,6 +150,7 @@ def test_a_refused_lesson_keeps_all_that_was_typed(project, page):
     assert (found["load"], found["scopeId"]) == ("on_demand", str(project.folder))
 
 
+@pytest.mark.long
 def test_take_a_lesson_through_its_life(project, page):
     lesson = project.accepted("Fonts are missing.", title="Fonts", revalidateOn={"os": "12"})
     other = project.accepted("The cache is cold.", title="Cache")
@@ -170,7 +171,7 @@ def test_take_a_lesson_through_its_life(project, page):
     follow(page, "Refute")
     fill(page, {"Evidence (optional)": project.rig.url + where})
     press(page, "Refute")
-    expect(page.get_by_role("alert")).to_contain_text("Give a reason")
+    expect(page.locator("#reason-note")).to_contain_text("Give a reason")
     fill(page, {"Reason": "It builds without."})
     press(page, "Refute")
     expect(page.locator("#evidence li").last).to_contain_text(
@@ -240,6 +241,7 @@ def test_judge_a_ring_and_distil_what_follows(project, page):
     expect(page.locator("#runs .name")).to_have_attribute("href", f"/tasks/{task_id}")
 
 
+@pytest.mark.long
 def test_weigh_and_investigate_a_signal_in_chinese(browser, project):
     project.accepted("Use the quartz compiler.", title="Quartz")
     project.rig.retain(project.source)
@@ -258,7 +260,7 @@ def test_weigh_and_investigate_a_signal_in_chinese(browser, project):
         page.get_by_label("涉及的经验").select_option(label="Quartz")
         fill(page, {"观察到的行为": "用错了编译器"})
         press(page, "保存")
-        expect(page.get_by_role("alert")).to_contain_text("versionUsed")
+        expect(page.locator("#versionUsed-note")).to_contain_text("请填写此项")
         fill(page, {"所用版本": "2"})
         press(page, "保存")
         expect(page.locator(".terms")).to_contain_text(re.compile("用错了编译器.*Quartz", re.S))

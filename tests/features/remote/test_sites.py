@@ -56,6 +56,13 @@ def test_events_report_and_files_arrive_byte_for_byte(rig, host):
             rig.tool(action="archive_file", taskId=card["taskId"], path=path)
 
 
+def test_an_attachment_reaches_the_worker(rig, host):
+    (path := rig.folder / "notes").write_text("echo attached\nexit")
+    skip_its_heading = f": <<'<attachment name=\"{path}\">'"
+    card = rig.run(skip_its_heading, host.sh, attachments=[str(path)])
+    assert rig.report(card) == "attached\n"
+
+
 def test_it_is_asked_answered_steered_and_capped(rig, host):
     prompt = "tool('make'); name = question('Name?', name={'type': 'string'})['content']['name']"
     prompt += "; say(' '.join([ask('Go', kind='execute'), ask('Go', kind='execute')]))"
@@ -201,6 +208,7 @@ def test_the_machines_own_settings_decide_what_runs_and_where(cluster, rig, tmp_
         assert "first · Queue" in owner.get(f"/tasks/{card['taskId']}").text
 
 
+@pytest.mark.long
 def test_a_lost_machine_leaves_unknown_and_settles_everything_when_it_returns(cluster, rig):
     word, (machine,) = f"x{uuid.uuid4().hex}", cluster.machines
     waiting = "echo before; until [ -e back ]; do sleep 0.05; done; echo after"

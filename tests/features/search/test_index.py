@@ -29,7 +29,7 @@ def test_a_running_task_is_searchable_and_nothing_is_indexed_twice(rig):
     assert kinds(rig, "early later") == ["final_report", "session_event"]
 
 
-@pytest.mark.parametrize("while_running", [True, False])
+@pytest.mark.parametrize("while_running", [True, pytest.param(False, marks=pytest.mark.long)])
 @pytest.mark.parametrize("harm", ["delete", "overwrite", "zero the middle"])
 def test_a_deleted_or_damaged_index_builds_itself_again(rig, harm, while_running):
     def places():  # not their order: passages end elsewhere in a task that was indexed as it ran
@@ -111,6 +111,7 @@ def test_indexing_gives_way_to_capture_until_someone_searches(archive):
     anyio.run(check)
 
 
+@pytest.mark.long
 def test_indexing_that_keeps_failing_shows_in_doctor_and_in_the_log(rig):
     rig.statuses()
     shutil.rmtree(rig.home.search, ignore_errors=True)

@@ -177,4 +177,4 @@ def test_a_long_message_is_one_hit_and_filters_narrow_the_hits(shared, tmp_path)
         "· person · 2025-01-" in shared.cli("search", "dugong", "--project", tmp_path / "b").stdout
     )
     page = shared.http().get("/search", params={"q": "dugong", "worker": "codex"}).text
-    assert page.count('class="pad hit"') == 1
+    assert page.count('class="hit"') == 1

@@ -57,6 +57,7 @@ def test_a_signed_notice_is_retried_across_a_restart_with_the_same_id(rig, recei
     assert receiver.calls.get(timeout=60) == first
 
 
+@pytest.mark.long
 def test_a_webhook_that_keeps_failing_shows_in_doctor_until_it_answers(rig, receiver):
     receiver.status = 500
     rig.run("true")

@@ -106,7 +106,8 @@ def test_forget_names_the_file_and_its_edit_conflict(cli, shared, project):
     shared.call("candidates.publish", this)
     file.write_text(made["text"].replace("brief", "briefer"))
     printed = cli("--lesson", made["lessonId"], group=("forget",), input="y\n")
-    assert re.search(rf"(?s)To revert +{file}.*Edit conflicts +{file}.*published files", printed)
+    assert len(re.findall(rf"Edit conflicts +{file} at line 5, 7", printed)) == 2
+    assert "To revert" not in printed and "published files" in printed
     assert re.search(rf"{made['candidateId']} +{file}\n", cli())
     cli("discard", made["candidateId"])
     assert "Edit conflict" not in cli()

@@ -121,7 +121,7 @@ def test_a_conflict_stops_a_revert_and_is_named_by_a_forget(project, daemon):
     receipt = daemon.forget(lessonIds=[made["lessonId"]])
     assert (
         receipt["editConflicts"]
-        == [this | {"path": str(path)}]
+        == [this | {"path": str(path), "lines": [5, 7], "texts": []}]
         == daemon.call("candidates.list")["editConflicts"]
     )
     assert "published_files" in receipt["outOfReach"] and path.read_bytes() == edited

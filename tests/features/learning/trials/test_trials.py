@@ -1,5 +1,7 @@
 import uuid
 
+import pytest
+
 from tests.support.learning import PROCEDURE, Project, ok
 from tests.support.proving import BASE, OBEY, building, candidate, ended, settings, start
 from tests.support.rig import WORKERS, eventually, need_sandbox, refused
@@ -39,6 +41,10 @@ def test_a_helpful_rule_passes_is_published_shows_its_effect_and_goes_with_its_s
         assert (run["followed"], run["version"] == made["sha256"]) == (is_new, is_new)
         assert daemon.card(run["taskId"])["origin"] == "learning" and run["seconds"] > 0
     assert project.lesson(lesson_id)["belief"] == "supported"
+    runs = {run["taskId"] for run in trial["runs"]}
+    assert runs <= daemon.statuses().keys() and runs & {h["taskId"] for h in daemon.search("grep")}
+    told = [daemon.tool(action="list", limit=20), daemon.tool(action="search", query="grep")]
+    assert not any(task_id in str(told) for task_id in runs)
     assert daemon.call("candidates.get", this)["stage"] == "validated" and path.read_text() == BASE
 
     path.write_text(BASE + "Moved on.\n")
@@ -77,6 +83,20 @@ def test_a_helpful_rule_passes_is_published_shows_its_effect_and_goes_with_its_s
     assert path.read_text() == "My own line.\n" + BASE
     assert files_holding(word, daemon.folder) == []
     assert daemon.call("trials.get", trialId=trial_id)["setup"] is None
+
+
+@pytest.mark.long
+def test_a_pass_supports_no_lesson_whose_evidence_changed_and_names_an_idle_guard(project, daemon):
+    (notes := project.folder / "notes").write_text("It has no network.")
+    cited = {"evidence": [{"kind": "file", "ref": str(notes)}], "steps": "Pass --offline."}
+    lesson_id = project.accepted("No network.", **PROCEDURE | cited)
+    made, before = candidate(project, lessonId=lesson_id), project.lesson(lesson_id)["belief"]
+    notes.write_text("It has one now.")
+    idle = {"name": "idle", "prompt": "true", "check": "false", "regression": True}
+    verdict = ended(daemon, start(project, made, [*building(5), idle]))["verdict"]
+    assert (verdict["finding"], verdict["guardingNothing"]) == ("passed", ["idle"])
+    assert project.lesson(lesson_id)["belief"] == before != "supported"
+    assert "idle" in daemon.cli("changes", "show", made["candidateId"]).stdout.partition("uard")[2]
 
 
 def test_checks_are_fixed_and_out_of_reach_and_broken_runs_show_as_such(project, daemon):
