@@ -62,7 +62,7 @@ def test_the_tutorial_prints_what_it_shows(tmp_path):
         try:
             for command, shown in commands_and_outputs():
                 typed = re.sub(SHORT_ID, lambda found: real_ids[found[0]], command)
-                print(f"{typed} </dev/null; echo {END} $?", file=bash.stdin, flush=True)
+                print(f"{{ {typed}; }} </dev/null; echo {END} $?", file=bash.stdin, flush=True)
                 printed = ""
                 while not (line := bash.stdout.readline()).startswith(END):
                     printed += line.replace(str(tmp_path), "/home/you")

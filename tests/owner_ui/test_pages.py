@@ -125,7 +125,7 @@ def test_a_wrong_address_gets_a_page_and_browsing_starts_nothing(shared):
         (f"{task}/events/0", 404),
         (f"{task}/events/9", 404),
         (f"{task}/documents/doc-{'0' * 32}/download", 404),
-        (f"{task}/cancel", 405),
+        ("/logout", 405),
         *((f"/{kind}/x", 404) for kind in ("lessons", "goals", "rings", "signals")),
         ("/lessons/x/accept", 404),
         ("/lessons?track=x", 400),
@@ -134,6 +134,7 @@ def test_a_wrong_address_gets_a_page_and_browsing_starts_nothing(shared):
     ]:
         reply = web.get(path)
         assert (reply.status_code, "Back to tasks" in reply.text) == (status, True), path
+    assert web.get(f"{task}/cancel").headers["location"] == task
     for path in ("/?status=done", "/?cursor=x"):
         reply = web.get(path)
         assert (reply.status_code, 'role="alert"' in reply.text) == (400, True), path

@@ -30,7 +30,7 @@ def page(browser, rig):
 def test_log_in_and_watch_a_task_grow(rig, page):
     expect(page.get_by_text(f"--home {rig.home.path} connect claude")).to_be_visible()
     rig.tool(action="create", prompt=GROWING, worker="acp", title="Find the cause")
-    page.get_by_role("link", name="Find the cause").click()
+    page.locator("#running").get_by_role("link", name="Find the cause").click()
     expect(page.locator("#prompt")).to_contain_text("Written by an AI")
     page.locator("#paging").scroll_into_view_if_needed()
     messages = page.locator(".timeline > .message .prose")
@@ -133,9 +133,10 @@ def test_raise_a_limit_and_collect(rig, page):
     page.get_by_role("button", name="Raise the limit and collect").click()
     expect(page.locator("#capture .status")).to_have_text("Complete")
     assert len(rig.lines(card, "stderr")) == 9000
-    larger = rig.run("seq 200000 >&2")["taskId"]
-    assert "maxTaskBytes" in rig.cli("collect", larger, check=False).stderr
-    assert ", complete" in rig.cli("collect", "--raise-limits", larger).stdout
+    rig.call("tasks.configureLimits", maxTaskBytes=65_536, maxDocumentBytes=65_536)
+    again = rig.run("seq 9000 >&2")["taskId"]
+    assert "maxTaskBytes" in rig.cli("collect", again, check=False).stderr
+    assert ", complete" in rig.cli("collect", "--raise-limits", again).stdout
 
 
 def test_forget_while_other_tabs_show_the_task(rig, page):
