@@ -120,6 +120,7 @@ def test_a_wrong_address_gets_a_page_and_browsing_starts_nothing(shared):
         ("/static/..%2Froutes.py", 404),
         (f"/tasks/task-{'0' * 32}", 404),
         ("/tasks/x", 400),
+        ("/?cursor=x", 400),
         ("/memory?excerpts=x", 400),
         (f"{task}?from=-1", 400),
         (f"{task}/events/0", 404),
@@ -135,9 +136,8 @@ def test_a_wrong_address_gets_a_page_and_browsing_starts_nothing(shared):
         reply = web.get(path)
         assert (reply.status_code, "Back to tasks" in reply.text) == (status, True), path
     assert web.get(f"{task}/cancel").headers["location"] == task
-    for path in ("/?status=done", "/?cursor=x"):
-        reply = web.get(path)
-        assert (reply.status_code, 'role="alert"' in reply.text) == (400, True), path
+    reply = web.get("/?status=done")
+    assert (reply.status_code, 'role="alert"' in reply.text) == (400, True)
     assert shared.statuses() == before
 
 

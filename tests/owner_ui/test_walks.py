@@ -133,8 +133,8 @@ def test_raise_a_limit_and_collect(rig, page):
     page.get_by_role("button", name="Raise the limit and collect").click()
     expect(page.locator("#capture .status")).to_have_text("Complete")
     assert len(rig.lines(card, "stderr")) == 9000
-    rig.call("tasks.configureLimits", maxTaskBytes=65_536, maxDocumentBytes=65_536)
-    again = rig.run("seq 9000 >&2")["taskId"]
+    rig.call("tasks.configureLimits", maxTaskBytes=131_072, maxDocumentBytes=131_072)
+    again = rig.run("seq 30000 >&2")["taskId"]
     assert "maxTaskBytes" in rig.cli("collect", again, check=False).stderr
     assert ", complete" in rig.cli("collect", "--raise-limits", again).stdout
 
