@@ -19,7 +19,10 @@ SCRIPTS_BY_PROMPT = {
         shell(r"sed -i.old 's/\[1:\]//' cart.py && rm cart.py.old"),
         {"text": "`total` skipped the first price. It now sums them all."},
     ],
-    "an empty cart": [{"text": "Its total is 0."}],
+    "an empty cart": [
+        shell("echo 'assert total([]) == 0' >> test.py"),
+        {"text": "Its total is 0, and test.py now says so."},
+    ],
 }
 
 
