@@ -49,7 +49,7 @@ def environment(language: str) -> jinja2.Environment:
         "ago": partial(_ago, made),
         "clock": _clock,
         "day": _day,
-        "duration": _duration,
+        "duration": partial(_duration, made),
         "folder_name": lambda path: PurePath(path).name or path,
         "gist": _gist,
         "markdown": to_html,
@@ -93,6 +93,11 @@ def _ago(templates: jinja2.Environment, at: int) -> Markup:
     return _time(at, words(max(1, (ids.now() - at) // 1000)))
 
 
+def _duration(templates: jinja2.Environment, milliseconds: int) -> Markup:
+    length = vars(templates.get_template("age.html").module)["length"]
+    return Markup(length(max(0, milliseconds) / 1000))
+
+
 def _clock(at: int) -> Markup:
     return _time(at, datetime.fromtimestamp(at / 1000).strftime("%H:%M:%S"))
 
@@ -106,10 +111,3 @@ def _time(at: int, label: str) -> Markup:
     return Markup('<time datetime="{}" title="{}">{}</time>').format(
         moment.isoformat(), moment, label
     )
-
-
-def _duration(milliseconds: int) -> str:
-    if milliseconds < 60_000:
-        return f"{max(0, milliseconds) / 1000:.{int(milliseconds < 9950)}f} s"
-    hours, minutes = divmod(milliseconds // 60_000, 60)
-    return f"{hours} h {minutes} min" if hours else f"{minutes} min {milliseconds // 1000 % 60} s"

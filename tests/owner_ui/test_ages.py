@@ -28,3 +28,18 @@ def test_an_age_is_told_in_its_largest_unit_in_each_language(
     for language, words in (("en", english), ("zh-Hans", chinese)):
         shown = environment(language).from_string("{{ at|ago }}").render(at=now - 1000 * seconds)
         assert shown.endswith(f">{words}</time>")
+
+
+@pytest.mark.parametrize(
+    ("seconds", "english", "chinese"),
+    [
+        (1.24, "1.2 s", "1.2 秒"),
+        (42, "42 s", "42 秒"),
+        (61, "1 min 1 s", "1 分 1 秒"),
+        (3720, "1 h 2 min", "1 小时 2 分"),
+    ],
+)
+def test_a_duration_is_told_in_each_language(seconds, english, chinese):
+    for language, words in (("en", english), ("zh-Hans", chinese)):
+        template = environment(language).from_string("{{ took|duration }}")
+        assert template.render(took=1000 * seconds) == words

@@ -213,7 +213,7 @@ def test_approve_and_refuse_critical_steps(project, page):
     expect(page.locator(".approval")).to_contain_text("May this critical task start?")
     expect(page.locator("#execution")).to_contain_text("starts only if you approve")
     press(page, "Approve")
-    expect(page.locator("#ring .status")).to_have_text("Running")
+    expect(page.locator("#ring .status")).to_have_text("Still open")
     assert project.rig.client.wait(task_id)["status"] == "completed"
     late = project.rig.http().post(f"/rings/{ring_id}", data={"allow": "true"})
     assert late.status_code == 409 and "is skipped" in late.text
