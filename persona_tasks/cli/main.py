@@ -2,6 +2,7 @@
 
 import importlib
 import sys
+from difflib import get_close_matches
 
 import click
 
@@ -31,7 +32,7 @@ _CORE_MODULES = (
 # A command that is not named here comes last.
 _GROUPS = {
     "Every day": "run list show watch send approvals cancel diff apply discard open",
-    "Find and read": "search cat usage export import replay",
+    "Find and read": "search read cat usage export import replay",
     "Set up": "init doctor connect demo token",
     "Learn": "inbox lessons signals goals changes health",
     "Keep the archive": "forget prune limits collect backup restore verify",
@@ -50,6 +51,14 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         found = (_commands_in(module).get(cmd_name) for module in _modules(cmd_name))
         return next(filter(None, found), None)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        is_unknown = not (ctx.resilient_parsing or self.get_command(ctx, args[0]))
+        if is_unknown and (close := get_close_matches(args[0], self.list_commands(ctx), n=1)):
+            ctx.fail(f"No such command {args[0]!r}. Did you mean {close[0]!r}?")
+        return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         left = {name: each for module in _modules() for name, each in _commands_in(module).items()}
@@ -92,6 +101,8 @@ def _commands_in(module: str) -> dict[str, click.Command]:
 
 @click.group(
     cls=_Commands,
+    epilog="\b\nFor the Tab key, put this in ~/.bashrc; for zsh, say zsh_source:\n"
+    '  eval "$(_PERSONA_TASKS_COMPLETE=bash_source persona-tasks)"',
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.option("--home", metavar="DIR", help=f"The persona's home folder; also {HOME_VARIABLE}.")

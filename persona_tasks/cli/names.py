@@ -5,12 +5,14 @@ They are looked up in the files, so that neither a forget nor a completion start
 
 import contextlib
 import re
+from collections.abc import Callable, Iterable
 
 import click
 from click.shell_completion import CompletionItem
 
 from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
+from persona_tasks.contract.wire import DOCUMENT_NAMES
 from persona_tasks.home import Home
 
 _LISTED, _COMPLETED = 10, 50
@@ -56,9 +58,8 @@ class RecordId(click.ParamType[str]):
         found, is_long = [], incomplete.startswith(self._kind[0])
         pattern = f"{incomplete}*" if is_long else f"{self._kind}-{incomplete}*"
         with contextlib.suppress(TaskError):
-            found = self._select(
-                _home_of(ctx), "is_listed AND id GLOB ?", pattern, limit=_COMPLETED
-            )
+            condition = "id GLOB ?" if incomplete else "is_listed AND id GLOB ?"
+            found = self._select(_home_of(ctx), condition, pattern, limit=_COMPLETED)
         items = [
             CompletionItem(each if is_long else ids.short(each), help=about)
             for each, about in found
@@ -87,8 +88,13 @@ class RecordId(click.ParamType[str]):
         return [(each, " ".join(about.split())) for each, about in found or ()]
 
 
-class _WorkerName(click.ParamType[str]):
+class _Suggested(click.ParamType[str]):
+    """Any text. The Tab key offers those that `suggest` gives for a home."""
+
     name = "name"
+
+    def __init__(self, suggest: Callable[[Home], Iterable[str]]) -> None:
+        self._suggest = suggest
 
     def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
         return value
@@ -96,13 +102,17 @@ class _WorkerName(click.ParamType[str]):
     def shell_complete(
         self, ctx: click.Context, param: click.Parameter, incomplete: str
     ) -> list[CompletionItem]:
-        from persona_tasks.settings import load_settings  # other commands need not load the drivers
+        found = self._suggest(_home_of(ctx))
+        return [CompletionItem(name) for name in found if name.startswith(incomplete)]
 
-        try:
-            names = load_settings(_home_of(ctx).config).workers
-        except TaskError:
-            return []
-        return [CompletionItem(name) for name in names if name.startswith(incomplete)]
+
+def _workers(home: Home) -> Iterable[str]:
+    from persona_tasks.settings import load_settings  # other commands need not load the drivers
+
+    try:
+        return load_settings(home.config).workers
+    except TaskError:
+        return ()
 
 
 def _home_of(context: click.Context) -> Home:
@@ -128,4 +138,5 @@ TASK_TO_FORGET = RecordId("task", _TASKS, takes_last=False, must_match=False)
 LESSON = RecordId("lesson", _LESSONS, takes_last=False)
 LESSON_TO_READ = RecordId("lesson", _LESSONS, takes_last=True)
 LESSON_TO_FORGET = RecordId("lesson", _LESSONS, takes_last=False, must_match=False)
-WORKER = _WorkerName()
+WORKER = _Suggested(_workers)
+DOCUMENT = _Suggested(lambda _: DOCUMENT_NAMES)

@@ -48,6 +48,8 @@ def _option(argument: Argument) -> Callable[[F], F]:
         settings["type"] = click.Choice(choices, case_sensitive=False)
     elif argument.extra.get("metavar") == "TASK" or argument.name == "worker":
         settings["type"] = names.WORKER if argument.name == "worker" else names.TASK
+    elif (argument.extra.get("metavar") or "").startswith(("DIR", "FILE")):
+        settings["type"] = click.Path(readable=False)  # only so that the shell completes it
     else:
         settings["type"] = _TYPES.get(type(kind), str)
     text = argument.extra.get("help") or argument.description

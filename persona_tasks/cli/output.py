@@ -30,6 +30,7 @@ _COLOURS = {
     "running": "cyan",
 }
 _UNWRAPPED_COLUMNS = 10_000
+_NOT_FOUND_EXIT_CODE = 127  # the shell's
 
 as_json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 
@@ -118,7 +119,7 @@ def print_card(card: Json) -> None:
             "Briefing": _briefing(card),
             "Worker": card["worker"],
             "Model": card.get("model"),
-            "Sandbox": "none" if not (_is_recorded(card) or card.get("sandboxed")) else None,
+            "Sandbox": "none" if _is_unconfined(card) else None,
             "Redacted": card.get("redactions") or None,
             "Moved aside": ", ".join(card.get("movedAside", ())) or None,
             **_whereabouts(card.get("remote")),
@@ -137,6 +138,11 @@ def print_card(card: Json) -> None:
 
 def _is_recorded(card: Json) -> bool:
     return Origin(card["origin"]).is_recorded
+
+
+def _is_unconfined(card: Json) -> bool:
+    never_began = card["status"] == "failed" and card.get("isolated") and "patch" not in card
+    return not (_is_recorded(card) or card.get("sandboxed") or never_began)
 
 
 def _recorded(card: Json) -> str | None:
@@ -168,18 +174,31 @@ def incomplete_capture(card: Json) -> str:
     return f"Capture is incomplete ({card['capture']['errorCode']}). Mend that, then run: {collect}"
 
 
+def is_doubtful(card: Json) -> bool:
+    """Its patch waits, but its check did not pass."""
+    return _is_pending(card) and card.get("check", {}).get("state") in ("failed", "broken")
+
+
+def _is_pending(card: Json) -> bool:
+    return bool(card.get("patch", {}).get("state") == "pending")
+
+
 def next_steps(card: Json, home: Home) -> list[str]:
     """For a task that has ended."""
     short, steps = ids.short(card["taskId"]), {}
     if card["status"] in ("failed", "unknown") and card["transcriptDocumentId"]:
-        steps["See what it did"] = ("cat", short, "transcript")
-    if card.get("check", {}).get("state") == "failed":
-        steps["See why the check failed"] = ("cat", short, "check")
-    lines = [f"{what}: {home.command(*command)}" for what, command in steps.items()]
-    if card.get("patch", {}).get("state") == "pending":
-        lines.append(f"Review the patch: {home.command('diff', short)}")
-        lines.append(f"Then apply it: {home.command('apply', short)}")
-    return list(map(harmless, lines))
+        steps["See what it did"] = home.command("cat", short, "transcript")
+    if (check := card.get("check", {})).get("state") == "failed":
+        steps["See why the check failed"] = home.command("cat", short, "check")
+        if check["exitCode"] == _NOT_FOUND_EXIT_CODE:
+            steps["Mend the check"] = "its exit code says that a command was not found"
+        elif check["attempts"] == 1:
+            steps["Let an agent mend that"] = "run it again with --repairs 2"
+    if _is_pending(card):
+        steps["Review the patch"] = home.command("diff", short)
+        what, command = ("Drop it", "discard") if is_doubtful(card) else ("Then apply it", "apply")
+        steps[what] = home.command(command, short)
+    return [harmless(f"{what}: {how}") for what, how in steps.items()]
 
 
 def status_of(card: Json) -> Text:
@@ -221,10 +240,12 @@ def _cap(card: Json) -> str | None:
 
 
 def _checked_status(card: Json) -> Text:
-    """A list has no row for the check, and `completed` alone would mislead."""
+    """A list has no row for check and patch, and `completed` alone would mislead."""
     state = card.get("check", {}).get("state")
     if card["status"] == "completed" and state in ("failed", "broken"):
         return Text(f"completed (check {state})", style="yellow")
+    if card["status"] == "completed" and _is_pending(card):
+        return Text("completed (to apply)", style="cyan")
     return status_of(card)
 
 

@@ -1,10 +1,13 @@
 """Commands that show a task's patch, and apply or discard it."""
 
+import sys
+
 import click
 
 from persona_tasks.cli import names, output
 from persona_tasks.cli.output import as_json_option, print_json
 from persona_tasks.client import CommandClient
+from persona_tasks.contract import ids
 from persona_tasks.contract.errors import Code, TaskError
 from persona_tasks.contract.terms import UNDER_WAY
 from persona_tasks.home import Home
@@ -19,6 +22,8 @@ def diff(home: Home, task_id: str) -> None:
     client = CommandClient(home)
     card = client.call("tasks.get", taskId=task_id, documentLimit=1)
     if "patch" in card:
+        if card["patch"]["state"] == "empty":
+            click.echo("The patch is empty: the task changed nothing.", err=True)
         output.print_exactly(client.stream(task_id, card["patch"]["documentId"]))
         return
     if card["status"] in UNDER_WAY:
@@ -35,8 +40,24 @@ def diff(home: Home, task_id: str) -> None:
 @as_json_option
 @click.pass_obj
 def apply(home: Home, task_id: str, as_json: bool) -> None:
-    """Merge a task's patch into its workspace. A conflict changes no file."""
-    card = CommandClient(home).call("tasks.apply", taskId=task_id)
+    """Merge a task's patch into its workspace. A conflict changes no file.
+
+    If its check did not pass, a terminal is asked first.
+    """
+    client = CommandClient(home)
+    card = client.call("tasks.get", taskId=task_id, documentLimit=1)
+    if output.is_doubtful(card):
+        click.echo("Its check did not pass.", err=True)
+        if sys.stdin.isatty():
+            click.confirm("Apply it anyway?", abort=True, err=True)
+    try:
+        card = client.call("tasks.apply", taskId=task_id)
+    except TaskError as error:
+        if error.code is not Code.APPLY_CONFLICT:
+            raise
+        rest = f"{home.command('diff', ids.short(task_id))} | git apply --reject"
+        advice = f"Run the task again, or take the parts that fit: {rest}"
+        raise TaskError(error.code, f"{error.message}\n{advice}") from None
     if as_json:
         print_json(card)
     elif card["duplicate"]:

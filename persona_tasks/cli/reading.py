@@ -1,5 +1,6 @@
 """Commands that show tasks and their documents."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -20,10 +21,11 @@ from persona_tasks.contract.requests import Filter
 from persona_tasks.contract.terms import UNDER_WAY, Channel
 from persona_tasks.contract.wire import DOCUMENT_NAMES, Json
 from persona_tasks.home import Home
-from persona_tasks.system.text import harmless, size
+from persona_tasks.system.text import counted, harmless, size
 
 _WATCH_SECONDS = 0.25
 _WATCHED_CHARS = 500
+_FILES = 1000
 
 
 @click.command("list")
@@ -34,13 +36,17 @@ _WATCHED_CHARS = 500
 @click.pass_obj
 def list_tasks(home: Home, /, as_json: bool, **options: Any) -> None:
     """List tasks, newest first."""
-    page = CommandClient(home).call("tasks.list", with_absolute_project(options))
+    client, wanted = CommandClient(home), with_absolute_project(options)
+    page = client.call("tasks.list", wanted)
     if as_json:
         print_json(page)
     elif not page["items"]:
         is_filtered = any(options[name] for name in Filter.__struct_encode_fields__)
         first = harmless(f"No tasks yet. Start one with: {home.command('run')} PROMPT")
         click.echo("No task matches." if is_filtered else first)
+        imports = client.call("tasks.list", wanted, origin="import", limit=1, cursor=None)["total"]
+        if imports and not options["origin"]:
+            click.echo(f"To see {counted(imports, 'imported session')}, add --origin import")
     else:
         output.print_cards(page["items"])
         if not page["complete"]:
@@ -62,7 +68,7 @@ def show(home: Home, task_id: str, offset: int, limit: int, as_json: bool) -> No
         return
     output.print_card(task)
     click.echo()
-    files = [] if offset else client.call("tasks.files", taskId=task_id, limit=1000)["items"]
+    files = [] if offset else client.call("tasks.files", taskId=task_id, limit=_FILES)["items"]
     files.sort(key=lambda each: each["documentId"] != task["resultDocumentId"])
     listed = [*files, *(each for each in task["documents"] if each not in files)]
     rows = [
@@ -79,17 +85,18 @@ def show(home: Home, task_id: str, offset: int, limit: int, as_json: bool) -> No
 
 @click.command()
 @click.argument("task_id", metavar="TASK", type=names.TASK_TO_READ)
-@click.argument("document", default="report")
+@click.argument("document", default="report", type=names.DOCUMENT)
 @click.pass_obj
 def cat(home: Home, task_id: str, document: str) -> None:
     """Print a task's report, or another of its documents.
 
-    DOCUMENT is report, patch, check, transcript, prompt, briefing, or an id.
+    DOCUMENT is report, patch, check, transcript, prompt, briefing, or a name or an id that
+    `show` lists.
     A file or pipe gets the exact bytes. A terminal gets control codes spelt out.
     """
     client = CommandClient(home)
     try:
-        output.print_exactly(client.stream(task_id, document))
+        output.print_exactly(client.stream(task_id, _document_id(client, task_id, document)))
     except TaskError as error:
         if error.code is not Code.DOCUMENT_NOT_FOUND or document not in DOCUMENT_NAMES:
             raise
@@ -123,6 +130,23 @@ def watch(home: Home, task_id: str, as_json: bool) -> None:
         output.print_card(card)
         if next_steps := output.next_steps(card, home):
             click.echo("\n".join(["", *next_steps]))
+
+
+def _document_id(client: Client, task_id: str, typed: str) -> str:
+    """Of several files with that name, the latest."""
+    if typed in DOCUMENT_NAMES or re.fullmatch(ids.DOCUMENT_ID, typed):
+        return typed
+    if event := re.fullmatch(r"event-([1-9]\d{0,14})", typed):
+        found = client.call("tasks.events", taskId=task_id, afterSeq=int(event[1]) - 1, limit=1)[
+            "items"
+        ]
+    else:
+        files = client.call("tasks.files", taskId=task_id, limit=_FILES)["items"]
+        found = [each for each in files if typed in (each["name"], each.get("sourcePath"))]
+    if not found:
+        advice = f"Give {', '.join(DOCUMENT_NAMES)}, or a name that `show` lists."
+        raise TaskError(Code.DOCUMENT_NOT_FOUND, f"The task has no {typed}. {advice}")
+    return str(found[-1]["documentId"])
 
 
 def _why_absent(card: Json, name: str, home: Home) -> str:

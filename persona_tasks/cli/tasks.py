@@ -187,7 +187,14 @@ def _workspace(given: str | None, home: Home) -> str | None:
         folder = Path(os.path.realpath(given or "."))
     except FileNotFoundError:
         raise TaskError(Code.WORKSPACE, "The current folder is gone. Use --workspace.") from None
-    return None if given is None and home.is_accidental_workspace(folder) else str(folder)
+    if given is None and home.is_accidental_workspace(folder):
+        advice = "Go to a project's folder, or name one with --workspace."
+        click.echo(
+            harmless(f"{folder} is no project, so the task gets an empty folder. {advice}"),
+            err=True,
+        )
+        return None
+    return str(folder)
 
 
 def _prompt_from_stdin() -> str:

@@ -181,6 +181,10 @@ class OwnerListPage(Filter, frozen=True):
     cursor: Cursor | None = None
 
 
+class GetChoices(Request, frozen=True):
+    project_name: PathText | None = None  # all projects whose folder has this name instead
+
+
 class GetOverview(Request, frozen=True):
     largest: Annotated[int, Meta(ge=0, le=200)] = 0  # how many of the largest tasks to add
 

@@ -10,9 +10,7 @@ from persona_tasks.owner_ui.request import PageRequest
 async def chosen_filters(request: PageRequest) -> tuple[dict[str, str], Choices]:
     """Those in the address, and what the form suggests. A project may go by its folder's name."""
     filters = request.given(*Filter.__struct_encode_fields__)
-    project = filters.get("project")
-    if request.is_refresh and (project is None or os.path.isabs(project)):
-        return filters, Choices([], [])
-    choices: Choices = await request.call("tasks.choices")
-    named = [each for each in choices.projects if os.path.basename(each) == project]
-    return filters | ({"project": named[0]} if len(named) == 1 else {}), choices
+    if not os.path.isabs(project := filters.get("project", "/")):
+        named = (await request.call("tasks.choices", projectName=project)).projects
+        filters["project"] = named[0] if len(named) == 1 else project
+    return filters, Choices([], []) if request.is_refresh else await request.call("tasks.choices")

@@ -4,6 +4,7 @@ from urllib.parse import urlencode
 
 from starlette.responses import Response
 
+from persona_tasks.capture.formats.session import asks_something
 from persona_tasks.contract.replies import TaskDetail
 from persona_tasks.contract.timeline import Timeline
 from persona_tasks.owner_ui.request import PageRequest, see, unless_damaged
@@ -27,9 +28,11 @@ async def values_for(request: PageRequest, task: TaskDetail) -> dict[str, object
             timeline = await _read(request, first - 1, only)
         if task.origin.is_recorded:
             outline = await _read(request, 0, "requests")
+    requests = outline.items if outline else []
     return {
         "timeline": timeline,
         "outline": outline,
+        "request": next((each for each in requests if asks_something(each.text)), None),
         "first": first,
         "only": only,
         "error_seq": request.number("error", first - 1),

@@ -36,6 +36,7 @@ class Monitor:
         self._spec, self._folder, self._account, self._inbox = spec, folder, account, inbox
         self._last_event_at = ids.now()
         self._quiet_since = time.monotonic()
+        self.is_key_refused = False  # and the agent would only go on trying it
         self._stall: Stall | None = None
         self._is_excused = False
         self._published: Activity | None = None

@@ -77,6 +77,14 @@ class Conversation(Protocol):
         """Put a message into the running turn. QUEUED means that the agent has not taken it."""
 
 
+KEY_REFUSED = Ending(
+    Status.FAILED,
+    StopReason.ERROR,
+    Code.HOST_UNAVAILABLE,
+    "The worker's sign-in was refused. Check its key.",
+)
+
+
 def failed(message: str, reason: StopReason = StopReason.ERROR, code: Code | None = None) -> Ending:
     return Ending(Status.FAILED, reason, code, message)
 

@@ -8,7 +8,15 @@ import anyio
 from persona_tasks.contract.records import Ending
 from persona_tasks.contract.terms import StopReason
 from persona_tasks.runner.checks.attempts import Checks
-from persona_tasks.runner.run import CANCELLED, Conversation, Driver, Run, failed, over_cap
+from persona_tasks.runner.run import (
+    CANCELLED,
+    KEY_REFUSED,
+    Conversation,
+    Driver,
+    Run,
+    failed,
+    over_cap,
+)
 
 INTERRUPT_SECONDS = 2
 
@@ -89,6 +97,8 @@ class _Turns:
         run = self._run
         if run.folder.stop.exists():
             return CANCELLED
+        if run.monitor.is_key_refused:
+            return KEY_REFUSED
         if self._seconds_left <= 0:
             message = f"The worker was stopped at its deadline of {run.spec.timeout_seconds:g} s."
             return failed(message, StopReason.TIMEOUT)

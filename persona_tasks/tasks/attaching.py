@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec import structs
 
 from persona_tasks.archive.store import Archive
+from persona_tasks.capture.masking import masked_text
 from persona_tasks.contract import ids
 from persona_tasks.contract.attachments import Attachment
 from persona_tasks.contract.errors import Code, TaskError
@@ -20,6 +21,7 @@ from persona_tasks.settings import Settings
 from persona_tasks.system.paths import real
 from persona_tasks.system.redaction import Redactor
 from persona_tasks.system.text import as_utf8
+from persona_tasks.system.tokens import mask
 from persona_tasks.tasks.action import Call
 from persona_tasks.tasks.choice import callers_folder, is_allowed
 from persona_tasks.tasks.intake import Draft
@@ -28,13 +30,14 @@ from persona_tasks.tasks.selecting import refuse_foreign_imports
 
 MOST_BYTES = 512 * KIB  # of all together, which the worker gets with its prompt
 
+_NOT_TEXT = "It is not UTF-8 text."
 _CONFINED = Reach(sandboxed=True, network=False)
 
 
 def attach(
     draft: Draft, given: Sequence[str], call: Call, settings: Settings, archive: Archive
 ) -> Draft:
-    """The new task derives from each task that it takes a document of."""
+    """They go to a model, so tokens are masked. A document's task is a source of the new one."""
     if not given:
         return draft
     receipt, redactor = draft.receipt, Redactor(settings.secrets(archive.home))
@@ -52,7 +55,7 @@ def attach(
             _refuse_unfit(content, room)
         except TaskError as error:
             raise TaskError(error.code, f"Attachment {number}: {error.message}") from None
-        found.append(Attachment(as_utf8(name), redactor.redact(content)))
+        found.append(Attachment(as_utf8(name), mask(redactor.redact(content).decode()).encode()))
     receipt = structs.replace(
         receipt,
         attachments=len(found),
@@ -65,7 +68,9 @@ def attach(
 def _document(archive: Archive, task_id: str, name: str, most_bytes: int) -> bytes:
     reader = archive.task(task_id).reader()
     document_id = document_id_of(archive, task_id, convert(name, DocumentRef, "Wrong document"))
-    return reader.read(reader.find(document_id), 0, most_bytes)
+    if (document := reader.find(document_id)).entry.chars is None:
+        raise TaskError(Code.MATERIAL_BINARY, _NOT_TEXT)
+    return masked_text(reader, document, 0, most_bytes).encode()  # a key may span several events
 
 
 def _file(
@@ -100,4 +105,4 @@ def _refuse_unfit(content: bytes, room: int) -> None:
             "Put a larger file in the workspace, and name it in the prompt.",
         )
     if b"\0" in content or content.decode(errors="ignore").encode() != content:
-        raise TaskError(Code.MATERIAL_BINARY, "It is not UTF-8 text.")
+        raise TaskError(Code.MATERIAL_BINARY, _NOT_TEXT)

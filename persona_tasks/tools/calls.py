@@ -20,6 +20,7 @@ from persona_tasks.contract.replies import Card
 from persona_tasks.contract.tools import Tool
 from persona_tasks.contract.wire import Json, refuse_unknown
 from persona_tasks.settings import Settings
+from persona_tasks.system.redaction import Redactor
 from persona_tasks.system.tokens import mask
 from persona_tasks.tasks.action import Action, Call
 from persona_tasks.tasks.dispatch import Dispatcher
@@ -55,7 +56,7 @@ class ToolCalls:
         with renaming(tool.codes):
             refuse_unknown(arguments, self._schemas[name])
             action = self._dispatcher.actions[tool.full_name(_chosen_action(tool, arguments))]
-            own = _own_arguments(action, arguments, tool, self._schemas[name])
+            own = _own_arguments(action, arguments, tool, self._schemas[name], self._hidden)
             if named := set(_task_ids_in(own)):
                 await run_sync(refuse_foreign_imports, named, call, self._settings, self._archive)
             reply = await self._dispatcher.perform(action.name, own, call)
@@ -64,6 +65,9 @@ class ToolCalls:
             for hook in self._hooks:
                 await hook.on_shown(call, cards)
         return masked
+
+    def _hidden(self, text: str) -> str:
+        return mask(Redactor(self._settings.secrets(self._archive.home)).text(text))
 
     def _folder_of(self, arguments: Json) -> str | None:
         """That of the task whose workspace the call acts in."""
@@ -119,7 +123,13 @@ def _chosen_action(tool: Tool, arguments: Json) -> str:
     return wanted
 
 
-def _own_arguments(action: Action, arguments: Json, tool: Tool, schemas: dict[str, Json]) -> Json:
+def _own_arguments(
+    action: Action,
+    arguments: Json,
+    tool: Tool,
+    schemas: dict[str, Json],
+    hide: Callable[[str], str],
+) -> Json:
     """Models fill what they have nothing to say about with null, an empty text or 0."""
 
     def is_given(name: str, value: object) -> bool:
@@ -134,7 +144,7 @@ def _own_arguments(action: Action, arguments: Json, tool: Tool, schemas: dict[st
             own["taskIds"] = re.findall(r"[^\s,\[\]\"']+", task_ids)
     for name, kind in _clamped_kinds(action.request, tool.clamped).items():
         if name in own:
-            own[name] = _clamped(own[name], kind)
+            own[name] = _clamped(own[name], kind, hide)
     return {
         name: _structured(value, schemas[name]["type"], is_given) for name, value in own.items()
     }
@@ -145,10 +155,11 @@ def _clamped_kinds(request: type[Struct], names: tuple[str, ...]) -> dict[str, i
     return {each.name: each.kind for each in declared_arguments(request) if each.name in names}
 
 
-def _clamped(value: object, kind: inspect.Type) -> object:
+def _clamped(value: object, kind: inspect.Type, hide: Callable[[str], str]) -> object:
+    """`hide` takes secrets out first, since one that is cut would no longer be recognised."""
     if isinstance(kind, inspect.StrType) and isinstance(value, str):
         most = kind.max_length or len(value)
-        return value if len(value) <= most else f"{value[: most - 1]}…"
+        return value if len(value) <= most else f"{hide(value)[: most - 1]}…"
     if isinstance(kind, inspect.IntType | inspect.FloatType) and kind.le:
         with contextlib.suppress(msgspec.ValidationError):  # the action will say what is wrong
             return kind.le if msgspec.convert(value, float, strict=False) > kind.le else value

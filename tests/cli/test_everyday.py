@@ -3,6 +3,7 @@
 import os
 import pty
 import re
+import shlex
 import subprocess
 import tomllib
 
@@ -54,6 +55,7 @@ def test_init_writes_settings_asks_nothing_and_ends_with_a_command(newcomer):
     assert lines[-1].startswith(f"  persona-tasks --home {newcomer.home.path} ")
     assert f'  export PATH="$PATH":{os.path.dirname(PROGRAM)}' in lines
     assert not (newcomer.folder / "user/.config").exists()
+    assert newcomer.home.keys.stat().st_mode & 0o777 == 0o600
     assert newcomer.connection.running_daemon() is None
     examples = re.sub(r"(?m)^# (?=\[|\w+ = )", "", written)
     newcomer.home.config.write_text(examples)
@@ -125,6 +127,8 @@ def test_the_shell_completes_tasks_and_workers_without_a_daemon(rig):
 
     assert completed("show ") == [f"plain,{task_id[5:13]}", "plain,last"]
     assert completed("apply task-") == [f"plain,{task_id}"]
+    assert completed("cat last re") == ["plain,report"]
+    assert completed("run --attach no") == ["file,no"]
     assert completed("run --worker py") == ["plain,python"]
     assert rig.connection.running_daemon() is None
 
@@ -133,7 +137,33 @@ def test_run_tells_a_failed_task_from_a_failed_check_and_says_what_to_do(shared)
     assert shared.cli("run", "--wait", "exit 7", check=False).returncode == 1
     done = shared.cli("run", "--wait", "--isolate", "--check=false", "touch new", check=False)
     assert done.returncode == 3
-    assert re.findall(r" (cat|diff|apply) [0-9a-f]{8}", done.stderr) == ["cat", "diff", "apply"]
+    steps = re.findall(r" (\w+) ([0-9a-f]{8})\b", done.stderr)
+    assert [command for command, _ in steps] == ["cat", "diff", "discard"]
+    short = steps[0][1]
+    assert "--repairs" in done.stderr and short in shared.cli("inbox").stdout
+    code, shown = on_terminal(shared, "apply", short, typed="n\n")
+    assert code == 1 and "did not pass" in shown and not (shared.workspace / "new").exists()
+    (shared.workspace / "new").write_text("mine")
+    assert f"diff {short} | git apply --reject" in shared.cli("apply", short, check=False).stderr
+    shared.cli("run", "--wait", "--isolate", "touch newer")
+    assert "completed (to apply)" in shared.cli("list", "--limit=1").stdout
+
+
+def test_a_hit_comes_with_the_command_that_reads_it(shared):
+    said = [f"The numbat\nate {n} ants." for n in range(4)]
+    shared.cli("import", "--yes", Claude("s").talk(*said).write(shared.folder / "log.jsonl"))
+    shared.search("numbat")
+    lines = shared.cli("search", "numbat 2", "--kind=event", "--limit=1").stdout.splitlines()
+    command = shlex.split(lines[2])[3:]
+    assert shared.cli(*command).stdout == "The numbat\nate 2 ants.\n"
+    assert '"uuid"' in shared.cli("cat", command[1], f"event-{command[2]}").stdout
+    assert lines[-1] == "For more, add --offset 1"
+    assert "1 imported session, add --origin import" in shared.cli("list", "--worker=claude").stdout
+
+
+def test_slips_are_named(shared):
+    assert "Did you mean 'list'?" in shared.cli("lsit", check=False).stderr
+    assert "is no project" in shared.cli("run", "true", cwd="/").stderr
 
 
 def test_run_shows_progress_on_a_terminal(shared):
@@ -150,3 +180,5 @@ def test_show_names_the_report_and_files_before_the_events(shared):
     table = shared.cli("show", "last").stdout.partition("Document ")[2]
     names = [line.split()[-1] for line in table.splitlines() if line.startswith("doc-")]
     assert names[0] == "report.md" and names.index("result.txt") < names.index("event-1")
+    assert shared.cli("cat", "last", "result.txt").stdout == "x"
+    assert "a name that `show` lists" in shared.cli("cat", "last", "nothing", check=False).stderr

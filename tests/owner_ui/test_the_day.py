@@ -107,6 +107,36 @@ def test_a_long_timeline_is_filtered_and_jumps_from_error_to_error(page, long_ta
     expect(page.locator(".timeline .message")).to_be_in_viewport()
 
 
+def test_a_failed_check_is_an_error_and_a_command_is_known_by_its_kind(shared):
+    work = (
+        "update('tool_call', toolCallId='a', title='npm run build', kind='execute'); say('Built.')"
+    )
+    task_id = shared.run(work, "acp", check="false")["taskId"]
+    (error,), (command,) = (
+        shared.call("tasks.timeline", taskId=task_id, only=only)["items"]
+        for only in ("errors", "commands")
+    )
+    assert (error["text"], command["name"]) == ("The check failed: exit code 1.", "npm run build")
+
+
+def test_a_session_that_begins_with_a_command_shows_its_first_request(shared, page):
+    session = Claude("slash").talk("/init", "Made.", "Where is the quoll?", "Away.")
+    shared.cli("import", "--yes", session.write(shared.folder / "slash.jsonl"))
+    page.goto("/?origin=import")
+    page.get_by_role("link", name="Where is the quoll?").click()
+    expect(page.locator("#prompt .text")).to_have_text("Where is the quoll?")
+
+
+def test_an_old_project_is_found_by_its_folders_name(shared):
+    for number in range(32):
+        session = Claude(f"in{number}", shared.folder / f"p{number}").talk(f"Job {number}.", "Ok.")
+        session.write(shared.folder / f"many/{number}.jsonl")
+    shared.cli("import", "--yes", shared.folder / "many")
+    with shared.http() as owner:
+        for number in range(32):
+            assert f"Job {number}." in owner.get(f"/?origin=import&project=p{number}").text
+
+
 def test_a_hit_in_a_streamed_or_escaped_message_is_readable(page, long_task):
     for word in ("wombat", "数据"):
         page.goto(f"/search?q={word}&kind=session_event")

@@ -94,6 +94,11 @@ class WorkerCases:
         assert any(prompt in text for text in said)
 
     @pytest.mark.long
+    def test_a_refused_key_ends_the_task_before_its_deadline(self, agent):
+        card = agent.run(script({"status": 401}), "agent", timeoutSeconds=60)
+        assert (card["status"], card["stopReason"]) == ("failed", "error")
+
+    @pytest.mark.long
     def test_a_model_error_is_a_failure(self, agent):
         card = agent.run(script({"status": 400}), "agent")
         assert (card["status"], card["stopReason"]) == ("failed", "error")

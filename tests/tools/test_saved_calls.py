@@ -105,6 +105,18 @@ def test_attachments_reach_the_worker_and_go_with_their_source(daemon):
     assert files_holding("quokka report", daemon.home.path) == []
 
 
+def test_an_attachment_shows_a_worker_no_token_that_a_read_would_mask(daemon):
+    body = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASC"
+    lines = ["-----BEGIN PRIVATE KEY-----", body, "-----END PRIVATE KEY-----"]
+    (daemon.workspace / "printed").write_text("\n".join([*lines, TOKEN, ""]))
+    source = created(daemon, "cat printed")["taskId"]
+    line = daemon.call("tasks.events", taskId=source)["items"][1]
+    assert line["text"] == body
+    given = [f"{source}/{line['documentId']}", source, "printed"]
+    told = daemon.report(created(daemon, "Read it.", worker="echo", attachments=given))
+    assert told.count("<attachment") == 3 and body not in told and TOKEN not in told
+
+
 def test_attachments_are_searched_exported_and_backed_up(daemon, tmp_path):
     (daemon.workspace / "log").write_text("# a dunnart")
     card = created(daemon, "Read it.", worker="echo", attachments=["log"])
@@ -154,4 +166,7 @@ def test_a_persona_attaches_no_credentials_and_keys_are_redacted(rig, monkeypatc
     with refused("TASK_ARTIFACT_PATH", "credentials"):
         created(rig, "x", worker="echo", attachments=["~/.ssh/id"])
     assert created(rig, "x", worker="echo", attachments=["~/log"])["redactions"] == 1
+    for secret in ("sk-very-secret-value-123", TOKEN):
+        title = f"{'x' * (128 - len(secret))} {secret} is cut at its last letters."
+        assert secret[:-4] not in created(rig, "true", title=title)["title"]
     assert files_holding("very-secret-value", rig.home.packs) == []

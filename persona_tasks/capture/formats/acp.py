@@ -39,6 +39,9 @@ def steps(event: dict[str, Any]) -> Iterator[Step]:
             yield from update_steps(update)
         case {"method": method, "params": {"prompt": prompt}} if method in INPUT_METHODS:
             yield Step(StepRole.INPUT, text_of(prompt))
+        case {"params": {"message": {"subtype": "api_retry", "attempt": int(attempt)} as retry}}:
+            cause = " ".join(map(arguments_of, (retry.get("error_status"), retry.get("error"))))
+            yield Step(StepRole.STDERR, f"Model call {attempt} failed: {cause.strip()}")
         case {"result": {"stopReason": str(reason)} as result}:
             yield from usage_steps(result.get("usage"), is_sum=True)
             yield Step(StepRole.ENDING, reason, stop=_STOPS.get(reason, StopReason.ERROR))
@@ -94,7 +97,13 @@ def _call_steps(update: dict[str, Any], call_id: str) -> Iterator[Step]:
     if is_told:
         arguments = arguments_of(given) if is_first or given else ""
         yield Step(
-            StepRole.TOOL_CALL, arguments, call_id, title, fragment=True, retells=not is_first
+            StepRole.TOOL_CALL,
+            arguments,
+            call_id,
+            title,
+            executes=update.get("kind") == "execute",
+            fragment=True,
+            retells=not is_first,
         )
     content = update.get("content")
     for part in content if isinstance(content, list) else ():

@@ -32,6 +32,9 @@ def dsh_steps(event: dict[str, Any]) -> Iterator[Step]:
         case {"type": "user/message", "data": {"content": content} as data}:
             is_context = _source_of(data).get("kind", "user") != "user"
             yield Step(StepRole.INPUT, text_of(content), is_aside=is_context)
+        case {"type": "command/run", "data": {"name": "goal", "args": str(goal)}}:
+            if goal.strip() not in ("", "pause", "resume", "clear"):  # DSH writes the prompts
+                yield Step(StepRole.INPUT, goal.strip())
         case {"type": "assistant/message", "data": {"message": dict(message)} as data}:
             yield from message_steps(StepRole.MESSAGE, message)
             yield from usage_steps(data.get("usage"), model=_source_of(message).get("model"))

@@ -47,7 +47,9 @@ class Interpreter:
 
     def _known_steps(self, event: dict[str, Any], channel: Channel | None) -> list[Step] | None:
         if channel is Channel.RUNNER:
-            return [Step(StepRole.NOTICE, text_of(event.get("message")))]
+            text = text_of(event.get("message"))
+            failed = event.get("kind") == "check" and not text.startswith("The check passed")
+            return [Step(StepRole.NOTICE, text, failed=failed)]
         if acp.is_frame(event):
             self._speaks_acp = True
             is_workers_own = self._has_stdin and channel is not Channel.STDIN

@@ -41,7 +41,9 @@ class Retellings:
             name, text = step.name or earlier.name, step.text or earlier.text
             if not earlier.fragment or (name, text) == (earlier.name, earlier.text):
                 return None
-            step = structs.replace(step, name=name, text=text)
+            step = structs.replace(
+                step, name=name, text=text, executes=step.executes or earlier.executes
+            )
         self._calls.pop(key, None)
         self._calls[key] = step
         if len(self._calls) > _REMEMBERED_CALLS:

@@ -1,5 +1,6 @@
 """What a recorded session says of itself: its title, its times and how it ended."""
 
+import re
 from collections.abc import Iterable
 
 from persona_tasks.capture.formats.claude import ClaudeLog
@@ -95,7 +96,13 @@ def title_of(lines: Iterable[bytes]) -> str:
 
 
 def first_prompt(steps: Iterable[Step]) -> str:
-    return without_briefing(next((step.text for step in steps if step.is_prompt), "")).strip()
+    texts = (without_briefing(step.text).strip() for step in steps if step.is_prompt)
+    return next(filter(asks_something, texts), "")
+
+
+def asks_something(prompt: str) -> bool:
+    """A bare command such as `/model` is only for the agent's program."""
+    return not re.fullmatch(r"\s*(/[\w:-]+\s*)?", prompt)
 
 
 def best_title(titles: Iterable[str], prompt: str) -> str:

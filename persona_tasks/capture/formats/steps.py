@@ -42,6 +42,7 @@ class Step(Struct, frozen=True):
     name: str = ""  # a tool's, a file's or a model's name
     before: str = ""
     failed: bool = False
+    executes: bool = False  # the agent says that this call runs a command
     fragment: bool = False  # part of a streamed text, or a tool call that may be told again
     retells: bool = False  # it takes the place of what an earlier step told of the same thing
     is_aside: bool = False  # a plan, or input that asks the agent for nothing

@@ -36,7 +36,8 @@ def describe_call(arguments: str) -> tuple[str, str]:
 
 def is_command(call: Step) -> bool:
     given = parse_object(call.text.encode(errors="replace")) or {}
-    return "command" in given or "cmd" in given or call.name.lower() in ("bash", "shell")
+    is_shell = call.executes or call.name.lower() in ("bash", "shell")
+    return is_shell or "command" in given or "cmd" in given
 
 
 def is_planning(call: Step) -> bool:

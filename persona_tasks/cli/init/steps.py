@@ -25,6 +25,7 @@ _FIRST_TASK = ("run", "--wait", "--isolate", "--check", "YOUR TEST COMMAND", "WH
 
 def set_up(home: Home) -> None:
     home.create()
+    home.keys.touch(mode=0o600)
     _write_config(home)
     settings = load_settings(home.config)
     has_sandbox = _check_sandbox()

@@ -7,19 +7,8 @@ from pathlib import PurePath
 
 _PROGRAMS = ("persona-tasks", "persona_tasks")
 _WITHOUT_TEXT = (
-    *(
-        "backup",
-        "connect",
-        "demo",
-        "doctor",
-        "import",
-        "init",
-        "limits",
-        "open",
-        "restart",
-        "restore",
-    ),
-    *("serve", "stop", "usage", "verify"),
+    *("backup", "connect", "demo", "doctor", "import", "init", "limits", "open", "restart"),
+    *("restore", "serve", "stop", "usage", "verify"),
 )
 _SEPARATORS = ";&|()`\n"
 # What can stand before a program: a variable, a program that starts another, or its option.

@@ -50,6 +50,8 @@ SIGNAL = {
 
 def move(table: Mapping[State, tuple[State, ...]], record_id: str, old: State, new: State) -> State:
     if new not in table.get(old, ()):
+        if new == old:
+            raise TaskError(Code.LEARN_INVALID_TRANSITION, f"{record_id} is already {old}.")
         starts = [state for state, ends in table.items() if new in ends]
         advice = f"It must be {' or '.join(starts)} first." if starts else "No step leads there."
         raise TaskError(

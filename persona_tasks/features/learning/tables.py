@@ -99,3 +99,6 @@ FORGET_REQUESTS = Table("forget_requests", records.ForgetRequest)
 
 def cited_by(db: Db, lesson_id: str) -> list[records.Cited]:
     return EVIDENCE.select(db, "WHERE lesson_id = ?", lesson_id)
+
+
+WAITING_CHANGES = "json_extract(body, '$.isRejected') IS NOT 1"  # a condition

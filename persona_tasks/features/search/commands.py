@@ -1,4 +1,4 @@
-"""The command that searches."""
+"""The commands that search, and read a hit."""
 
 from datetime import datetime
 from typing import Any
@@ -7,11 +7,12 @@ import click
 
 from persona_tasks.cli import names
 from persona_tasks.cli.options import options_of, with_absolute_project
-from persona_tasks.cli.output import as_json_option, print_json
+from persona_tasks.cli.output import as_json_option, print_json, print_text
 from persona_tasks.client import CommandClient
 from persona_tasks.contract import ids
 from persona_tasks.contract.requests import Filter
-from persona_tasks.contract.terms import Kind
+from persona_tasks.contract.terms import Kind, Origin
+from persona_tasks.contract.wire import Json
 from persona_tasks.home import Home
 from persona_tasks.system.text import harmless
 
@@ -33,7 +34,8 @@ _KINDS = {
     "--task", "taskId", metavar="TASK", type=names.TASK_TO_READ, help="Search only this task."
 )
 @click.option("--kind", type=click.Choice(list(_KINDS), case_sensitive=False))
-@click.option("--limit", type=int, default=10, show_default=True)
+@click.option("--limit", type=click.IntRange(1, 20), default=10, show_default=True)
+@click.option("--offset", type=int, help="Hits to skip.")
 @options_of(Filter)
 @as_json_option
 @click.pass_obj
@@ -51,10 +53,31 @@ def search(
         heading = " · ".join((hit["title"], hit["name"], hit["speaker"], when))
         click.secho(" ".join(harmless(heading).split()), bold=True)
         click.echo(f"  {harmless(hit['snippet'])}")
-        click.secho(
-            f"  {ids.short(hit['taskId'])} {hit['documentId']} at {hit['offset']:,}\n", dim=True
-        )
+        click.secho(harmless(f"  {_command_to_read(hit, home)}\n"), dim=True)
+    if len(found["hits"]) == options["limit"]:
+        click.echo(f"For more, add --offset {(options['offset'] or 0) + options['limit']}")
     if not found["hits"]:
         click.echo("No hits.")
     if not found["indexComplete"]:
         click.echo("The index is still being built, so there may be more.", err=True)
+
+
+@click.command()
+@click.argument("task_id", metavar="TASK", type=names.TASK_TO_READ)
+@click.argument("seq", metavar="EVENT", type=click.IntRange(1))
+@click.pass_obj
+def read(home: Home, task_id: str, seq: int) -> None:
+    """Print what an event says, as plain text. A search gives the event's number."""
+    message = CommandClient(home).call("tasks.readMessage", taskId=task_id, seq=seq)
+    if not message["text"]:
+        raise click.ClickException(f"The task has no event {seq}, or it says nothing.")
+    print_text([message["text"].encode()])
+
+
+def _command_to_read(hit: Json, home: Home) -> str:
+    if "seq" in hit:
+        return home.command("read", ids.short(hit["taskId"]), str(hit["seq"]))
+    is_report = hit["kind"] == Kind.REPORT and hit["origin"] != Origin.IMPORT  # which has several
+    return home.command(
+        "cat", ids.short(hit["taskId"]), *([] if is_report else [hit["documentId"]])
+    )

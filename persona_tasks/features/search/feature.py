@@ -7,5 +7,6 @@ from persona_tasks.features.search.contract import Search
 _USAGE = "- search(query, ...): find past work before you delegate it again, then read a hit."
 
 FEATURE = Feature(
-    commands={"search": "commands"}, task_actions=(TaskAction("search", Search, _USAGE),)
+    commands={"search": "commands", "read": "commands"},
+    task_actions=(TaskAction("search", Search, _USAGE),),
 )

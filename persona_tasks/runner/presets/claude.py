@@ -37,7 +37,7 @@ _LINKED = ("CLAUDE.md", "rules", "skills", "agents", "commands", "hooks", "outpu
 _DROPPED = ("env", "autoMemoryDirectory", "plansDirectory", "statusLine", "forceLoginMethod")
 
 
-def further_variables(environment: dict[str, str]) -> dict[str, str]:
+def further_variables(environment: dict[str, str], keys: Path) -> dict[str, str]:
     further = _variables_in_settings()
     if any(map((further | environment).get, _SIGN_INS)) or _users_settings().get("apiKeyHelper"):
         return further
@@ -45,7 +45,7 @@ def further_variables(environment: dict[str, str]) -> dict[str, str]:
         return further | key
     raise TaskError(
         Code.HOST_UNAVAILABLE,
-        f"Claude Code has no key. Put {_KEY}=... in keys.env, or run "
+        f"Claude Code has no key. Put {_KEY}=... in {keys}, or run "
         "`claude auth login --console`. Anthropic's terms do not let another product use "
         "a claude.ai subscription.",
     )

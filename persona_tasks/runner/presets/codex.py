@@ -41,7 +41,7 @@ _PATH_SETTING = re.compile(
 )
 
 
-def further_variables(environment: dict[str, str]) -> dict[str, str]:
+def further_variables(environment: dict[str, str], keys: Path) -> dict[str, str]:
     settings, folder = _users_settings(), _users_folder()
     given = environment.keys() | _variables_in_file().keys()
     name = environment.get("MODEL_PROVIDER") or settings.get("model_provider", "openai")
@@ -50,7 +50,7 @@ def further_variables(environment: dict[str, str]) -> dict[str, str]:
         if isinstance(key := provider.get("env_key"), str) and key not in given:
             raise TaskError(
                 Code.HOST_UNAVAILABLE,
-                f"Codex needs {key}. Add it to keys.env and to the worker's pass_env.",
+                f"Codex needs {key}. Add it to {keys} and to the worker's pass_env.",
             )
         return {}
     if (folder / "auth.json").exists():
@@ -59,7 +59,7 @@ def further_variables(environment: dict[str, str]) -> dict[str, str]:
         return {"DEFAULT_AUTH_REQUEST": '{"methodId": "api-key"}'}
     raise TaskError(
         Code.HOST_UNAVAILABLE,
-        "Codex has no auth.json. Run `codex login`, or put OPENAI_API_KEY=... in keys.env.",
+        f"Codex has no auth.json. Run `codex login`, or put OPENAI_API_KEY=... in {keys}.",
     )
 
 

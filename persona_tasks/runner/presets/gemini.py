@@ -38,7 +38,7 @@ priority = 999
 """
 
 
-def further_variables(environment: dict[str, str]) -> dict[str, str]:
+def further_variables(environment: dict[str, str], keys: Path) -> dict[str, str]:
     further = _variables_in_file()
     if table_in(_users_settings(), "security").get("disableYoloMode"):
         further[NO_YOLO] = "1"
@@ -51,7 +51,7 @@ def further_variables(environment: dict[str, str]) -> dict[str, str]:
         return further
     raise TaskError(
         Code.HOST_UNAVAILABLE,
-        "Gemini CLI has no sign-in. Put GEMINI_API_KEY=... in keys.env, or run `gemini` and sign "
+        f"Gemini CLI has no sign-in. Put GEMINI_API_KEY=... in {keys}, or run `gemini` and sign "
         "in with Google.",
     )
 

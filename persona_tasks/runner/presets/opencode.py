@@ -22,7 +22,7 @@ _ASKS_FOR_ALL = re.compile(rb'("(?:permission|bash|edit|external_directory|\*)"\
 _MAY_LOOK_AROUND = b'{"permission": {"external_directory": {"*": "allow"}}}'
 
 
-def further_variables(_environment: dict[str, str]) -> dict[str, str]:
+def further_variables(_environment: dict[str, str], _keys: Path) -> dict[str, str]:
     """It has models that need no key, so nothing is refused."""
     return variables.own(["OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR"])
 

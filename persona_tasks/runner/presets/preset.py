@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from persona_tasks.runner.private_home import PrivateHome
@@ -20,8 +21,8 @@ class Preset:
     install: str  # the command that installs it
     agents_program: str | None = None  # if the preset's own is only an adapter for that
     prepare_home: Callable[[PrivateHome, Rights], None]
-    # What it needs beside these variables. It raises if the agent could not sign in.
-    further_variables: Callable[[dict[str, str]], dict[str, str]] = lambda _: {}
+    # What it needs beside these variables. If it could not sign in, it raises and names `keys.env`.
+    further_variables: Callable[[dict[str, str], Path], dict[str, str]]
     # Each reads variables, and so perhaps keys, from one of the user's files for that agent.
     stored_variables: tuple[Callable[[], dict[str, str]], ...] = ()
     has_own_sandbox: bool = False

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 from itertools import islice
 
 from anyio.to_thread import run_sync
@@ -83,15 +84,16 @@ def overview(
 
 
 @actions.add(owner="tasks.choices", repeatable=True)
-def choices(archive: Archive) -> replies.Choices:
+def choices(archive: Archive, request: requests.GetChoices) -> replies.Choices:
     """The projects and workers that were used last, for a filter."""
     archive.note_projects()
-    read, projects = archive.catalogue.read, []
-    for row in read(rows.latest_of_each, "project", _CHOICES):
+    read, projects, name = archive.catalogue.read, [], request.project_name
+    for row in read(rows.latest_of_each, "project", _CHOICES if name is None else -1):
         with contextlib.suppress(TaskError):  # its card names the damage
             projects.append(project_of(archive.task(row.task_id).receipt.workspace or ""))
     workers = [row.worker for row in read(rows.latest_of_each, "worker", _CHOICES)]
-    return replies.Choices(sorted(set(filter(None, projects))), sorted(workers))
+    named = {each for each in projects if each and name in (None, os.path.basename(each))}
+    return replies.Choices(sorted(named), sorted(workers))
 
 
 @actions.add(tool="persona_task.status", repeatable=True)

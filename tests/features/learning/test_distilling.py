@@ -99,6 +99,8 @@ def test_runs_are_archived_tasks_whose_untrusted_output_only_yields_proposals(ri
     assert (conflict["one"]["lessonId"], conflict["other"]["lessonId"]) == (one, other)
     assert (conflict["scanTaskId"], conflict["one"]["belief"]) == (scan["taskId"], "unassessed")
 
+    proposed = ok(project.revise(other, "retire", reason="Old."))["changeId"]
+    rig.call("lessons.reject", changeIds=[proposed])  # which keeps no lesson from a backfill
     backfill = distil(
         rig, "backfill", {"summaries": [{"lessonId": other, "caseSummary": "It happened."}]}
     )

@@ -18,6 +18,7 @@ from persona_tasks.features.learning.tables import (
     REFLECTIONS,
     RINGS,
     SIGNALS,
+    WAITING_CHANGES,
 )
 
 WAITING_SIGNALS = "state IN ('open', 'investigated')"
@@ -109,7 +110,8 @@ def _without_case_summary(db: Db) -> list[Lesson]:
     return LESSONS.select(
         db,
         "WHERE lifecycle = 'current' AND json_extract(body, '$.caseSummary') = '' "
-        "AND id NOT IN (SELECT lesson_id FROM changes) ORDER BY number DESC LIMIT ?",
+        f"AND id NOT IN (SELECT lesson_id FROM changes WHERE {WAITING_CHANGES}) "
+        "ORDER BY number DESC LIMIT ?",
         _BACKFILLED,
     )
 

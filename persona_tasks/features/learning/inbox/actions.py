@@ -28,13 +28,13 @@ from persona_tasks.features.learning.tables import (
     LESSONS,
     RINGS,
     SIGNALS,
+    WAITING_CHANGES,
 )
 from persona_tasks.features.learning.trials import doubts
 from persona_tasks.features.learning.trials.views import candidate_row
 from persona_tasks.settings import Settings
 
 _LATEST_RUNS = _LATEST_SIGNALS = 5
-_WAITING_CHANGES = "json_extract(body, '$.isRejected') IS NOT 1"
 _WAITING_SIGNALS = "state IN ('open', 'triaged', 'investigated')"
 _RINGS_TO_CLOSE = """
 state = 'running' AND (SELECT capture != 'open' FROM tasks WHERE tasks.task_id = rings.task_id)
@@ -62,7 +62,7 @@ def inbox(store: LearningStore, request: requests.Listing) -> OwnerInbox:
     """All that waits for the owner's decision."""
     found, cursor = store.read(LESSONS.page, request, lifecycle=Lifecycle.PROPOSED)
     oldest = f"ORDER BY number LIMIT {request.limit}"
-    changes = store.read(CHANGES.select, f"WHERE {_WAITING_CHANGES} {oldest}")
+    changes = store.read(CHANGES.select, f"WHERE {WAITING_CHANGES} {oldest}")
     latest_signals = f"WHERE {_WAITING_SIGNALS} ORDER BY number DESC LIMIT {_LATEST_SIGNALS}"
     runs = store.read(DISTILLATIONS.select, "ORDER BY number DESC LIMIT ?", _LATEST_RUNS)
     return OwnerInbox(
@@ -87,7 +87,7 @@ def count_waiting(store: LearningStore) -> replies.Waiting:
     """How many decisions wait in the inbox. Signals do not count."""
     return replies.Waiting(
         store.read(LESSONS.count, "WHERE lifecycle = 'proposed'")
-        + store.read(CHANGES.count, f"WHERE {_WAITING_CHANGES}")
+        + store.read(CHANGES.count, f"WHERE {WAITING_CHANGES}")
         + store.read(RINGS.count, f"WHERE state = 'awaiting_approval' OR ({_RINGS_TO_CLOSE})")
         + store.read(FORGET_REQUESTS.count)
         + len(store.read(doubts.doubted))

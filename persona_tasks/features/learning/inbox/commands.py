@@ -2,11 +2,12 @@
 
 import os
 import shlex
+from itertools import chain
 from typing import Any
 
 import click
 
-from persona_tasks.cli.output import age, as_json_option
+from persona_tasks.cli.output import age, as_json_option, print_cards
 from persona_tasks.contract import ids
 from persona_tasks.contract.wire import Json
 from persona_tasks.features.learning import printing
@@ -23,7 +24,7 @@ _DECIDE = "Answer with: persona-tasks lessons accept|reject ID..."
 @printing.paging_options
 @as_json_option
 def inbox(dismiss: str | None, as_json: bool, **arguments: Any) -> None:
-    """Show all that waits for you, from proposals to publications whose lesson has changed."""
+    """Show all that waits for you, from patches to proposed lessons."""
     if dismiss:
         answer(call("forget.dismiss", {"requestId": dismiss}), as_json, lambda _: say("Dismissed."))
     else:
@@ -31,7 +32,11 @@ def inbox(dismiss: str | None, as_json: bool, **arguments: Any) -> None:
 
 
 def _print_inbox(found: Json) -> None:
+    overview = call("tasks.overview", {})
+    sections = (overview[name]["items"] for name in ("patchesToReview", "failedChecks"))
+    tasks = {card["taskId"]: card for card in chain(overview["needingAttention"], *sections)}
     waiting = {
+        "task": len(tasks),
         "proposal": found["proposalCount"],
         "change": len(found["changes"]),
         "critical ring": len(found["criticalRings"]),
@@ -41,6 +46,10 @@ def _print_inbox(found: Json) -> None:
     }
     listed = ", ".join(counted(count, noun) for noun, count in waiting.items() if count)
     say(f"Waiting: {listed}." if listed else "Nothing is waiting.")
+    if tasks:
+        click.echo()
+        print_cards(tasks.values())
+        click.echo("\nRead one with: persona-tasks show TASK")
     proposals = (
         (
             ids.short(each["lessonId"]),

@@ -19,7 +19,15 @@ from persona_tasks.runner.drivers.acp.dialects.dialect import Dialect
 from persona_tasks.runner.drivers.acp.permissions import Permissions
 from persona_tasks.runner.drivers.acp.session import AgentSession
 from persona_tasks.runner.drivers.acp.transport import Transport
-from persona_tasks.runner.run import CANCELLED, COMPLETED, CUT_SHORT, Run, at_limit, failed
+from persona_tasks.runner.run import (
+    CANCELLED,
+    COMPLETED,
+    CUT_SHORT,
+    KEY_REFUSED,
+    Run,
+    at_limit,
+    failed,
+)
 from persona_tasks.runner.worker import AgentWorker
 
 # The SDK reports a reply of the wrong shape with pydantic's ValidationError, a ValueError.
@@ -211,8 +219,7 @@ class AcpDriver:
                 return at_limit(limit)
             what = "answered with an error"
             if error.code == _AUTH_REQUIRED and self._transport.has_prompted:
-                advice = "The worker's sign-in was refused. Check its key."
-                return failed(advice, code=Code.HOST_UNAVAILABLE)
+                return KEY_REFUSED
         elif error:
             what = "sent a reply that is not valid ACP"
         else:

@@ -42,7 +42,7 @@ class AcpWorker(AgentWorker, frozen=True, kw_only=True, tag="acp"):
             return found
         preset = PRESETS[self.preset]
         mode = preset.confined if self.is_confined else preset.unconfined
-        further = {} if self.shares_sessions else preset.further_variables(found.env)
+        further = {} if self.shares_sessions else preset.further_variables(found.env, home.keys)
         env = mode | further | found.env
         if self.changes_nothing and not self.is_confined:
             env |= preset.denied(env)

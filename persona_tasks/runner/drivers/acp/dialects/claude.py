@@ -22,6 +22,7 @@ from persona_tasks.runner.run import COMPLETED, CUT_SHORT, Run, at_limit, failed
 _WANTED = [
     {"type": "result"},
     {"type": "rate_limit_event"},
+    {"type": "system", "subtype": "api_retry"},
     {"type": "system", "subtype": "session_state_changed"},
     {"type": "system", "subtype": "background_tasks_changed"},
 ]
@@ -29,6 +30,7 @@ _WANTED = [
 _WITHHELD = ["ScheduleWakeup", "CronCreate", "RemoteTrigger", "EnterWorktree", "EnterPlanMode"]
 _READING_TOOLS = ["Read", "Glob", "Grep", "WebFetch", "WebSearch", "AskUserQuestion", "Skill"]
 _WAKE_UP_SECONDS = 3  # a job's end starts a turn at once, unless the model had stopped the job
+_KEY_ATTEMPTS = 3  # its helper may give it a new key; it would try for three minutes
 _NOTHING = ModelCall(None, TokenUsage(0, 0))
 
 
@@ -86,6 +88,8 @@ class Claude(Dialect):
                     self._turn_due_by = time.monotonic() + _WAKE_UP_SECONDS
                 jobs = (each for each in tasks if isinstance(each, dict))
                 self._jobs = [text_of(job.get("description")) or "A job" for job in jobs]
+            case {"message": {"subtype": "api_retry", "error_status": 401, "attempt": int(count)}}:
+                self.run.monitor.is_key_refused |= count >= _KEY_ATTEMPTS
             case {"message": {"rate_limit_info": {"status": "rejected", "resetsAt": at}}}:
                 self._resets_at = time_ahead(at)
 
@@ -102,7 +106,7 @@ class Claude(Dialect):
 
     def running_job(self) -> str | None:
         is_busy = self._is_working or time.monotonic() < self._turn_due_by
-        return next(iter(self._jobs), "A further turn" if is_busy else None)
+        return next(iter(self._jobs), "Its turn" if is_busy else None)
 
     def judge(self, told: Ending) -> Ending:
         """A turn that a job's end has started gets no reply over ACP."""
