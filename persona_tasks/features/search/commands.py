@@ -35,7 +35,7 @@ _KINDS = {
 )
 @click.option("--kind", type=click.Choice(list(_KINDS), case_sensitive=False))
 @click.option("--limit", type=click.IntRange(1, 20), default=10, show_default=True)
-@click.option("--offset", type=int, help="Hits to skip.")
+@click.option("--offset", type=int, default=0, help="Hits to skip.")
 @options_of(Filter)
 @as_json_option
 @click.pass_obj
@@ -55,7 +55,7 @@ def search(
         click.echo(f"  {harmless(hit['snippet'])}")
         click.secho(harmless(f"  {_command_to_read(hit, home)}\n"), dim=True)
     if len(found["hits"]) == options["limit"]:
-        click.echo(f"For more, add --offset {(options['offset'] or 0) + options['limit']}")
+        click.echo(f"For more, add --offset {options['offset'] + options['limit']}")
     if not found["hits"]:
         click.echo("No hits.")
     if not found["indexComplete"]:
