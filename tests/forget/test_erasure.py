@@ -36,6 +36,7 @@ def test_a_canary_is_found_before_and_absent_after(rig):
     assert rig.call("tasks.inspect")["usage"] == {"bytes": 0, "tasks": 0}
 
 
+@pytest.mark.long
 def test_after_a_real_dsh_task_with_a_scripted_model(rig, model):
     need_dsh()
     rig.configure({"dsh": dsh_worker(model, rig.folder)})

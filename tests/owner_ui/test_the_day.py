@@ -127,6 +127,7 @@ def test_a_session_that_begins_with_a_command_shows_its_first_request(shared, pa
     expect(page.locator("#prompt .text")).to_have_text("Where is the quoll?")
 
 
+@pytest.mark.long
 def test_an_old_project_is_found_by_its_folders_name(shared):
     for number in range(32):
         session = Claude(f"in{number}", shared.folder / f"p{number}").talk(f"Job {number}.", "Ok.")

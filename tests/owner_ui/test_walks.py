@@ -227,6 +227,7 @@ def test_hear_of_a_question_answer_it_and_see_the_cost(rig, page):
     expect(page.locator("#table-worker tr", has_text="acp")).to_contain_text("$0.50")
 
 
+@pytest.mark.long
 def test_an_item_that_is_being_read_stays_open_as_it_grows(rig, page):
     task_id = rig.start("think('First'); wait_for('go'); think(' second'); time.sleep(600)", "acp")
     rig.wait_for_event(task_id, "agent_thought_chunk")

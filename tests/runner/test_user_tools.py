@@ -102,6 +102,7 @@ def test_a_settings_file_that_cannot_be_read_never_becomes_the_public_registry(r
 
 
 @pytest.mark.parametrize("may_not_mount", [False, True])
+@pytest.mark.long
 def test_a_cache_is_warm_and_what_a_worker_does_to_it_goes_with_the_task(rig, may_not_mount):
     caches = (".cache/pip", ".npm/_cacache", ".cargo/registry", "go/pkg/mod", ".m2/repository")
     write(rig.user, {f"{name}/package": "good\n" for name in caches})

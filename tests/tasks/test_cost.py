@@ -116,6 +116,7 @@ def test_a_cap_stops_the_task_and_keeps_its_work_and_a_call_can_only_lower_it(ri
     assert "max_cost_usd cannot hold" in rig.cli("restart", check=False).stderr
 
 
+@pytest.mark.long
 def test_the_daily_cap_holds_new_tasks_back_through_a_forget_and_a_restart(rig):
     rig.configure(daily_cost_usd=1)
     first = rig.run("spend(0.75); say('A')", "acp")
@@ -134,6 +135,7 @@ def test_the_daily_cap_holds_new_tasks_back_through_a_forget_and_a_restart(rig):
     assert rig.client.wait(held)["status"] == "completed"
 
 
+@pytest.mark.long
 def test_a_providers_limit_holds_only_that_workers_queue_until_its_reset(rig):
     rig.configure(max_running=1)
     limited = rig.start("wait_for('go'); fail(-32003, 'Quota', resetsAt=time.time() + 3600)", "acp")

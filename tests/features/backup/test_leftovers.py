@@ -105,6 +105,7 @@ def test_a_killed_connect_or_doctor_leaves_nothing_after_the_next(rig, out):
         ("os.rename", "catalogue.sqlite"),
     ],
 )
+@pytest.mark.long
 def test_a_killed_salvage_loses_no_lesson_and_leaves_no_copy(rig, event, ending):
     lesson_id = Project(rig, rig.run("echo report")).accepted("Mind the canary.")
     rig.stop()

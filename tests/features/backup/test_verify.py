@@ -57,6 +57,7 @@ def test_every_byte_of_a_pack_and_the_ledger_is_checked(rig):
         "DELETE FROM excerpts",
     ],
 )
+@pytest.mark.long
 def test_a_wrong_catalogue_is_found_and_salvaged(rig, statement):
     rig.retain(rig.delegate("echo kept", caller("chat", "m1")))
     rig.forget(rig.run("true")["taskId"])

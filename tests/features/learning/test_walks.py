@@ -292,6 +292,7 @@ def test_follow_the_advice_on_health(project, page):
     assert project.lesson(stale)["lastValidatedAt"]
 
 
+@pytest.mark.long
 def test_forget_a_source_and_then_the_task_that_was_briefed(project, page):
     rig, project.source = project.rig, project.rig.run("echo walruses")
     lesson = project.accepted("Walruses dislike noise.", title="Quiet")

@@ -108,6 +108,7 @@ def test_a_worker_is_confined_and_its_sites_keys_are_redacted(cluster, rig, host
     assert told[host.sh]["sandboxed"]
 
 
+@pytest.mark.long
 def test_a_copy_is_checked_repaired_built_on_applied_and_forgotten_on_a_machine(cluster, rig):
     (folder := rig.workspace / uuid.uuid4().hex).mkdir()
     word, home = uuid.uuid4().hex, cluster.machines[0].home
@@ -151,6 +152,7 @@ def test_a_failure_a_deadline_and_a_cancel_each_end_the_worker(rig, host):
     assert "partial" in rig.transcript(cards[0])
 
 
+@pytest.mark.long
 def test_approvals_and_a_follow_up(rig, host):
     prompt = (
         "open(os.environ['HOME'] + '/notes', 'w').write('kept'); say(ask('one') + ' ' + ask('two'))"
