@@ -255,7 +255,8 @@ def test_a_subagents_prompt_is_no_signal_and_its_task_has_the_parents_recall(
     assert (child["parentTaskId"], parent["workspace"]) == (parent["taskId"], str(rig.workspace))
     for each in (parent, child):
         raw = rig.cli("export", each["taskId"], "--format", "raw").stdout
-        assert record_id in raw and not any(text in raw for text in (RULE, EXCERPT, '"below'))
+        assert (record_id in raw) is (each is parent or tool == "subagent_fork")
+        assert not any(text in raw for text in (RULE, EXCERPT, '"below'))
 
 
 @pytest.mark.long

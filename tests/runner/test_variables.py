@@ -52,7 +52,8 @@ def test_a_python_that_needs_a_library_path_runs_daemon_runner_and_mcp_server(ri
     )
     for _ in range(2):
         rig.cli("connect", "codex", "--hooks", env=needy)
-    assert (rig.folder / ".codex/hooks.json").read_text().count("LD_LIBRARY_PATH") == 2
+    hooks = (rig.folder / ".codex/hooks.json").read_text()
+    assert hooks.count("LD_LIBRARY_PATH") == hooks.count('"type": "command"') == 4
     assert "Connected" in rig.cli("doctor", env=needy).stdout
     settings = tomllib.loads((rig.folder / ".codex/config.toml").read_text())
     server = settings["mcp_servers"]["persona-tasks"]

@@ -137,7 +137,7 @@ def test_a_refused_lesson_keeps_all_that_was_typed(project, page):
         ("Choose one project", lambda: page.get_by_label("Scope").select_option("project")),
     ]:
         press(page, "Save")
-        expect(page.get_by_role("alert")).to_contain_text(message)
+        expect(page.get_by_role("alert").last).to_contain_text(message)
         assert {
             label: page.get_by_label(label, exact=True).input_value() for label in typed
         } == typed
@@ -279,7 +279,7 @@ def test_follow_the_advice_on_health(project, page):
         aged = "json_set(body, '$.createdAt', 1, '$.acceptedAt', 1)"  # no test can wait 30 days
         db.execute(f"UPDATE lessons SET body = {aged} WHERE id = ?", (stale,))
     page.goto("/health")
-    expect(page.get_by_text("Health proves no cause")).to_be_visible()
+    expect(page.get_by_text("shows whether your lessons help")).to_be_visible()
     shown = project.rig.call("lessons.health")["statistics"]["shown"]
     plot = page.get_by_role("img", name="Uses of lessons each week")
     expect(plot).to_have_accessible_name(re.compile(rf"Shown: (0, ){{11}}{shown}\."))

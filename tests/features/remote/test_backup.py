@@ -111,5 +111,5 @@ def test_a_machine_that_cannot_poll_does_not_count_as_serving(cluster, rig, sett
     machine = cluster.machine("only", temporal=temporal)
     task_id = rig.start("true", "far-sh")
     eventually(lambda: cause in machine.output)
-    assert "No machine serves" in rig.card(task_id)["remote"]["problem"]
+    eventually(lambda: "No machine serves" in rig.card(task_id)["remote"]["problem"])
     assert machine.process.poll() is None and "Traceback" not in machine.output

@@ -77,7 +77,7 @@ def test_a_lesson_is_tried_published_watched_and_reverted(browser, shared, proje
     text = f"{BASE}Build offline.{HOSTILE}\n"
     fill(page, {"The whole new text": text, "Followed if": "--offline"})
     press(page, "Make the candidate")
-    expect(page.get_by_role("alert")).to_contain_text("plan")
+    expect(page.locator("#plan-note")).to_contain_text("Fill this in.")
     assert_inert(page)
     fill(page, {"Validation plan": f"Five builds.{HOSTILE}"})
     page.get_by_label("Title").press("Enter")
