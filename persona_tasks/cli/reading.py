@@ -137,9 +137,8 @@ def _document_id(client: Client, task_id: str, typed: str) -> str:
     if typed in DOCUMENT_NAMES or re.fullmatch(ids.DOCUMENT_ID, typed):
         return typed
     if event := re.fullmatch(r"event-([1-9]\d{0,14})", typed):
-        found = client.call("tasks.events", taskId=task_id, afterSeq=int(event[1]) - 1, limit=1)[
-            "items"
-        ]
+        page = client.call("tasks.events", taskId=task_id, afterSeq=int(event[1]) - 1, limit=1)
+        found = page["items"]
     else:
         files = client.call("tasks.files", taskId=task_id, limit=_FILES)["items"]
         found = [each for each in files if typed in (each["name"], each.get("sourcePath"))]

@@ -188,11 +188,8 @@ def _workspace(given: str | None, home: Home) -> str | None:
     except FileNotFoundError:
         raise TaskError(Code.WORKSPACE, "The current folder is gone. Use --workspace.") from None
     if given is None and home.is_accidental_workspace(folder):
-        advice = "Go to a project's folder, or name one with --workspace."
-        click.echo(
-            harmless(f"{folder} is no project, so the task gets an empty folder. {advice}"),
-            err=True,
-        )
+        cause = harmless(f"{folder} is no project, so the task gets an empty folder.")
+        click.echo(f"{cause} Go to a project's folder, or name one with --workspace.", err=True)
         return None
     return str(folder)
 
