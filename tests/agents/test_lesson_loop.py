@@ -46,7 +46,7 @@ def test_a_mistake_becomes_a_lesson_that_helps_and_is_forgotten_with_its_source(
     need_dsh()
     (rig.workspace / "build.sh").write_text(BUILD)
     with Model(decide) as model:
-        workers = {"dsh": dsh_worker(model, rig.folder, permissions="deny")}
+        workers = {"dsh": dsh_worker(model, rig.folder)}
         learning = {"distiller": "dsh", "distil_at_signals": 1}
         rig.configure(workers, default_worker="dsh", learning=learning)
         with rig.persona() as persona:

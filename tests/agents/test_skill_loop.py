@@ -52,7 +52,7 @@ def furnish(folder):
 def project(rig):
     need_dsh()
     with Model(decide) as model:
-        workers = {"dsh": dsh_worker(model, rig.folder, permissions="deny")}
+        workers = {"dsh": dsh_worker(model, rig.folder)}
         rig.configure(workers, default_worker="dsh", learning=settings(rig))
         yield Project(rig)
         model.shutdown()
