@@ -183,7 +183,7 @@ def _is_pending(card: Json) -> bool:
     return bool(card.get("patch", {}).get("state") == "pending")
 
 
-def next_steps(card: Json, home: Home) -> list[str]:
+def print_next_steps(card: Json, home: Home, *, err: bool = False) -> None:
     """For a task that has ended."""
     short, steps = ids.short(card["taskId"]), {}
     if card["status"] in ("failed", "unknown") and card["transcriptDocumentId"]:
@@ -198,7 +198,9 @@ def next_steps(card: Json, home: Home) -> list[str]:
         steps["Review the patch"] = home.command("diff", short)
         what, command = ("Drop it", "discard") if is_doubtful(card) else ("Then apply it", "apply")
         steps[what] = home.command(command, short)
-    return [harmless(f"{what}: {how}") for what, how in steps.items()]
+    if steps:
+        lines = (harmless(f"{what}: {how}") for what, how in steps.items())
+        click.echo("\n".join(["", *lines]), err=err)
 
 
 def status_of(card: Json) -> Text:

@@ -44,9 +44,8 @@ def list_tasks(home: Home, /, as_json: bool, **options: Any) -> None:
         is_filtered = any(options[name] for name in Filter.__struct_encode_fields__)
         first = harmless(f"No tasks yet. Start one with: {home.command('run')} PROMPT")
         click.echo("No task matches." if is_filtered else first)
-        imports = client.call("tasks.list", wanted, origin="import", limit=1, cursor=None)["total"]
-        if imports and not options["origin"]:
-            click.echo(f"To see {counted(imports, 'imported session')}, add --origin import")
+        if not options["origin"]:
+            _point_to_imports(client, wanted)
     else:
         output.print_cards(page["items"])
         if not page["complete"]:
@@ -79,8 +78,7 @@ def show(home: Home, task_id: str, offset: int, limit: int, as_json: bool) -> No
     if not task["documentsComplete"]:
         more = f"--offset {task['nextDocumentOffset']}"
         click.echo(f"\n{task['documentCount']:,} in all. For more, add {more}")
-    if steps := output.next_steps(task, home):
-        click.echo("\n".join(["", *steps]))
+    output.print_next_steps(task, home)
 
 
 @click.command()
@@ -128,8 +126,12 @@ def watch(home: Home, task_id: str, as_json: bool) -> None:
     else:
         click.echo("\n\n" if previous else "", nl=False)
         output.print_card(card)
-        if next_steps := output.next_steps(card, home):
-            click.echo("\n".join(["", *next_steps]))
+        output.print_next_steps(card, home)
+
+
+def _point_to_imports(client: Client, wanted: Json) -> None:
+    if count := client.call("tasks.list", wanted, origin="import", limit=1, cursor=None)["total"]:
+        click.echo(f"To see {counted(count, 'imported session')}, add --origin import")
 
 
 def _document_id(client: Client, task_id: str, typed: str) -> str:

@@ -14,9 +14,9 @@ from persona_tasks.cli.options import options_of
 from persona_tasks.cli.output import (
     as_json_option,
     incomplete_capture,
-    next_steps,
     print_card,
     print_json,
+    print_next_steps,
     print_text,
 )
 from persona_tasks.cli.waiting import wait_showing_progress
@@ -154,8 +154,7 @@ def _print_run(client: CommandClient, card: Json, home: Home, *, has_waited: boo
     if card["resultDocumentId"]:
         click.echo()
         print_text(client.stream(task_id, card["resultDocumentId"]))
-    if steps := next_steps(card, home):
-        click.echo("\n".join(["", *steps]), err=True)
+    print_next_steps(card, home, err=True)
 
 
 def _attachment(typed: str, home: Home) -> str:

@@ -306,6 +306,9 @@ class Waiting(Shape, frozen=True):
     count: int
 
 
+NO_TRIAL = "This is no trial: the two groups of tasks also differ in other ways."
+
+
 class Passes(Shape, frozen=True):
     passed: int
     checked: int

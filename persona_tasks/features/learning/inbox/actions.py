@@ -178,7 +178,7 @@ def get_report(
         if request.report == "health":
             found = [item("advice", each) for each in health.advice(db, ids.now())]
             found += [item("conflict", each) for each in health.conflicts(db)]
-            note = {"note": health.NO_TRIAL}
+            note = {"note": replies.NO_TRIAL}
             found += [item("pass_rate", each) | note for each in health.pass_rates(db)]
             return report(settings.reply_bytes, found, cursor)
 

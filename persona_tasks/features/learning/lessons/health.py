@@ -20,8 +20,6 @@ from persona_tasks.features.learning.contract.terms import Lifecycle, Load, Ring
 from persona_tasks.features.learning.lessons import uses, wording
 from persona_tasks.features.learning.tables import DISTILLATIONS, LESSONS
 
-NO_TRIAL = "This is no trial: the two groups of tasks also differ in other ways."
-
 _PASSES = "count(*), count(*) FILTER (WHERE check_state = 'passed')"
 _IS_CHECKED = """
 check_state IN ('passed', 'failed') AND status IN ('completed', 'pruned') AND origin != 'learning'

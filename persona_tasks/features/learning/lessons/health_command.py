@@ -7,6 +7,7 @@ import click
 from persona_tasks.cli.output import as_json_option, print_fields
 from persona_tasks.contract import ids
 from persona_tasks.contract.wire import Json
+from persona_tasks.features.learning.contract.replies import NO_TRIAL
 from persona_tasks.features.learning.printing import answer, call, counts, print_section
 
 _BARS = "·▁▂▃▄▅▆▇█"
@@ -56,7 +57,7 @@ def _print_health(found: Json) -> None:
             for e in rates
         )
         print_section(("Lesson", "Passed, if shown", "If not", "Title"), rows)
-        click.echo("This is no trial: the two groups of tasks also differ in other ways.")
+        click.echo(NO_TRIAL)
     advice = (
         (ids.short(each["lessonId"]), each["advice"].replace("_", " "), each["title"])
         for each in found["advice"]
