@@ -12,6 +12,7 @@ from tests.support.rig import PROGRAM, eventually
 ESCAPES = "\x1b]0;owned\x07\x1b[2J\x9b31m\u202e\r[bold]x"
 
 
+@pytest.mark.long
 def test_the_demo_delegates_and_cleans_up(tmp_path):
     environment = os.environ | {"TMPDIR": str(tmp_path)}
     done = subprocess.run(

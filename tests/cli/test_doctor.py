@@ -57,6 +57,7 @@ def test_the_real_dsh_is_checked_without_a_model_call(rig, model):
     assert model.requests == []
 
 
+@pytest.mark.long
 def test_a_connected_host_is_checked(rig):
     rig.cli("connect", "codex", env={"PATH": os.defpath, "HOME": str(rig.folder)})
     assert doctor(rig)["host codex"][0] == "ok"

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -69,6 +70,7 @@ def edit(root, how, number, name, file):
 
 
 @given(st.lists(st.tuples(paths, files), max_size=8), st.lists(edits, min_size=1, max_size=8))
+@pytest.mark.long
 def test_git_apply_and_apply_both_give_the_workers_tree(tmp_path_factory, start, changes):
     base = tmp_path_factory.mktemp("trip")
     project, run = base / "project", RunFolder(base / "run")

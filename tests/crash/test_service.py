@@ -52,6 +52,7 @@ def test_the_service_takes_its_home_back_from_a_daemon_that_a_command_started(ri
     assert waiting.returncode == 0
 
 
+@pytest.mark.long
 def test_restart_keeps_the_services_process_and_reads_the_settings(rig):
     with service(rig) as process:
         task_id = begin_work(rig)

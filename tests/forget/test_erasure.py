@@ -145,6 +145,7 @@ def test_forget_works_on_a_full_archive_and_a_damaged_pack(rig):
     assert rig.run("true")["status"] == "completed"
 
 
+@pytest.mark.long
 def test_cleanup_that_a_crash_cut_short_is_finished_by_the_next_daemon(rig):
     task_id = rig.tool({"workspace": "/"}, action="create", prompt=f"{LITTER}; sleep 600")["taskId"]
     rig.wait_for_event(task_id, CANARY)

@@ -96,6 +96,7 @@ def test_it_spares_a_pending_patch_what_that_builds_on_and_what_runs(rig):
     assert (prune(rig)["tasks"], os.listdir(rig.home.runs)) == (2, [running])
 
 
+@pytest.mark.long
 def test_budgets_warn_at_four_fifths_and_pruned_or_forgotten_tasks_take_no_place(rig):
     rig.call("tasks.configureLimits", maxTasks=5)
     cards = [rig.run("true") for _ in range(3)]

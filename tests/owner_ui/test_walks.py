@@ -27,6 +27,7 @@ def page(browser, rig):
         yield opened
 
 
+@pytest.mark.long
 def test_log_in_and_watch_a_task_grow(rig, page):
     expect(page.get_by_text(f"--home {rig.home.path} connect claude")).to_be_visible()
     rig.tool(action="create", prompt=GROWING, worker="acp", title="Find the cause")
@@ -49,6 +50,7 @@ def test_log_in_and_watch_a_task_grow(rig, page):
     expect(page.get_by_role("heading", name="Log in")).to_be_visible()
 
 
+@pytest.mark.long
 def test_watch_a_check_read_the_diff_meet_a_conflict_and_apply(rig, page):
     name, line = "<img src=x onerror=alert(1)>", "<script>alert(2)</script>"
     (rig.workspace / "a").write_text("old\n")
@@ -190,6 +192,7 @@ def test_switch_language_and_theme(page):
     expect(page.locator("html")).to_have_css("color-scheme", "dark")
 
 
+@pytest.mark.long
 def test_answer_requests_for_permission(rig, page):
     task_id = rig.start("say(ask('rm -r build') + ' ' + ask('rm -r <i>src'))", "acp", title="Tidy")
     page.locator(".attention").get_by_role("link", name="Tidy").click()
@@ -200,6 +203,7 @@ def test_answer_requests_for_permission(rig, page):
     assert rig.report(rig.client.wait(task_id)) == "allow_once reject_once"
 
 
+@pytest.mark.long
 def test_hear_of_a_question_answer_it_and_see_the_cost(rig, page):
     page.add_init_script(
         "window.Notification = class { static permission = 'granted';"
@@ -238,6 +242,7 @@ def test_an_item_that_is_being_read_stays_open_as_it_grows(rig, page):
     expect(page.locator(".reasoning summary")).to_be_focused()
 
 
+@pytest.mark.long
 def test_a_hit_opens_at_its_place(rig, page):
     rig.run("seq 20000; printf '明天开项\\347\\233\\256评审会'; seq 9000", title="Long")
     page.get_by_role("link", name="Search").click()

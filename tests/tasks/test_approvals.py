@@ -1,6 +1,8 @@
 import json
 import subprocess
 
+import pytest
+
 from tests.support.rig import PROGRAM, WORKERS, eventually, refused
 from tests.support.scan import files_holding
 
@@ -11,6 +13,7 @@ def open_requests(rig, count):
     return eventually(lambda: len(found := rig.call("approvals.list")["items"]) == count and found)
 
 
+@pytest.mark.long
 def test_two_requests_with_no_owner_are_visible_then_denied_at_their_deadline(rig):
     rig.configure({"acp": WORKERS["acp"] | {"approval_timeout_seconds": 5}})
     task_id = rig.start(TWO_AT_ONCE, "acp")

@@ -48,6 +48,7 @@ def test_send_gives_no_approval(shared):
     assert shared.report(shared.client.wait(task_id)) == "decline"
 
 
+@pytest.mark.long
 def test_a_question_outlasts_a_restart_and_the_deadline_and_is_then_declined(rig):
     rig.adjust("acp", approval_timeout_seconds=4, idle_seconds=1)
     rig.home.keys.write_text("MY_KEY=c4n4ry-0123456789\n")

@@ -92,6 +92,7 @@ def test_a_salvaged_catalogue_forgets_by_message_and_refuses_a_replay(rig):
 
 
 @pytest.mark.parametrize("damage", ["flip", "truncate", "delete"])
+@pytest.mark.long
 def test_a_damaged_ledger_stops_the_daemon_until_it_is_salvaged(rig, damage):
     task_id = rig.run("true")["taskId"]
     pack = rig.home.pack(task_id).read_bytes()

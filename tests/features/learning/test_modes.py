@@ -1,11 +1,14 @@
 import contextlib
 import sqlite3
 
+import pytest
+
 from tests.support.learning import ALWAYS, Project, code, quoted_lines
 
 ECHO = {"echo": {"driver": "command", "command": ["cat"]}}
 
 
+@pytest.mark.long
 def test_the_owners_settings_decide_what_is_accepted_shown_and_offered(rig):
     def restart(**learning):
         rig.configure(ECHO, learning=learning)

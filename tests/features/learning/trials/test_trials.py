@@ -9,6 +9,7 @@ from tests.support.scan import files_holding
 from tests.support.user import write
 
 
+@pytest.mark.long
 def test_a_helpful_rule_passes_is_published_shows_its_effect_and_goes_with_its_source(
     project, daemon
 ):
